@@ -1,0 +1,29 @@
+"""The two ways in which a fit ends without an answer."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """The model, the data or an option is wrong. The message names the culprit and the rule."""
+
+
+class UnreliableError(RuntimeError):
+    """No method gave an answer that passed its checks.
+
+    `partial` is the best posterior that was reached, if any. Use it to diagnose, not to conclude.
+    """
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with a leading space; empty if none is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in sorted(known) if candidate != name}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
