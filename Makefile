@@ -1,0 +1,28 @@
+PYTHON ?= python3
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: test demo lint install
+
+test: install
+	$(BIN)/python -m pytest -n 2
+
+demo: install
+	$(BIN)/python examples/sleep_study.py
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# pip arrives last, so an interrupted attempt is not mistaken for an environment.
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
