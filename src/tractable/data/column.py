@@ -1,0 +1,206 @@
+"""One named array, read as numbers or as group labels only when a model asks."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tractable.data import spelling
+from tractable.data.cells import Cells, Positions
+from tractable.errors import InputError
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+def _row_in_memory(row: int) -> str:
+    return f"row {row + 1} (index {row})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Column:
+    """A named scalar or array of any rank. Each conversion happens once, on first use."""
+
+    name: str
+    cells: Cells
+    decimal: spelling.DecimalMark = spelling.DecimalMark()  # noqa: RUF009 (a tuple)
+    describe_row: Callable[[int], str] = _row_in_memory
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The dimensions; () for a scalar."""
+        return self.cells.shape
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether this is a column of words, as opposed to numbers with or without stray words."""
+        if self._numeric is not None:
+            return False
+        values, codes = self._distinct
+        unread, counts = self._readings[1], np.bincount(codes, minlength=len(values))
+        words = unread.copy()
+        words[unread] = [_is_name(values[place]) for place in np.flatnonzero(unread)]
+        others = ~words & (unread | ~np.isnan(self._readings[0]))
+        # Both counts matter: "<LOD" may fill most rows of a measurement, and 0 and 1 are few values.
+        return bool(words.sum() > others.sum() and counts[words].sum() > counts[others].sum())
+
+    def numbers(self) -> NDArray[np.float64]:
+        """The values as read-only float64, with NaN for a missing one and 0 or 1 for a boolean."""
+        return self._numbers
+
+    def labels(self) -> NDArray[Any]:
+        """Group labels: int64 if each is a plainly spelt whole number, otherwise text as it was spelt."""
+        return self._labels
+
+    def missing(self) -> NDArray[np.bool_]:
+        """Where there is no value, whether the column holds numbers or words."""
+        if self._numeric is not None:
+            return np.isnan(self.numbers())
+        values, codes = self._distinct
+        readings, unread = self._readings
+        absent = np.isnan(readings) & ~unread
+        if self.is_text:
+            absent &= [not isinstance(value, str) or value.strip() in spelling.BLANKS for value in values]
+        return absent[codes].reshape(self.shape)
+
+    def take_rows(self, positions: Positions) -> Column:
+        """These rows alone. Messages go on naming rows as the source counts them."""
+        return replace(
+            self,
+            cells=self.cells.take(positions),
+            describe_row=lambda row: self.describe_row(int(positions[row])),
+        )
+
+    def __repr__(self) -> str:
+        return f"Column({self.name!r}, shape={self.shape})"
+
+    @cached_property
+    def _numeric(self) -> NDArray[Any] | None:
+        return self.cells.numeric()
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Any], Positions]:
+        return self.cells.distinct()
+
+    @cached_property
+    def _mark(self) -> str | None:
+        texts = [value for value in self._distinct[0] if isinstance(value, str)]
+        return spelling.column_mark(texts, self.decimal)
+
+    @cached_property
+    def _readings(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The number that each distinct value stands for, and which of them stand for none."""
+        read = [_read(value, self._mark or self.decimal.mark) for value in self._distinct[0]]
+        return np.array(read, dtype=np.float64), np.array([number is None for number in read], dtype=bool)
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64]:
+        if self._numeric is not None:
+            return self._finished(self._numeric.astype(np.float64))
+        values, codes = self._distinct
+        readings, unread = self._readings
+        if unread.any():
+            self._refuse(unread[codes], self._why_no_number(values[codes[unread[codes].argmax()]]))
+        if self._mark is None:
+            other = "," if self.decimal.mark == "." else "."
+            doubtful = np.array([isinstance(value, str) and other in value for value in values])
+            doubtful &= ~np.isnan(readings)
+            self._refuse(
+                doubtful[codes],
+                f"'{other}' may be a decimal mark or a thousands separator, and nothing else in the data "
+                "settles it. Write the numbers with a decimal point and no thousands separator, or read "
+                "the file with tractable.data.load(path, decimal='.') or decimal=','.",
+            )
+        return self._finished(readings[codes])
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        if (whole := self.cells.integers()) is not None:
+            return self._finished(whole)
+        if (missing := self.missing()).any():
+            self._refuse(missing.ravel(), "a group label cannot be missing. Fill it in or drop the row.")
+        values, codes = self._distinct
+        texts = [_spell(value) for value in values]
+        if None in texts:
+            unfit = np.array([text is None for text in texts])[codes]
+            self._refuse(unfit, _why_unfit(values[codes[unfit.argmax()]]))
+        is_whole = all(
+            re.fullmatch(r"0|-?[1-9][0-9]{0,18}", str(t)) and abs(int(str(t))) < 2**63 for t in texts
+        )
+        return self._finished(np.array(texts, dtype=np.int64 if is_whole else np.str_)[codes])
+
+    def _finished(self, array: NDArray[_Scalar]) -> NDArray[_Scalar]:
+        array = array.reshape(self.shape)
+        array.flags.writeable = False
+        return array
+
+    def _why_no_number(self, value: object) -> str:
+        if not isinstance(value, str):
+            return _why_unfit(value)
+        if self.is_text:
+            return "it holds text, and numbers are needed here."
+        if spelling.is_amount(value):
+            return "write plain numbers, without a percent or currency sign, in the units that you mean."
+        if not spelling.is_word(value):
+            return f"other values in it have '{self._mark}' as their decimal mark."
+        return "that is not a number. Correct it, or write NA if the value is missing."
+
+    def _refuse(self, faulty: NDArray[np.bool_], reason: str) -> NoReturn:
+        first, more = int(faulty.argmax()), int(faulty.sum()) - 1
+        values, codes = self._distinct
+        value = values[codes[first]]
+        shown = "no value" if value is None or str(value).strip() in ("", "nan") else _shown(value)
+        index = [int(i) for i in np.unravel_index(first, self.shape)]
+        place = f" in {self.describe_row(index[0])}" if len(index) == 1 else ""
+        if len(index) > 1:
+            place = f" in {self.describe_row(index[0])}, at index {index}"
+        others = f", the first of {more + 1} such values" if more else ""
+        raise InputError(f"'{self.name}' has {shown}{place}{others}: {reason}")
+
+
+def _is_real(value: object) -> bool:
+    # Decimal is a Number but not Real, and NumPy files its time spans under the integers.
+    if isinstance(value, numbers.Complex):
+        return isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64)
+    return isinstance(value, numbers.Number | np.bool_)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and spelling.is_word(value) and not spelling.is_amount(value)
+
+
+def _read(value: Any, mark: str) -> float | None:
+    if value is None:
+        return math.nan
+    if isinstance(value, str):
+        return spelling.read_number(value, mark)
+    return float(value) if _is_real(value) else None
+
+
+def _spell(value: Any) -> str | None:
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value).strip() if isinstance(value, str) or _is_real(value) else None
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str):
+        return repr(str(value).strip()[:60])
+    return reprlib.repr(value) if isinstance(value, list | tuple | dict) else str(value)[:60]
+
+
+def _why_unfit(value: object) -> str:
+    kind = type(value).__name__
+    if isinstance(value, list | tuple | np.ndarray):
+        return "its rows differ in length. Pad the short ones with missing values, or give one row a value."
+    if re.search("date|time|period", kind.lower()):
+        return "a model cannot use dates or times. Convert them to numbers (days since a start) or to text."
+    return f"a model needs real numbers or text, not a value of type {kind}."

@@ -1,0 +1,76 @@
+"""How people spell numbers and missing values."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+# Missing wherever they stand.
+BLANKS = frozenset({"", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N"})
+# Missing among numbers, in any case, but possible names among words: Namibia, no treatment, Rh negative.
+_GAPS = ("na", "n.a.", "none", "missing", "#na", "#null!", ".", "..", "?", "-", "--", "–", "—")
+_CONSTANTS = {
+    **dict.fromkeys([*map(str.lower, BLANKS), *_GAPS], math.nan),
+    **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
+    "true": 1.0,
+    "false": 0.0,
+}
+_CURRENCIES = "$€£¥₹"
+
+
+class DecimalMark(NamedTuple):
+    """The mark that a file seems to use, and whether that is sure enough to make the other one thousands."""
+
+    mark: str = "."
+    is_sure: bool = False
+
+
+@cache
+def _number_pattern(mark: str) -> re.Pattern[str]:
+    thousands = "," if mark == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}'’ \xa0\u202f])(?:\d{{2,3}}\1)*\d{{3}}"
+    return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?")
+
+
+def read_number(text: str, mark: str = ".") -> float | None:
+    """The number that `text` spells with this decimal mark: NaN if missing, None if it is a word."""
+    text = text.strip().lower().replace("−", "-")
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    match = _number_pattern(mark).fullmatch(text)
+    if match is None:
+        return None
+    if match[1]:
+        text = text.replace(match[1], "")
+    return float(text.replace(",", "."))
+
+
+def is_word(text: str) -> bool:
+    """Whether `text` is neither a missing value nor a number, under either decimal mark."""
+    return read_number(text, ".") is None and read_number(text, ",") is None
+
+
+def is_amount(text: str) -> bool:
+    """Whether `text` is a number with a percent or currency sign, and so no name of a group."""
+    bare = re.sub(f"[%{_CURRENCIES}]", "", text)
+    return bare != text and any(map(str.isdigit, bare)) and not is_word(bare)
+
+
+def proven_marks(texts: Iterable[str]) -> list[str]:
+    """The decimal mark of each text that can be read in one way only: 0,5 and 1,234.5, but not 1,234."""
+    readable = ([mark for mark in ".," if read_number(text, mark) is not None] for text in texts)
+    return [marks[0] for marks in readable if len(marks) == 1]
+
+
+def column_mark(texts: list[str], usual: DecimalMark) -> str | None:
+    """The decimal mark of one column, by its own cells or else by its file; None if it is in doubt."""
+    other = "," if usual.mark == "." else "."
+    unusual = [text for text in texts if other in text and not is_word(text)]
+    if not unusual:
+        return usual.mark
+    if proven := proven_marks(texts):
+        return max((usual.mark, other), key=proven.count)
+    return usual.mark if usual.is_sure else None
