@@ -49,7 +49,7 @@ def effective_size(series: Floats, chains: int) -> Floats:
             covariance = np.column_stack([covariance, *more])
         time[active], going = _geyer((covariance + excess[active, None]) / variance[active, None])
     # Antithetic chains beat independent draws, but an estimate near zero is only noise.
-    return size / np.maximum(time, 1 / np.log10(max(size, 10)))
+    return np.asarray(size / np.maximum(time, 1 / np.log10(max(size, 10))))
 
 
 def split_means(series: Floats, chains: int) -> Floats:
@@ -61,8 +61,8 @@ def split_means(series: Floats, chains: int) -> Floats:
 def _lagged(centred: Floats, shift: int) -> Floats:
     """Autocovariance at one lag: with the chains interleaved, one dot product covers them all."""
     _, pieces, size = centred.shape
-    products: Floats = np.vecdot(centred[..., shift:], centred[..., : size - shift])
-    return (products[:, 0] + products[:, 1] if pieces == 2 else products[:, 0]) / (pieces * size)
+    products = np.vecdot(centred[..., shift:], centred[..., : size - shift])
+    return np.asarray(products.sum(axis=1) / (pieces * size))
 
 
 def _all_lags(centred: Floats, chains: int) -> Floats:
@@ -73,7 +73,7 @@ def _all_lags(centred: Floats, chains: int) -> Floats:
     by_chain = np.ascontiguousarray(centred.reshape(rows, pieces, steps, chains).swapaxes(2, 3))
     spectra = np.fft.rfft(by_chain, padded)
     power = (spectra.real**2 + spectra.imag**2).sum(axis=(1, 2))
-    return np.fft.irfft(power, padded)[:, :steps] / (pieces * size)
+    return np.asarray(np.fft.irfft(power, padded)[:, :steps] / (pieces * size))
 
 
 def _geyer(correlation: Floats) -> tuple[Floats, NDArray[np.bool_]]:

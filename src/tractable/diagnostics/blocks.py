@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = 2**17
 
 
 def blocks(columns: int, length: int) -> Iterator[slice]:

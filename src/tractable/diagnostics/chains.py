@@ -18,6 +18,8 @@ from tractable.diagnostics.ranks import normal_scores
 
 _TAIL = 0.05
 _FALSE_ALARMS = 0.01
+# Antithetic chains, as from Hamiltonian methods, mix more slowly once folded than their ESS suggests.
+_FOLDING_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def rhat_limit(quantities: int, chains: int, ess: float) -> float:
     expected = split / max(ess - chains, chains)
     # The spread of the split means is chi-squared; each quantity is tested plain and folded.
     noise = chdtri(split - 1, _FALSE_ALARMS / (2 * max(quantities, 1))) / (split - 1)
-    return max(1.01, float(np.sqrt(1 + expected * noise)))
+    return max(1.01, float(np.sqrt(1 + expected * (noise + _FOLDING_MARGIN))))
 
 
 def _as_chains(draws: ArrayLike) -> Floats:
@@ -110,7 +112,7 @@ def _standardised(rows: Floats) -> Floats:
     """Scale and centre while still in float64, so that any magnitude or offset survives float32."""
     scaled = rows / np.abs(rows).max(axis=1, keepdims=True, initial=np.finfo(float).smallest_subnormal)
     scaled -= scaled.mean(axis=1, keepdims=True)
-    return scaled.astype(np.float32)
+    return np.asarray(scaled, np.float32)
 
 
 def _is_discrete(ordered: Floats) -> NDArray[np.bool_]:

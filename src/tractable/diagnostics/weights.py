@@ -86,7 +86,7 @@ def _kish(weights: Floats) -> Floats:
 
 
 def _is_degenerate(weights: Floats) -> NDArray[np.bool_]:
-    return _kish(weights) <= np.clip(weights.shape[-1] / 2, 1, _HANDFUL)
+    return np.asarray(_kish(weights) <= np.clip(weights.shape[-1] / 2, 1, _HANDFUL))
 
 
 def _fit_tail(largest: Floats) -> tuple[Floats, Floats]:
