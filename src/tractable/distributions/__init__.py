@@ -1,0 +1,1 @@
+"""Probability distributions: support, log density, both log tails, draws and moments."""

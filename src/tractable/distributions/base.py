@@ -1,0 +1,191 @@
+"""What every distribution offers.
+
+Formulas are written once, as expressions. The same text is then simplified, differentiated, searched
+for conjugacy, and run under NumPy or JAX; with fixed parameters it is simply evaluated.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, Self, TypedDict
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.distributions.supports import Reals, Support
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array, Node, Operand, Shape
+
+
+class Placement(TypedDict, total=False):
+    """How a Python model lays a variable out. Every distribution takes these keywords."""
+
+    observed: Any
+    shape: Any
+    per: Any
+    ordered: bool
+
+
+class Requirement(NamedTuple):
+    """`holds` has one condition for each member of `value`, and `rule` completes "it must be ..."."""
+
+    parameter: str
+    value: Node
+    holds: Node
+    rule: str
+
+
+class Distribution:
+    """A family with its parameters, each of which is an attribute that holds a node."""
+
+    domains: ClassVar[Mapping[str, Support]] = {}
+    """The parameters, in the order in which they are shown, and where each may lie."""
+    proper: bool = True
+
+    def __init__(self, placement: Placement, **parameters: Operand) -> None:
+        for keyword in placement.keys() - Placement.__annotations__.keys():
+            hint = suggestion(keyword, [*self.domains, *Placement.__annotations__])
+            raise InputError(f"{self.name} has no argument '{keyword}'.{hint}")
+        self.placement = placement
+        for name, operand in parameters.items():
+            node, rank = ex.numeric(operand), self.domains[name].rank
+            if node.ndim < rank:
+                kind = "vector" if rank == 1 else "matrix"
+                raise InputError(f"The {name} of {self.name} must be a {kind}, but has shape {node.shape}.")
+            setattr(self, name, node)
+
+    # What a family defines.
+
+    @property
+    def support(self) -> Support:
+        raise NotImplementedError
+
+    @property
+    def event_shape(self) -> Shape:
+        return ()
+
+    def log_density(self, x: Node) -> Node:
+        """With every constant kept. It may assume valid parameters, and x in the support."""
+        raise NotImplementedError
+
+    def log_cdf(self, x: Node) -> Node:
+        """`log P(X <= x)`, accurate far into the tail. It may assume that x is in the support."""
+        raise InputError(f"{self.name} has no distribution function, so it cannot be truncated or censored.")
+
+    def log_sf(self, x: Node) -> Node:
+        """`log P(X > x)`, under the same terms."""
+        return ex.log1mexp(self.log_cdf(x))
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        """Shape `(*size, *event_shape)`. The parameters are fixed and valid, and broadcast to `size`."""
+        raise NotImplementedError
+
+    def moments(self) -> tuple[Node, Node] | None:
+        """Each element's mean and variance: inf or NaN where one does not exist; None if not known."""
+        return None
+
+    def requirements(self) -> Iterator[Requirement]:
+        """Extend this with what ties parameters together."""
+        for name, node in self.parameters.items():
+            yield Requirement(name, node, self.domains[name].contains(node), self.domains[name].rule)
+
+    def map_parameters(self, change: Callable[[Node, int], Node]) -> Self:
+        """A copy with `change(node, rank)` for each parameter, whose last `rank` axes are its own."""
+        changed = copy.copy(self)
+        for name, node in self.parameters.items():
+            setattr(changed, name, change(node, self.domains[name].rank))
+        return changed
+
+    # What follows from those.
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def parameters(self) -> dict[str, Node]:
+        return {name: vars(self)[name] for name in self.domains if name in vars(self)}
+
+    @property
+    def ranked_nodes(self) -> list[tuple[Node, int]]:
+        """Every parameter with its rank, those of inner distributions included."""
+        found: list[tuple[Node, int]] = []
+
+        def collect(node: Node, rank: int) -> Node:
+            found.append((node, rank))
+            return node
+
+        self.map_parameters(collect)
+        return found
+
+    @property
+    def batch_shape(self) -> Shape:
+        return ex.common_shape(*(node.shape[: node.ndim - rank] for node, rank in self.ranked_nodes))
+
+    def log_tail(self, x: Node, upper: bool) -> Node:
+        """`log P(X > x)` if `upper`, else `log P(X <= x)`, for any x, infinite ones included."""
+        support = self.support
+        if not isinstance(support, Reals):
+            return Distribution.log_cdf(self, x)
+        low, high = support.edges
+        x = ex.floor(x) if support.discrete else x
+        above_start, below_end = x >= low if support.discrete else x > low, x < high
+        tail = self.log_sf(x) if upper else self.log_cdf(x)
+        if not ex.provable(above_start):
+            tail = ex.where(above_start, tail, 0 if upper else -math.inf)
+        return tail if ex.provable(below_end) else ex.where(below_end, tail, -math.inf if upper else 0)
+
+    def conditions(self, x: Node) -> list[Node]:
+        """What must hold for `log_density(x)` to be the density, less all that is certain to."""
+        tests = [*(requirement.holds for requirement in self.requirements()), self.support.contains(x)]
+        return [test for test in tests if not ex.provable(test)]
+
+    def guarded_log_density(self, x: Node) -> Node:
+        """Minus infinity outside the support and under invalid parameters."""
+        density = self.log_density(x)
+        for test in self.conditions(x):
+            density = ex.guard(test, density)
+        return density
+
+    def logpdf(self, x: Operand) -> Array:
+        """The log density or log probability of numbers, for a distribution with fixed parameters."""
+        self._require_fixed_and_valid()
+        return self.guarded_log_density(ex.as_node(x)).value
+
+    def sample(self, size: int | Shape = (), seed: int | np.random.Generator | None = None) -> Array:
+        """Draws of shape `(*size, *batch shape, *event shape)`, given fixed parameters."""
+        self._require_fixed_and_valid()
+        size = (size,) if isinstance(size, int) else size
+        with np.errstate(all="ignore"):
+            return np.asarray(self.draw(np.random.default_rng(seed), (*size, *self.batch_shape)), dtype=float)
+
+    def _require_fixed_and_valid(self) -> None:
+        if not all(node.fixed for node, _ in self.ranked_nodes):
+            raise InputError(f"This {self.name} depends on random variables, so it has no numbers to give.")
+        for name, value, holds, rule in self.requirements():
+            if not holds.value.all():
+                raise InputError(f"The {name} of {self.name} is {show(value)}, but must be {rule}.")
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(map(show, self.parameters.values()))})"
+
+
+def show(node: Node) -> str:
+    """A parameter for people: short arrays in full, and the variables that a random one depends on."""
+    if not node.fixed:
+        names = dict.fromkeys(symbol.name for symbol in ex.in_order(node.symbols))
+        return next(iter(names)) if isinstance(node, ex.Symbol) else f"f({', '.join(names)})"
+    formatter: Any = {"float_kind": "{:.6g}".format}
+    text = np.array2string(node.value.astype(float), separator=", ", threshold=8, formatter=formatter)
+    return " ".join(text.split())
+
+
+def one_of(family: str, **alternatives: Operand | None) -> tuple[str, Node]:
+    """The name and value of the one alternative parameter that was given."""
+    given = {name: operand for name, operand in alternatives.items() if operand is not None}
+    if len(given) != 1:
+        raise InputError(f"{family} needs exactly one of {' or '.join(f'{name}=' for name in alternatives)}.")
+    name, operand = given.popitem()
+    return name, ex.numeric(operand)

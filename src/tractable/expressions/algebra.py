@@ -1,0 +1,466 @@
+"""Elementwise functions, each with its kernel, derivative, range and simplifications.
+
+The simplifications are what keep densities stable: `log(expit(x))` is never computed as written,
+whether a user, a link function or a change of variables put the two together.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tractable.expressions import intervals
+from tractable.expressions.intervals import ANYTHING, OPEN_UNIT, POSITIVE, REAL, UNIT, Interval, when_finite
+from tractable.expressions.node import Backend, Constant, Kernel, Node, Operand, as_node, literal
+
+Rule = Callable[..., Node | None]
+
+
+@dataclass(eq=False)
+class Function:
+    """An elementwise function. Calling it builds a node."""
+
+    name: str
+    kernel: Callable[[Backend], Kernel]
+    slopes: Callable[..., tuple[Operand | None, ...]] | None = None
+    """Partial derivatives, given the result and the arguments. None for a step function."""
+    bounds: Callable[..., Interval] = lambda *arguments: ANYTHING
+    work: float = 0.5
+    conditions: int = 0
+    """How many leading arguments are booleans."""
+    is_condition: bool = False
+    rule: Rule | None = None
+
+    def __call__(self, *operands: Operand) -> Node:
+        args = tuple(
+            condition(operand) if position < self.conditions else numeric(operand)
+            for position, operand in enumerate(operands)
+        )
+        shape = _layout.common_shape(*(arg.shape for arg in args))
+        if all(arg.fixed for arg in args):
+            return Elementwise.make(args, shape, self)
+        if len(args) == 1 and (moved := self._before_copying(args[0])) is not None:
+            return moved
+        compact = tuple(arg.args[0] if isinstance(arg, _layout.Broadcast) else arg for arg in args)
+        if compact != args:
+            return _layout.broadcast(self(*compact), shape)
+        simpler = self.rule(*args) if self.rule else None
+        return Elementwise.make(args, shape, self) if simpler is None else _layout.broadcast(simpler, shape)
+
+    def _before_copying(self, x: Node) -> Node | None:
+        """Apply the function to the original elements: they are fewer, and rules can then see them."""
+        if isinstance(x, _layout.Rearrangement) and x.uses_all:
+            return x.rebuild(self(x.args[0]), *x.args[1:])
+        if self.is_condition or self.conditions:
+            return None
+        if isinstance(x, _layout.Join) and len(x.args) <= 16:
+            return _layout.join([self(part) for part in x.args])
+        if isinstance(x, _layout.Select) and x.args[0].size <= x.size:
+            return _layout.select(self(x.args[0]), x.args[1])
+        return None
+
+    def simplify(self, rule: Rule) -> Rule:
+        """Register what to build instead, given the arguments; the rule returns None to decline."""
+        self.rule = rule
+        return rule
+
+
+class Elementwise(Node):
+    detail: Function
+
+    def kernel(self, backend: Backend) -> Kernel:
+        compute = self.detail.kernel(backend)
+        # NumPy aligns trailing axes, which is right unless batch axes would meet the array's own.
+        keys = [
+            (..., *(None,) * (self.ndim - arg.ndim), *(slice(None),) * arg.ndim)
+            if arg.symbols and arg.ndim < self.ndim
+            else None
+            for arg in self.args
+        ]
+        if not any(keys):
+            return compute
+        return lambda *values: compute(*[x if key is None else x[key] for x, key in zip(values, keys)])
+
+    def rebuild(self, *args: Node) -> Node:
+        return self.detail(*args)
+
+    def slope(self, position: int) -> Operand | None:
+        return self.detail.slopes(self, *self.args)[position] if self.detail.slopes else None
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return UNIT if self.is_condition else self.detail.bounds(*bounds)
+
+    @property
+    def is_condition(self) -> bool:
+        return self.detail.is_condition
+
+    @property
+    def work(self) -> float:
+        return self.detail.work * self.size
+
+
+def arguments_of(function: Function, node: Node) -> tuple[Node, ...]:
+    """The arguments if `node` is a call of `function`; otherwise empty."""
+    return node.args if node.detail is function else ()
+
+
+def numeric(operand: Operand) -> Node:
+    x = as_node(operand)
+    return indicator(x) if x.is_condition else x
+
+
+def condition(operand: Operand) -> Node:
+    x = as_node(operand)
+    if x.is_condition:
+        return x
+    return x.args[0] if x.detail is indicator else not_equal(x, 0)
+
+
+def _numpy(name: str) -> Callable[[Backend], Kernel]:
+    return lambda backend: getattr(backend.xp, name)
+
+
+def _test(name: str, conditions: int = 0) -> Function:
+    return Function(name, _numpy(name), conditions=conditions, is_condition=True)
+
+
+less, less_equal, equal, not_equal = map(_test, ("less", "less_equal", "equal", "not_equal"))
+logical_and, logical_or, logical_not = (_test(f"logical_{name}", 2) for name in ("and", "or", "not"))
+indicator = Function("indicator", lambda b: lambda x: x.astype(float), bounds=lambda _: UNIT, conditions=1)
+TRUE = Constant.of(np.asarray(True))
+
+add = Function("add", lambda _: operator.add, lambda out, a, b: (1, 1), intervals.add)
+subtract = Function(
+    "subtract",
+    lambda _: operator.sub,
+    lambda out, a, b: (1, -1),
+    lambda a, b: intervals.add(a, intervals.negate(b)),
+)
+negative = Function("negative", lambda _: operator.neg, lambda out, x: (-1,), intervals.negate)
+complement = Function(
+    "complement",
+    lambda _: lambda x: 1.0 - x,
+    lambda out, x: (-1,),
+    lambda x: intervals.add(Interval(1, 1), intervals.negate(x)),
+)
+multiply = Function("multiply", lambda _: operator.mul, lambda out, a, b: (b, a), intervals.multiply)
+divide = Function(
+    "divide",
+    _numpy("divide"),
+    lambda out, a, b: (1 / b, -out / b),
+    lambda a, b: intervals.multiply(a, intervals.power(b, -1)),
+)
+weigh = Function(
+    "weigh",
+    lambda b: lambda weight, x: b.xp.where(weight == 0, 0.0, weight * x),
+    lambda out, weight, x: (x, weight),
+    intervals.multiply,
+    work=2,
+)
+"""`weight * x`, but zero where the weight is, even if x is infinite: the `y log p` of a density."""
+where = Function(
+    "where",
+    _numpy("where"),
+    lambda out, test, a, b: (None, test, ~test),
+    lambda _, a, b: intervals.hull(a, b),
+    work=2,
+    conditions=1,
+)
+guard = Function(
+    "guard",
+    lambda b: lambda valid, x: b.xp.where(valid, x, -math.inf),
+    lambda out, valid, x: (None, 1),
+    conditions=1,
+)
+"""A log density where `valid` holds, and minus infinity elsewhere."""
+maximum = Function(
+    "maximum",
+    _numpy("maximum"),
+    lambda out, a, b: (a >= b, a < b),
+    lambda a, b: Interval(max(a.low, b.low), max(a.high, b.high)),
+)
+minimum = Function(
+    "minimum",
+    _numpy("minimum"),
+    lambda out, a, b: (a <= b, a > b),
+    lambda a, b: Interval(min(a.low, b.low), min(a.high, b.high)),
+)
+sign = Function("sign", _numpy("sign"), bounds=when_finite(Interval(-1, 1)))
+absolute = Function("absolute", _numpy("abs"), lambda out, x: (sign(x),), intervals.absolute)
+floor, ceil, trunc, rint = (
+    Function(name, _numpy(name), bounds=when_finite(REAL)) for name in ("floor", "ceil", "trunc", "rint")
+)
+
+
+def _power_kernel(backend: Backend) -> Kernel:
+    if not backend.is_numpy:
+        return backend.xp.power  # type: ignore[no-any-return]
+    # NumPy's `**` has fast paths for a few scalar exponents; precisions need two more.
+    shortcuts: dict[float, Kernel] = {-2: lambda x: 1 / (x * x), -0.5: lambda x: 1 / np.sqrt(x)}
+
+    def run(x: Any, exponent: Any) -> Any:
+        if exponent.ndim:
+            return np.power(x, exponent)
+        return shortcuts[number](x) if (number := float(exponent)) in shortcuts else x**number
+
+    return run
+
+
+def _power_bounds(base: Interval, exponent: Interval) -> Interval:
+    if exponent.low == exponent.high:
+        return intervals.power(base, exponent.low)
+    return intervals.exp(intervals.multiply(intervals.log(base), exponent))
+
+
+def _softplus_kernel(backend: Backend) -> Kernel:
+    xp = backend.xp
+    return lambda x: xp.maximum(x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+
+
+def _logaddexp_kernel(backend: Backend) -> Kernel:
+    xp = backend.xp
+    # fmax turns the NaN of (-inf) - (-inf) into a harmless number. NumPy's own is five times slower.
+    return lambda a, b: xp.maximum(a, b) + xp.log1p(xp.exp(xp.fmax(-xp.abs(a - b), -800.0)))
+
+
+def _log1mexp_kernel(backend: Backend) -> Kernel:
+    xp = backend.xp
+    return lambda x: xp.where(x > -math.log(2), xp.log(-xp.expm1(x)), xp.log1p(-xp.exp(x)))
+
+
+power = Function(
+    "power",
+    _power_kernel,
+    lambda out, x, p: (p * power(x, p - 1), weigh(out, log(x)) if p.symbols else None),
+    _power_bounds,
+    work=1.5,
+)
+exp = Function("exp", _numpy("exp"), lambda out, x: (out,), intervals.exp, work=1.5)
+expm1 = Function("expm1", _numpy("expm1"), lambda out, x: (out + 1,), when_finite(REAL), work=2)
+log = Function("log", _numpy("log"), lambda out, x: (1 / x,), intervals.log, work=1.5)
+log1p = Function(
+    "log1p",
+    _numpy("log1p"),
+    lambda out, x: (1 / (1 + x),),
+    lambda x: intervals.log(intervals.add(x, Interval(1, 1))),
+    work=2,
+)
+expit = Function(
+    "expit",
+    lambda b: lambda x: 1.0 / (1.0 + b.xp.exp(-x)),
+    lambda out, x: (out * expit(-x),),
+    when_finite(OPEN_UNIT),
+    work=3,
+)
+softplus = Function("softplus", _softplus_kernel, lambda out, x: (expit(x),), when_finite(POSITIVE), work=5)
+logaddexp = Function(
+    "logaddexp", _logaddexp_kernel, lambda out, a, b: (exp(a - out), exp(b - out)), when_finite(REAL), work=6
+)
+log1mexp = Function("log1mexp", _log1mexp_kernel, lambda out, x: (-1 / expm1(-x),), work=10)
+"""`log(1 - exp(x))` for x <= 0."""
+ndtr = Function(
+    "ndtr",
+    lambda b: b.special.ndtr,
+    lambda out, x: (exp(log_normal_density(x)),),
+    when_finite(OPEN_UNIT),
+    work=12,
+)
+log_ndtr = Function(
+    "log_ndtr",
+    lambda b: b.special.log_ndtr,
+    lambda out, x: (exp(log_normal_density(x) - out),),
+    when_finite(Interval(-intervals.HUGE, 0)),
+    work=20,
+)
+
+
+def square(x: Operand) -> Node:
+    return power(x, 2)
+
+
+def sqrt(x: Operand) -> Node:
+    return power(x, 0.5)
+
+
+def log1m(p: Operand) -> Node:
+    """`log(1 - p)`."""
+    return log(complement(p))
+
+
+def logit(p: Operand) -> Node:
+    return log(p) - log1m(p)
+
+
+def log_normal_density(z: Operand) -> Node:
+    return -0.5 * square(z) - 0.5 * math.log(2 * math.pi)
+
+
+@add.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if literal(a) == 0 or literal(b) == 0:
+        return b if literal(a) == 0 else a
+    return a - b.args[0] if b.detail is negative else None
+
+
+@subtract.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if literal(b) == 0:
+        return a
+    if literal(a) in (0, 1):
+        return complement(b) if literal(a) else negative(b)
+    if b in (terms := arguments_of(add, a)):
+        return terms[1] if terms[0] is b else terms[0]
+    return a + b.args[0] if b.detail is negative else None
+
+
+@negative.simplify
+def _(x: Node) -> Node | None:
+    return x.args[0] if x.detail is negative else None
+
+
+@complement.simplify
+def _(p: Node) -> Node | None:
+    if p.detail is complement:
+        return p.args[0]
+    if p.detail in (expit, ndtr):
+        return p.rebuild(-p.args[0])
+    if (ratio := arguments_of(divide, p)) and ratio[0] in (terms := arguments_of(add, ratio[1])):
+        return (terms[1] if terms[0] is ratio[0] else terms[0]) / ratio[1]
+    return None
+
+
+@multiply.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if b.fixed:
+        return multiply(b, a)
+    if literal(a) in (1, -1):
+        return b if literal(a) == 1 else -b
+    if literal(a) == 0 and b.bounds.finite:
+        return a
+    if a is b:
+        return square(a)
+    if a.fixed and b.detail is negative:
+        return -a * b.args[0]
+    if a.fixed and b.detail is multiply and b.args[0].fixed:
+        return (a * b.args[0]) * b.args[1]
+    return None
+
+
+def _added_to_one(x: Node) -> Node | None:
+    """`t`, if x is `1 + exp(t)`."""
+    terms = arguments_of(add, x)
+    for one, other in (terms, terms[::-1]) if terms else ():
+        if literal(one) == 1 and other.detail is exp:
+            return other.args[0]
+    return None
+
+
+@divide.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if (t := _added_to_one(b)) is not None and (literal(a) == 1 or a is exp(t)):
+        return expit(-t if a.fixed else t)
+    if literal(b) == 1:
+        return a
+    return power(b, -1) if literal(a) == 1 else None
+
+
+@weigh.simplify
+def _(weight: Node, x: Node) -> Node | None:
+    if literal(weight) == 0:
+        return weight
+    return weight * x if x.bounds.finite or (weight.fixed and weight.value.all()) else None
+
+
+@where.simplify
+def _(test: Node, a: Node, b: Node) -> Node | None:
+    if test.fixed and test.bounds.low == test.bounds.high:
+        return a if test.bounds.low else b
+    return a if a is b else None
+
+
+@guard.simplify
+def _(valid: Node, x: Node) -> Node | None:
+    return x if valid.fixed and valid.value.all() else None
+
+
+@logical_and.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if a.fixed and a.value.all():
+        return b
+    return a if a is b or (b.fixed and b.value.all()) else None
+
+
+@power.simplify
+def _(x: Node, exponent: Node) -> Node | None:
+    if literal(exponent) in (0, 1):
+        return x if literal(exponent) else as_node(1)
+    if x.detail is exp:
+        return exp(exponent * x.args[0])
+    if literal(exponent) is None:
+        return exp(exponent * log(x)) if x.bounds.low > 0 else None
+    if isinstance(x, _layout.Rearrangement) and x.uses_all:
+        return x.rebuild(power(x.args[0], exponent), *x.args[1:])
+    if isinstance(x, _layout.Select):
+        return _layout.select(power(x.args[0], exponent), x.args[1])
+    if x.detail is power and (inner := literal(x.args[1])) is not None:
+        base = x.args[0]
+        # An even power forgets the sign, and a root of a negative number must stay NaN.
+        if base.bounds.low >= 0 or (inner % 1 == 0 and (inner % 2 or exponent.value % 1 == 0)):
+            return power(base, inner * exponent)
+    return None
+
+
+@exp.simplify
+def _(x: Node) -> Node | None:
+    return x.args[0] if x.detail is log and x.args[0].bounds.low >= 0 else None
+
+
+@log.simplify
+def _(x: Node) -> Node | None:
+    function, args = x.detail, x.args
+    if function is exp:
+        return args[0]
+    if function is expit:
+        return -softplus(-args[0])
+    if function is ndtr:
+        return log_ndtr(args[0])
+    if function is complement:
+        return log1mexp(args[0].args[0]) if args[0].detail is exp else log1p(-args[0])
+    if (t := _added_to_one(x)) is not None:
+        return softplus(t)
+    if function is power and args[0].bounds.low >= 0:
+        return weigh(args[1], log(args[0]))
+    if function in (multiply, divide) and all(arg.bounds.low >= 0 for arg in args):
+        return (add if function is multiply else subtract)(log(args[0]), log(args[1]))
+    if function is add and all(arg.detail is exp for arg in args):
+        return logaddexp(log(args[0]), log(args[1]))
+    return None
+
+
+@log1p.simplify
+def _(x: Node) -> Node | None:
+    if x.detail is negative and (rest := complement(x.args[0])).detail is not complement:
+        return log(rest) if isinstance(rest, Elementwise) else None
+    return softplus(x.args[0]) if x.detail is exp else None
+
+
+def provable(test: Node) -> bool:
+    """Whether a condition is certain to hold everywhere, judging by ranges alone."""
+    if test.fixed:
+        return bool(test.value.all())
+    if isinstance(test, _layout.Rearrangement):
+        return provable(test.args[0])
+    if test.detail is logical_and:
+        return all(map(provable, test.args))
+    if test.detail in (less, less_equal):
+        a, b = (arg.bounds for arg in test.args)
+        return ANYTHING not in (a, b) and (a.high < b.low or (a.high == b.low and test.detail is less_equal))
+    return False
+
+
+from tractable.expressions import layout as _layout  # noqa: E402

@@ -1,0 +1,96 @@
+"""The one evaluator: expressions as a straight-line program, run by NumPy or traced by JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tractable import runtime
+from tractable.expressions.node import NUMPY, Array, Backend, Kernel, Node, Symbol, in_order, walk
+
+STEP_OVERHEAD = 1500.0
+"""Rough nanoseconds that NumPy spends on a step before it touches an element."""
+
+
+class Program:
+    """Computes `outputs` from values of `inputs`, each of shape `(*batch, *symbol.shape)`."""
+
+    def __init__(self, inputs: Sequence[Symbol], outputs: Sequence[Node], backend: Backend = NUMPY) -> None:
+        self.inputs, self.outputs, self.backend = tuple(inputs), tuple(outputs), backend
+        self.nodes = walk(outputs, lambda node: node.symbols and not isinstance(node, Symbol))
+        last_use = {arg: step for step, node in enumerate(self.nodes) for arg in node.args}
+        last_use.update(dict.fromkeys(outputs, len(self.nodes)))
+        fixed = [node for node in last_use if node.fixed]
+        self.constants: list[Any] = [node.value for node in fixed]
+        slot: dict[Node, int] = {node: i for i, node in enumerate([*inputs, *fixed])}
+        # Reusing a slot frees its array at once, which keeps the working set in the cache.
+        free: list[int] = []
+        self._steps: list[tuple[Kernel, tuple[int, ...], int]] = []
+        self._blanks: list[None] = []
+        for step, node in enumerate(self.nodes):
+            free += [slot[arg] for arg in dict.fromkeys(node.args) if last_use[arg] == step]
+            if not free:
+                free.append(len(inputs) + len(fixed) + len(self._blanks))
+                self._blanks.append(None)
+            self._steps.append((node.kernel(backend), tuple(slot[arg] for arg in node.args), free[-1]))
+            slot[node] = free.pop()
+        self._results = [slot[node] for node in outputs]
+
+    def __call__(self, *values: Any, constants: Sequence[Any] | None = None) -> list[Any]:
+        """Outputs that depend on no batched input come back without batch axes.
+
+        Under JAX, pass the traced counterparts of `self.constants`, so that compiled code serves new data.
+        """
+        slots = [*values, *(self.constants if constants is None else constants), *self._blanks]
+        for kernel, sources, destination in self._steps:
+            if len(sources) == 1:
+                slots[destination] = kernel(slots[sources[0]])
+            elif len(sources) == 2:
+                slots[destination] = kernel(slots[sources[0]], slots[sources[1]])
+            else:
+                slots[destination] = kernel(*[slots[source] for source in sources])
+        return [slots[result] for result in self._results]
+
+    @cached_property
+    def footprint(self) -> int:
+        """The largest array for one point."""
+        return max((node.footprint for node in self.nodes), default=1)
+
+    @cached_property
+    def work(self) -> float:
+        """Rough nanoseconds for each point of a large batch."""
+        return sum(node.work for node in self.nodes)
+
+    @cached_property
+    def overhead(self) -> float:
+        """Rough nanoseconds for a call under NumPy, however small the batch."""
+        return sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes)
+
+    def batched(self, count: int, *values: Array) -> list[Array]:
+        """Run under NumPy on `count` points, in chunks that fit the cache and on all cores if that pays."""
+        results = [np.empty((count, *node.shape)) for node in self.outputs]
+
+        def run(chunk: slice) -> None:
+            with np.errstate(all="ignore"):
+                for result, part in zip(results, self(*(value[chunk] for value in values))):
+                    result[chunk] = part
+
+        runtime.in_chunks(run, count, self.footprint, self.work, self.overhead)
+        return results
+
+
+def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:
+    """The outputs at `count` points, given each symbol's values with the points along the first axis."""
+    inputs = in_order(frozenset().union(*(node.symbols for node in outputs)))
+    return Program(inputs, outputs).batched(count, *(values[symbol] for symbol in inputs))
+
+
+def jax_backend() -> Backend:
+    """Use it inside `jax.enable_x64()`."""
+    import jax.numpy
+    import jax.scipy.special
+
+    return Backend(jax.numpy, jax.scipy.special)

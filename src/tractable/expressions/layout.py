@@ -1,0 +1,324 @@
+"""Operations that move elements without changing them: reshape, broadcast, gather, join, select."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tractable.expressions import intervals
+from tractable.expressions.intervals import Interval
+from tractable.expressions.node import Array, Backend, Constant, Kernel, Node, Operand, Shape, as_node
+
+
+def positions(shape: Shape) -> Array:
+    """The flat position of every element."""
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def reshape_core(x: Any, rank: int, shape: Shape) -> Any:
+    """Give the last `rank` axes of a value another shape, and leave its batch axes alone."""
+    return x.reshape(x.shape[: x.ndim - rank] + shape)
+
+
+def common_shape(*shapes: Shape) -> Shape:
+    distinct = {shape for shape in shapes if shape}
+    if len(distinct) > 1:
+        return np.broadcast_shapes(*distinct)
+    return distinct.pop() if distinct else ()
+
+
+class Rearrangement(Node):
+    """A node whose every element is a copy of an element of its first argument."""
+
+    def sources(self) -> Array:
+        """For each element, the flat position that it is copied from."""
+        raise NotImplementedError
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return bounds[0]
+
+    @property
+    def is_condition(self) -> bool:
+        return self.args[0].is_condition
+
+    @property
+    def uses_all(self) -> bool:
+        return True
+
+    @property
+    def work(self) -> float:
+        return 0.0
+
+
+class Reshape(Rearrangement):
+    def kernel(self, backend: Backend) -> Kernel:
+        rank, shape = self.args[0].ndim, self.shape
+        return lambda x: x.reshape(x.shape[: x.ndim - rank] + shape)
+
+    def rebuild(self, *args: Node) -> Node:
+        return reshape(args[0], self.shape)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return reshape(cotangent, self.args[0].shape)
+
+    def sources(self) -> Array:
+        return positions(self.shape)
+
+
+class Broadcast(Rearrangement):
+    def kernel(self, backend: Backend) -> Kernel:
+        source, shape = self.args[0], self.shape
+        padded = (1,) * (self.ndim - source.ndim) + source.shape
+
+        def run(x: Any) -> Any:
+            batch = x.shape[: x.ndim - source.ndim]
+            return backend.xp.broadcast_to(x.reshape(batch + padded), batch + shape)
+
+        return run
+
+    def rebuild(self, *args: Node) -> Node:
+        return broadcast(args[0], self.shape)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return _sums.sum_to(cotangent, self.args[0].shape)
+
+    def sources(self) -> Array:
+        return np.broadcast_to(positions(self.args[0].shape), self.shape)
+
+
+class Transpose(Rearrangement):
+    def kernel(self, backend: Backend) -> Kernel:
+        axes, rank = self.detail, self.ndim
+        return lambda x: x.transpose(*range(x.ndim - rank), *(x.ndim - rank + axis for axis in axes))
+
+    def rebuild(self, *args: Node) -> Node:
+        return transpose(args[0], self.detail)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return transpose(cotangent, np.argsort(self.detail).tolist())
+
+    def sources(self) -> Array:
+        return positions(self.args[0].shape).transpose(self.detail)
+
+
+class Take(Rearrangement):
+    """A gather at known flat positions, which are checked before the node is built."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        source, shape, flat = self.args[0], self.shape, self.sources().ravel()
+        rank, size = source.ndim, (source.size,)
+        if not backend.is_numpy:
+            return lambda x, index: reshape_core(x, rank, size).at[..., index].get(mode="promise_in_bounds")
+        step = int(flat[1] - flat[0]) if flat.size > 1 else 1
+        if flat.size and step > 0 and (np.diff(flat) == step).all():
+            run = slice(flat[0], flat[-1] + 1, step)
+            return lambda x, _: reshape_core(reshape_core(x, rank, size)[..., run], 1, shape)
+        return lambda x, index: reshape_core(x, rank, size).take(index, axis=-1)
+
+    def rebuild(self, *args: Node) -> Node:
+        return take(args[0], self.sources())
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return _sums.scatter_add(cotangent, self.sources(), self.args[0].shape)
+
+    def sources(self) -> Array:
+        return self.args[1].value
+
+    @cached_property
+    def uses_all(self) -> bool:
+        return _covers(self.sources(), self.args[0].size)
+
+    @property
+    def work(self) -> float:
+        return self.size
+
+
+class Join(Node):
+    """Vectors, end to end."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        def run(*parts: Any) -> Any:
+            batch = common_shape(*(part.shape[:-1] for part in parts))
+            if not backend.is_numpy:
+                whole = [backend.xp.broadcast_to(part, batch + part.shape[-1:]) for part in parts]
+                return backend.xp.concatenate(whole, axis=-1)
+            joined = np.empty(batch + self.shape)
+            for part, place in zip(parts, places):
+                joined[..., place] = part
+            return joined
+
+        places = [slice(start, stop) for start, stop in zip(self.edges, self.edges[1:])]
+        return run
+
+    @cached_property
+    def edges(self) -> Array:
+        return np.cumsum([0, *(part.size for part in self.args)])
+
+    def rebuild(self, *args: Node) -> Node:
+        return join(args)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return take(cotangent, np.arange(self.edges[position], self.edges[position + 1]))
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return intervals.hull(*bounds)
+
+
+class Select(Node):
+    """`choices[..., index]` for an index that is itself random. NaN where it is out of range."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        xp, (choices, index) = backend.xp, self.args
+        count = choices.shape[-1]
+        choices_shape = (1,) * (self.ndim + 1 - choices.ndim) + choices.shape
+        index_shape = (1,) * (self.ndim - index.ndim) + index.shape + (1,)
+
+        def run(x: Any, i: Any) -> Any:
+            x, i = reshape_core(x, choices.ndim, choices_shape), reshape_core(i, index.ndim, index_shape)
+            x, i = x[(None,) * (i.ndim - x.ndim)], i[(None,) * (x.ndim - i.ndim)]
+            inside = (i >= 0) & (i < count)
+            chosen = xp.take_along_axis(x, xp.where(inside, i, 0).astype(int), axis=-1)
+            return xp.where(inside, chosen, xp.nan)[..., 0]
+
+        return run
+
+    def rebuild(self, *args: Node) -> Node:
+        return select(*args)
+
+    def pullback(self, cotangent: Node, position: int) -> Node | None:
+        if position:
+            return None
+        choices, index = self.args
+        chosen = _algebra.equal(index[..., None], np.arange(choices.shape[-1]))
+        return _sums.sum_to(_algebra.where(chosen, cotangent[..., None], 0), choices.shape)
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        inside = bounds[1].low >= 0 and bounds[1].high < self.args[0].shape[-1]
+        return bounds[0] if inside else intervals.ANYTHING
+
+    @property
+    def work(self) -> float:
+        return 5.0 * self.size
+
+
+def _covers(index: Array, size: int) -> bool:
+    return index.size >= size and bool(np.bincount(index.ravel(), minlength=size).all())
+
+
+def reshape(operand: Operand, shape: Shape) -> Node:
+    x = as_node(operand)
+    if -1 in shape or math.prod(shape) != x.size:
+        shape = np.broadcast_to(0, x.shape).reshape(shape).shape
+    if isinstance(x, Reshape):
+        x = x.args[0]
+    if x.shape == shape:
+        return x
+    if isinstance(x, Take):
+        return take(x.args[0], x.sources().reshape(shape))
+    return Reshape.make((x,), shape)
+
+
+def ravel(x: Node) -> Node:
+    return reshape(x, (x.size,))
+
+
+def broadcast(operand: Operand, shape: Shape) -> Node:
+    x = as_node(operand)
+    if common_shape(x.shape, shape) != shape:
+        raise ValueError(f"shape {x.shape} does not broadcast to {shape}")
+    if x.size == math.prod(shape):
+        return reshape(x, shape)
+    return Broadcast.make((x.args[0] if isinstance(x, Broadcast) else x,), shape)
+
+
+def transpose(x: Node, axes: Sequence[int]) -> Node:
+    axes = tuple(axis % x.ndim for axis in axes)
+    if isinstance(x, Transpose):
+        x, axes = x.args[0], tuple(x.detail[axis] for axis in axes)
+    shape = tuple(x.shape[axis] for axis in axes)
+    moved = [axis for axis in axes if x.shape[axis] != 1]
+    return reshape(x, shape) if moved == sorted(moved) else Transpose.make((x,), shape, axes)
+
+
+def move_axis(x: Node, source: int, destination: int) -> Node:
+    axes = list(range(x.ndim))
+    axes.insert(destination % x.ndim, axes.pop(source))
+    return transpose(x, axes)
+
+
+def matrix_transpose(x: Node) -> Node:
+    return move_axis(x, -1, -2)
+
+
+def take(x: Node, index: Any) -> Node:
+    """The elements of `x` at the flat positions `index`, in the shape of `index`."""
+    index = np.asarray(index, dtype=np.intp)
+    if not index.size:
+        return as_node(np.empty(index.shape))
+    while isinstance(x, Rearrangement):
+        if not isinstance(x, Reshape):
+            index = np.asarray(x.sources().flat[index])
+        x = x.args[0]
+    if x.size == 1:
+        return broadcast(reshape(x, ()), index.shape)
+    if index.size == x.size and (index.ravel() == np.arange(x.size)).all():
+        return reshape(x, index.shape)
+    if isinstance(x, Join):
+        # Keep only the parts that are read, so that a node depends on no more symbols than it must.
+        owners = np.searchsorted(x.edges, index, side="right") - 1
+        used = np.bincount(owners.ravel(), minlength=len(x.args)) > 0
+        if not used.all():
+            dropped_before = np.cumsum(np.diff(x.edges) * ~used)
+            kept = [part for part, keep in zip(x.args, used) if keep]
+            return take(join(kept), index - dropped_before[owners])
+    if isinstance(x, _algebra.Elementwise) and len(x.args) == 1 and not _covers(index, x.size):
+        return x.rebuild(take(x.args[0], index))
+    return Take.make((x, Constant.of(index)), index.shape)
+
+
+def join(operands: Sequence[Operand]) -> Node:
+    """The elements of all operands in one vector."""
+    parts: list[Node] = []
+    for operand in operands:
+        part = ravel(_algebra.numeric(operand))
+        parts += part.args if isinstance(part, Join) and not part.fixed else [part] * (part.size > 0)
+    if len(parts) < 2:
+        return parts[0] if parts else as_node(np.empty(0))
+    return Join.make(tuple(parts), (sum(part.size for part in parts),))
+
+
+def split(x: Node, shapes: Sequence[Shape]) -> list[Node]:
+    """The inverse of `join`."""
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    return [take(x, start + positions(shape)) for start, shape in zip(starts, shapes)]
+
+
+def concatenate(operands: Sequence[Operand], axis: int = 0) -> Node:
+    parts = [as_node(operand) for operand in operands]
+    starts = np.cumsum([0, *(part.size for part in parts)])
+    places = [start + positions(part.shape) for start, part in zip(starts, parts)]
+    return take(join(parts), np.concatenate(places, axis=axis))
+
+
+def stack(operands: Sequence[Operand], axis: int = 0) -> Node:
+    parts = [as_node(operand) for operand in operands]
+    shape = common_shape(*(part.shape for part in parts))
+    stacked = reshape(join([broadcast(part, shape) for part in parts]), (len(parts), *shape))
+    return move_axis(stacked, 0, axis)
+
+
+def select(choices: Operand, index: Operand) -> Node:
+    """`choices[..., index]` element by element, counting from 0. Leading axes broadcast."""
+    x, i = _algebra.numeric(choices), _algebra.numeric(index)
+    shape, count = common_shape(x.shape[:-1], i.shape), x.shape[-1]
+    if i.fixed and i.bounds.low >= 0 and i.bounds.high < count:
+        return take(x, count * positions(x.shape[:-1]) + i.value.astype(np.intp))
+    return Select.make((x, i), shape)
+
+
+from tractable.expressions import algebra as _algebra  # noqa: E402
+from tractable.expressions import sums as _sums  # noqa: E402

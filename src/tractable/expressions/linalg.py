@@ -1,0 +1,271 @@
+"""Matrix operations on the last two axes. A matrix that is singular or not positive definite gives NaN."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from tractable.expressions import algebra, intervals, layout, sums
+from tractable.expressions.intervals import Interval
+from tractable.expressions.layout import matrix_transpose
+from tractable.expressions.node import Array, Backend, Kernel, Node, Operand, as_node
+
+_LOOP_OVER_ROWS_UP_TO = 16  # above this order, one LAPACK call a matrix beats vectorising over the batch
+
+
+class MatMul(Node):
+    """Both arguments are stacks of matrices of the same rank, or the second is a fixed matrix."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        right = self.args[1]
+        if not backend.is_numpy:
+            return backend.xp.matmul  # type: ignore[no-any-return]
+        if right.fixed and right.ndim == 2:  # one large product, not one a point
+            return lambda a, b: (a.reshape(-1, a.shape[-1]) @ b).reshape(a.shape[:-1] + b.shape[-1:])
+        return np.matmul
+
+    def rebuild(self, *args: Node) -> Node:
+        return matmul(*args)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        a, b = self.args
+        product = matrix_transpose(a) @ cotangent if position else cotangent @ matrix_transpose(b)
+        return sums.sum_to(product, self.args[position].shape)
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        inner = self.args[0].shape[-1]
+        return intervals.multiply(intervals.multiply(*bounds), Interval(inner, inner))
+
+    @property
+    def work(self) -> float:
+        return self.size * (0.5 + 0.06 * self.args[0].shape[-1])
+
+
+class Factorisation(Node):
+    @property
+    def work(self) -> float:
+        order = self.args[0].shape[-1]
+        return max(self.size, self.args[0].size) * (4 + 0.03 * order)
+
+
+class Cholesky(Factorisation):
+    """The lower factor of a symmetric matrix."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        return _numpy_cholesky if backend.is_numpy else backend.xp.linalg.cholesky
+
+    def rebuild(self, *args: Node) -> Node:
+        return cholesky(args[0])
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        # Murray (2016), "Differentiation of the Cholesky decomposition".
+        order = self.shape[-1]
+        inner = (matrix_transpose(self) @ cotangent) * (np.tri(order) - np.eye(order) / 2)
+        inverse_factor = triangular_inverse(self)
+        whole = matrix_transpose(inverse_factor) @ inner @ inverse_factor
+        return 0.5 * (whole + matrix_transpose(whole))
+
+
+class FromCholesky(Node):
+    """`L @ L.T` for a lower triangle with a positive diagonal, which need not be factored again."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        return lambda factor: factor @ factor.swapaxes(-1, -2)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return (cotangent + matrix_transpose(cotangent)) @ self.args[0]
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return intervals.when_finite(intervals.REAL)(*bounds)
+
+
+class TriangularInverse(Factorisation):
+    """Of a lower triangle."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        if backend.is_numpy:
+            return _numpy_triangular_inverse
+        from jax.scipy.linalg import solve_triangular
+
+        identity = np.eye(self.shape[-1])
+        return lambda x: solve_triangular(x, backend.xp.broadcast_to(identity, x.shape), lower=True)
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return (matrix_transpose(self) @ cotangent @ matrix_transpose(self)) * -np.tri(self.shape[-1])
+
+
+class TriangularSolve(Node):
+    """Solves `L x = b` for vectors, or `L.T x = b` if `detail` is true. Leading axes match."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        if backend.is_numpy:
+            return lambda factor, b: _numpy_triangular_solve(factor, b, self.detail)
+        from jax.scipy.linalg import solve_triangular
+
+        def one(factor: Any, b: Any) -> Any:
+            return solve_triangular(factor, b, lower=True, trans=int(self.detail))
+
+        return backend.xp.vectorize(one, signature="(n,n),(n)->(n)")  # type: ignore[no-any-return]
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        factor, b = self.args
+        by_b = solve_triangular(factor, cotangent, transposed=not self.detail)
+        if position:
+            return sums.sum_to(by_b, b.shape)
+        outer_product = outer(self, by_b) if self.detail else outer(by_b, self)
+        return sums.sum_to(outer_product, factor.shape) * -np.tri(self.shape[-1])
+
+    @property
+    def work(self) -> float:
+        return self.size * (4.0 + self.shape[-1])
+
+
+class Inverse(Factorisation):
+    def kernel(self, backend: Backend) -> Kernel:
+        return _numpy_inverse if backend.is_numpy else backend.xp.linalg.inv
+
+    def rebuild(self, *args: Node) -> Node:
+        return inverse(args[0])
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return -(matrix_transpose(self) @ cotangent @ matrix_transpose(self))
+
+
+def _numpy_cholesky(x: Array) -> Array:
+    try:
+        return np.linalg.cholesky(x)
+    except np.linalg.LinAlgError:  # one bad matrix must not lose the batch
+        factor = np.zeros(x.shape)
+        for j in range(x.shape[-1]):
+            column = x[..., j:, j] - (factor[..., j:, :j] @ factor[..., j, :j, None])[..., 0]
+            factor[..., j:, j] = column / np.sqrt(column[..., :1])
+        return factor
+
+
+def _numpy_inverse(x: Array) -> Array:
+    try:
+        return np.linalg.inv(x)
+    except np.linalg.LinAlgError:
+        regular = np.isfinite(np.linalg.slogdet(x).logabsdet)[..., None, None]
+        return np.where(regular, np.linalg.inv(np.where(regular, x, np.eye(x.shape[-1]))), np.nan)
+
+
+def _numpy_triangular_inverse(factor: Array) -> Array:
+    order = factor.shape[-1]
+    result = np.zeros(factor.shape)
+    if order > _LOOP_OVER_ROWS_UP_TO:
+        for index in np.ndindex(factor.shape[:-2]):
+            upper, failed = scipy.linalg.lapack.dtrtri(factor[index].T)
+            result[index] = np.nan if failed else upper.T
+        return result
+    for i in range(order):
+        result[..., i, i] = pivot = 1 / factor[..., i, i]
+        result[..., i, :i] = -pivot[..., None] * (factor[..., i, None, :i] @ result[..., :i, :i])[..., 0, :]
+    return result
+
+
+def _numpy_triangular_solve(factor: Array, b: Array, transposed: bool) -> Array:
+    order = b.shape[-1]
+    x = np.empty((*np.broadcast_shapes(factor.shape[:-2], b.shape[:-1]), order))
+    if x.size // order < 2 * order:  # few systems for their size
+        factor, b = np.broadcast_to(factor, (*x.shape, order)), np.broadcast_to(b, x.shape)
+        for index in np.ndindex(x.shape[:-1]):
+            x[index] = scipy.linalg.blas.dtrsv(factor[index].T, b[index], trans=not transposed)
+        return x
+    for i in reversed(range(order)) if transposed else range(order):
+        known = slice(i + 1, None) if transposed else slice(i)
+        row = factor[..., known, i] if transposed else factor[..., i, known]
+        x[..., i] = (b[..., i] - np.einsum("...j,...j->...", row, x[..., known])) / factor[..., i, i]
+    return x
+
+
+def _with_rank(x: Node, rank: int) -> Node:
+    return layout.reshape(x, (1,) * (rank - x.ndim) + x.shape)
+
+
+def matmul(left: Operand, right: Operand) -> Node:
+    """NumPy's `@`."""
+    a, b = algebra.numeric(left), algebra.numeric(right)
+    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[max(-2, -b.ndim)]:
+        raise ValueError(f"shapes {a.shape} and {b.shape} do not match for a matrix product")
+    if a.fixed and b.symbols and a.ndim <= 2 and b.ndim == 1:
+        return matmul(b, matrix_transpose(a) if a.ndim == 2 else a)
+    if b.ndim == 1:
+        product = matmul(a, layout.reshape(b, (b.size, 1)))
+        return layout.reshape(product, product.shape[:-1])
+    if a.ndim == 1:
+        product = matmul(layout.reshape(a, (1, a.size)), b)
+        return layout.reshape(product, product.shape[:-2] + product.shape[-1:])
+    if a.shape[-1] == 1:
+        return a * b
+    shape = (*layout.common_shape(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    b = b if b.fixed else _with_rank(b, len(shape))
+    return MatMul.make((_with_rank(a, len(shape)), b), shape)
+
+
+def matvec(matrix: Node, vector: Node) -> Node:
+    """`matrix @ vector` for stacks of both."""
+    if matrix.ndim == 2:
+        return vector @ matrix_transpose(matrix)
+    return (matrix @ vector[..., None])[..., 0]
+
+
+def outer(a: Node, b: Node) -> Node:
+    return a[..., :, None] * b[..., None, :]
+
+
+def diagonal(x: Node) -> Node:
+    order = np.arange(x.shape[-1])
+    return x[..., order, order]
+
+
+def _square(operand: Operand) -> Node:
+    x = as_node(operand)
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(f"a square matrix is needed, not an array of shape {x.shape}")
+    return x
+
+
+def cholesky(operand: Operand) -> Node:
+    x = _square(operand)
+    if isinstance(x, FromCholesky):
+        return x.args[0]
+    return algebra.sqrt(x) if x.shape[-1] == 1 else Cholesky.make((x,), x.shape)
+
+
+def from_cholesky(factor: Node) -> Node:
+    return FromCholesky.make((factor,), factor.shape)
+
+
+def triangular_inverse(factor: Node) -> Node:
+    return 1 / factor if factor.shape[-1] == 1 else TriangularInverse.make((factor,), factor.shape)
+
+
+def solve_triangular(factor: Node, b: Node, transposed: bool = False) -> Node:
+    """The vectors x for which `factor @ x = b`, or `factor.T @ x = b`, for a lower triangle."""
+    if factor.shape[-1] == 1:
+        return b / factor[..., 0]
+    if factor.fixed:
+        inverse_factor = triangular_inverse(factor)
+        return matvec(matrix_transpose(inverse_factor) if transposed else inverse_factor, b)
+    shape = (*layout.common_shape(factor.shape[:-2], b.shape[:-1]), b.shape[-1])
+    args = (_with_rank(factor, len(shape) + 1), _with_rank(b, len(shape)))
+    return TriangularSolve.make(args, shape, transposed)
+
+
+def inverse(operand: Operand) -> Node:
+    x = _square(operand)
+    if isinstance(x, FromCholesky):
+        inverse_factor = triangular_inverse(x.args[0])
+        return matrix_transpose(inverse_factor) @ inverse_factor
+    return x.args[0] if isinstance(x, Inverse) else Inverse.make((x,), x.shape)
+
+
+def logdet(operand: Operand) -> Node:
+    """Of a symmetric positive definite matrix."""
+    x = _square(operand)
+    if isinstance(x, Inverse):
+        return -logdet(x.args[0])
+    return 2 * sums.sum_over(algebra.log(diagonal(cholesky(x))), -1)

@@ -1,0 +1,174 @@
+"""Nodes that run a body many times: in sequence (`scan`) or side by side (`map_over`)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tractable.expressions import algebra, intervals, layout, sums
+from tractable.expressions.evaluate import Program
+from tractable.expressions.gradient import gradient
+from tractable.expressions.intervals import Interval
+from tractable.expressions.node import Backend, Kernel, Node, Operand, Symbol, substitute, walk
+
+
+class Loop(Node):
+    """`detail` holds the body, its parameters (one for each argument) and how many of those vary."""
+
+    detail: tuple[Node, tuple[Symbol, ...], int]
+
+    @cached_property
+    def body(self) -> Program:
+        return Program(self.detail[1], [self.detail[0]])
+
+    def body_under(self, backend: Backend) -> Kernel:
+        program = Program(self.detail[1], [self.detail[0]], backend)
+        constants = [backend.xp.asarray(constant) for constant in program.constants]
+        return lambda *values: program(*values, constants=constants)[0]
+
+    def body_pullback(self, position: int, cotangents: Node, varying: Sequence[Node]) -> Node:
+        """Each iteration's share of the derivative by one argument."""
+        output, parameters, count = self.detail
+
+        def share(cotangent: Node, *values: Node) -> Node:
+            derivative = gradient(output, [parameters[position]], cotangent)
+            return substitute(derivative, dict(zip(parameters, (*values, *self.args[count:]))))[0]
+
+        shares = map_over(share, [cotangents, *varying])
+        return shares if position < count else sums.sum_over(shares, 0)
+
+    @property
+    def work(self) -> float:
+        return self.shape[0] * self.body.work
+
+
+class Map(Loop):
+    """The iterations become one more batch axis of the body."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        xp, body, count = backend.xp, self.body_under(backend), self.detail[2]
+
+        def run(*values: Any) -> Any:
+            shared = [xp.expand_dims(x, -arg.ndim - 1) for x, arg in zip(values[count:], self.args[count:])]
+            result = body(*values[:count], *shared)
+            return xp.broadcast_to(result, np.broadcast_shapes(result.shape, self.shape))
+
+        return run
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return self.body_pullback(position, cotangent, self.args[: self.detail[2]])
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return self.detail[0].bounds
+
+    @property
+    def footprint(self) -> int:
+        return self.shape[0] * self.body.footprint
+
+    @property
+    def overhead(self) -> float:
+        return self.body.overhead
+
+
+class Scan(Loop):
+    """The first argument is the initial state, and the value is every later one."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        xp, body, count = backend.xp, self.body_under(backend), self.detail[2]
+        state_shape = self.shape[1:]
+
+        def run(*values: Any) -> Any:
+            batch = layout.common_shape(*(x.shape[: x.ndim - arg.ndim] for x, arg in zip(values, self.args)))
+            state, shared = xp.broadcast_to(values[0], batch + state_shape), values[count:]
+            sequences = [xp.moveaxis(x, -arg.ndim, 0) for x, arg in zip(values[1:count], self.args[1:])]
+            if backend.is_numpy:
+                states = np.empty((self.shape[0], *state.shape))
+                for step, items in enumerate(zip(*map(np.ascontiguousarray, sequences))):
+                    states[step] = state = body(state, *items, *shared)
+            else:
+                from jax import lax
+
+                def advance(state: Any, items: Any) -> tuple[Any, Any]:
+                    state = xp.broadcast_to(body(state, *items, *shared), state.shape)
+                    return state, state
+
+                states = lax.scan(advance, state, sequences)[1]
+            return xp.moveaxis(states, 0, len(batch))
+
+        return run
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        before = layout.concatenate([self.args[0][None], self[:-1]])
+        varying = [before, *self.args[1 : self.detail[2]]]
+        if cotangent not in self._adjoints:
+            self._adjoints[cotangent] = self._run_backwards(cotangent, varying)
+        adjoints = self._adjoints[cotangent]
+        return (
+            adjoints[0] if position == 0 else self.body_pullback(position, cotangent + adjoints[1:], varying)
+        )
+
+    @cached_property
+    def _adjoints(self) -> dict[Node, Node]:
+        return {}
+
+    def _run_backwards(self, cotangent: Node, varying: list[Node]) -> Node:
+        """The derivative by each state, the initial one first, through all later steps."""
+        output, parameters, count = self.detail
+
+        def step(later: Node, direct: Node, *values: Node) -> Node:
+            derivative = gradient(output, parameters[:1], later + direct)
+            return substitute(derivative, dict(zip(parameters, (*values, *self.args[count:]))))[0]
+
+        zero = np.zeros(self.shape[1:])
+        backwards = scan(step, zero, [sequence[::-1] for sequence in (cotangent, *varying)])
+        return layout.concatenate([backwards[::-1], zero[None]])
+
+    @property
+    def footprint(self) -> int:
+        # Large chunks amortise the steps, and only one step's arrays need to be in the cache.
+        return max(self.body.footprint, self.size // 16)
+
+    @property
+    def overhead(self) -> float:
+        return self.shape[0] * self.body.overhead
+
+
+def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[Node], length: int) -> Node:
+    """Make the loop, with all that does not change between iterations computed once, outside it."""
+    inner = frozenset(parameters)
+    inside = walk([output], lambda node: not inner.isdisjoint(node.symbols))
+    candidates = dict.fromkeys([output, *(arg for node in inside for arg in node.args)])
+    shared = [node for node in candidates if node.symbols and inner.isdisjoint(node.symbols)]
+    numbers = [algebra.numeric(node) for node in shared]
+    stand_ins = [Symbol("shared", node.shape, node.bounds) for node in numbers]
+    replacements = {
+        node: algebra.condition(stand_in) if node.is_condition else stand_in
+        for node, stand_in in zip(shared, stand_ins)
+    }
+    (body,) = substitute([output], replacements)
+    return kind.make((*args, *numbers), (length, *body.shape), (body, (*parameters, *stand_ins), len(args)))
+
+
+def _items(sequences: Sequence[Operand]) -> tuple[list[Node], list[Symbol]]:
+    nodes = [algebra.numeric(sequence) for sequence in sequences]
+    if len({node.shape[:1] for node in nodes}) != 1 or not nodes[0].ndim:
+        raise ValueError(f"sequences must have one length, not shapes {[node.shape for node in nodes]}")
+    return nodes, [Symbol("item", node.shape[1:], node.bounds) for node in nodes]
+
+
+def map_over(function: Callable[..., Node], sequences: Sequence[Operand]) -> Node:
+    """`function` of the items along the first axis of each sequence, stacked."""
+    nodes, items = _items(sequences)
+    return _close(Map, algebra.numeric(function(*items)), items, nodes, nodes[0].shape[0])
+
+
+def scan(step: Callable[..., Node], initial: Operand, sequences: Sequence[Operand]) -> Node:
+    """The states `step(previous state, *items)` along the first axis of the sequences."""
+    nodes, items = _items(sequences)
+    start = algebra.numeric(initial)
+    state = Symbol("state", start.shape, intervals.ANYTHING)
+    output = layout.broadcast(algebra.numeric(step(state, *items)), start.shape)
+    return _close(Scan, output, [state, *items], [start, *nodes], nodes[0].shape[0])

@@ -1,0 +1,301 @@
+"""The immutable, array-valued node from which every expression is made.
+
+Nodes are interned: building the same operation on the same arguments gives the same object, so common
+subexpressions are shared and `is` compares structure. A node that depends on no `Symbol` is *fixed*
+and knows its `value`.
+
+At run time a value has shape `(*batch, *node.shape)`, for any number of batch axes. Kernels therefore
+count axes from the right.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import scipy.special
+from numpy.typing import ArrayLike, NDArray
+
+from tractable.expressions import intervals
+from tractable.expressions.intervals import Interval
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+Kernel: TypeAlias = Callable[..., Any]
+Operand: TypeAlias = "Node | Wrapper | ArrayLike | Sequence[Any]"
+
+_LARGEST_INTERNED_CONSTANT = 4096
+_interned: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+_serials = itertools.count()
+
+
+@dataclass(frozen=True)
+class Backend:
+    """The array library that kernels run on."""
+
+    xp: Any
+    special: Any
+
+    @property
+    def is_numpy(self) -> bool:
+        return self.xp is np
+
+
+NUMPY = Backend(np, scipy.special)
+
+
+class Node:
+    """An operation on arrays. A subclass gives its kernel, its derivative and how to rebuild it."""
+
+    __array_ufunc__: ClassVar[None] = None  # makes `array * node` call our reflected operators
+
+    args: tuple[Node, ...] = ()
+    detail: Any = None
+    shape: Shape
+    symbols: frozenset[Symbol] = frozenset()
+    value: Array
+    _bounds: Interval | None = None
+
+    @classmethod
+    def make(cls, args: tuple[Node, ...], shape: Shape, detail: Hashable = None) -> Node:
+        key = (cls, args, shape, detail)
+        node: Node | None = _interned.get(key)
+        if node is not None:
+            return node
+        node = cls.__new__(cls)
+        node.args, node.shape, node.detail = args, shape, detail
+        node.symbols = args[0].symbols.union(*(arg.symbols for arg in args[1:]))
+        if node.symbols:
+            node._bounds = node.propagate(*(arg.bounds for arg in args))
+        else:
+            with np.errstate(all="ignore"):
+                node.value = np.asarray(node.kernel(NUMPY)(*(arg.value for arg in args)))
+            if all(type(arg) is Constant for arg in args):
+                return Constant.of(node.value)
+        interned: Node = _interned.setdefault(key, node)
+        return interned
+
+    def kernel(self, backend: Backend) -> Kernel:
+        """A function from the values of `args` to this node's value."""
+        raise NotImplementedError
+
+    def rebuild(self, *args: Node) -> Node:
+        """This operation on other arguments of the same shapes, simplified afresh."""
+        return self.make(args, self.shape, self.detail)
+
+    def pullback(self, cotangent: Node, position: int) -> Node | None:
+        """The derivative of `sum(cotangent * self)` by one argument; None where it is zero."""
+        return None
+
+    def propagate(self, *bounds: Interval) -> Interval:
+        return intervals.ANYTHING
+
+    @property
+    def bounds(self) -> Interval:
+        if self._bounds is None:
+            low, high = (float(self.value.min()), float(self.value.max())) if self.size else (1.0, 1.0)
+            self._bounds = intervals.ANYTHING if math.isnan(low) else Interval(low, high)
+        return self._bounds
+
+    @property
+    def fixed(self) -> bool:
+        return not self.symbols
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether values are booleans, and so must be cast before arithmetic."""
+        return False
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def footprint(self) -> int:
+        """The largest array that the kernel makes for one point."""
+        return self.size
+
+    @property
+    def work(self) -> float:
+        """Rough nanoseconds for one point. Counted, never timed, so that plans are reproducible."""
+        return 0.5 * self.size
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.shape}>"
+
+    def __bool__(self) -> bool:
+        raise TypeError("an expression has no truth value")
+
+    def __add__(self, other: Operand) -> Node:
+        return _algebra.add(self, other)
+
+    def __radd__(self, other: Operand) -> Node:
+        return _algebra.add(other, self)
+
+    def __sub__(self, other: Operand) -> Node:
+        return _algebra.subtract(self, other)
+
+    def __rsub__(self, other: Operand) -> Node:
+        return _algebra.subtract(other, self)
+
+    def __mul__(self, other: Operand) -> Node:
+        return _algebra.multiply(self, other)
+
+    def __rmul__(self, other: Operand) -> Node:
+        return _algebra.multiply(other, self)
+
+    def __truediv__(self, other: Operand) -> Node:
+        return _algebra.divide(self, other)
+
+    def __rtruediv__(self, other: Operand) -> Node:
+        return _algebra.divide(other, self)
+
+    def __pow__(self, other: Operand) -> Node:
+        return _algebra.power(self, other)
+
+    def __neg__(self) -> Node:
+        return _algebra.negative(self)
+
+    def __lt__(self, other: Operand) -> Node:
+        return _algebra.less(self, other)
+
+    def __le__(self, other: Operand) -> Node:
+        return _algebra.less_equal(self, other)
+
+    def __gt__(self, other: Operand) -> Node:
+        return _algebra.less(other, self)
+
+    def __ge__(self, other: Operand) -> Node:
+        return _algebra.less_equal(other, self)
+
+    def __and__(self, other: Operand) -> Node:
+        return _algebra.logical_and(self, other)
+
+    def __or__(self, other: Operand) -> Node:
+        return _algebra.logical_or(self, other)
+
+    def __invert__(self) -> Node:
+        return _algebra.logical_not(self)
+
+    def __matmul__(self, other: Operand) -> Node:
+        return _linalg.matmul(self, other)
+
+    def __rmatmul__(self, other: Operand) -> Node:
+        return _linalg.matmul(other, self)
+
+    def __getitem__(self, key: Any) -> Node:
+        return _layout.take(self, _layout.positions(self.shape)[key])
+
+
+class Symbol(Node):
+    """An unknown: a random variable, a coordinate of a sampler or the state of a loop."""
+
+    def __init__(self, name: str, shape: Shape = (), bounds: Interval = intervals.REAL) -> None:
+        self.name, self.shape, self._bounds = name, shape, bounds
+        self.serial = next(_serials)
+        self.symbols = frozenset([self])
+
+    def __repr__(self) -> str:
+        return f"<Symbol {self.name} {self.shape}>"
+
+
+class Constant(Node):
+    """A literal, an index array or a statistic that a rewrite has computed."""
+
+    def __init__(self, value: Array) -> None:
+        self.value, self.shape = value, value.shape
+
+    @classmethod
+    def of(cls, value: Array) -> Self:
+        if value.size > _LARGEST_INTERNED_CONSTANT:
+            return cls(value)
+        key = (value.dtype.char, value.shape, value.tobytes())
+        node: Self | None = _interned.get(key)
+        return _interned.setdefault(key, cls(value.copy())) if node is None else node
+
+    @property
+    def is_condition(self) -> bool:
+        return self.value.dtype == np.bool_
+
+
+class Data(Constant):
+    """A named input. What is computed from it remembers where it came from."""
+
+    def __init__(self, name: str, value: Array) -> None:
+        super().__init__(value)
+        self.name = name
+
+
+class Wrapper:
+    """A node dressed for users by a front end."""
+
+    node: Node
+
+
+def as_node(operand: Operand) -> Node:
+    if isinstance(operand, Node):
+        return operand
+    if isinstance(operand, Wrapper):
+        return operand.node
+    if isinstance(operand, list | tuple) and _holds_nodes(operand):
+        return _layout.stack(operand)
+    return Constant.of(np.asarray(operand, dtype=np.float64))
+
+
+def _holds_nodes(items: Iterable[Any]) -> bool:
+    return any(
+        _holds_nodes(item) if isinstance(item, list | tuple) else isinstance(item, Node | Wrapper)
+        for item in items
+    )
+
+
+def literal(node: Node) -> float | None:
+    """The number that a scalar literal stands for; None for anything else, data included."""
+    return float(node.value) if type(node) is Constant and not node.shape else None
+
+
+def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:
+    """Symbols in the order of their creation: a set's own order would make runs differ."""
+    return sorted(symbols, key=lambda symbol: symbol.serial)
+
+
+def walk(outputs: Iterable[Node], enter: Callable[[Node], object]) -> list[Node]:
+    """Every node that `enter` accepts under `outputs`, each after its arguments."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(node, False) for node in outputs][::-1]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            order.append(node)
+        elif node not in seen and enter(node):
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend([(arg, False) for arg in reversed(node.args)])
+    return order
+
+
+def substitute(outputs: Iterable[Node], replacements: dict[Any, Node]) -> list[Node]:
+    """`outputs` with some nodes replaced by others of the same shape, and simplified again."""
+    outputs = list(outputs)
+    affected = frozenset().union(*(node.symbols for node in replacements))
+    new: dict[Node, Node] = dict(replacements)
+    for node in walk(outputs, lambda node: node not in new and not affected.isdisjoint(node.symbols)):
+        args = tuple(new.get(arg, arg) for arg in node.args)
+        new[node] = node if args == node.args else node.rebuild(*args)
+    return [new.get(node, node) for node in outputs]
+
+
+# The operators above need these modules, which need Node.
+from tractable.expressions import algebra as _algebra  # noqa: E402
+from tractable.expressions import layout as _layout  # noqa: E402
+from tractable.expressions import linalg as _linalg  # noqa: E402

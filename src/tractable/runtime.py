@@ -1,0 +1,82 @@
+"""How work meets the machine: cache-sized chunks, threads, BLAS limits and the cache folder."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+import threadpoolctl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CACHE_ELEMENTS = 2**15
+_MOST_ELEMENTS = 2**21
+_WORTH_THREADS = 8e6  # nanoseconds of counted work
+
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limit: Any = None
+_worker = threading.local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, in order. The threads end with the call, so a later fork is safe."""
+    workers = min(cores(), len(items))
+    if workers < 2 or getattr(_worker, "busy", False):
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "busy", True))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_chunks(run: Callable[[slice], None], count: int, footprint: int, work: float, overhead: float) -> None:
+    """Call `run` on slices of `count` points. The slices never depend on the number of cores."""
+    amortising = min(4 * overhead / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
+    size = max(_CACHE_ELEMENTS // max(footprint, 1), math.ceil(amortising), 1)
+    chunks = [slice(start, start + size) for start in range(0, count, size)]
+    if count * work > _WORTH_THREADS:
+        in_parallel(run, chunks)
+    else:
+        for chunk in chunks:
+            run(chunk)
+
+
+@functools.cache
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small and our threads are our own. The last fit to finish restores the limit."""
+    global _blas_users, _blas_limit
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit = _blas().limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.restore_original_limits()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TRACTABLE_CACHE") or platformdirs.user_cache_dir("tractable"))
