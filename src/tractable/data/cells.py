@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Positions = NDArray[np.intp]
+_ROWS = (list, tuple, np.ndarray)
+_NESTED_TYPES = ("object", "list", "List", "Array", "Struct")  # as NumPy, pandas and Polars name them
 
 
 class Cells:
@@ -20,29 +23,13 @@ class Cells:
 
     @cached_property
     def _array(self) -> NDArray[Any]:
-        values = self._values
-        if isinstance(values, np.ma.MaskedArray):
-            return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
-        if hasattr(values, "toarray"):  # a sparse matrix
-            return np.asarray(values.toarray())
-        if not isinstance(values, list | tuple):
-            return np.asarray(values)
-        if values and isinstance(values[0], np.ma.MaskedArray):  # NumPy would drop the masks
-            values = [row.tolist() if isinstance(row, np.ma.MaskedArray) else row for row in values]
-        try:
-            if not (values and isinstance(values[0], str)):
-                array = np.array(values)
-                if array.dtype.kind in "biuf":
-                    return array
-            return np.array(values, dtype=object)  # beside a word, NumPy would turn NaN into "nan"
-        except ValueError:  # ragged: the rows themselves become the cells
-            return np.fromiter(values, dtype=object, count=len(values))
+        return _as_array(self._values)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape, without converting a container that knows its own."""
-        shape = getattr(self._values, "shape", None)
-        return tuple(shape) if isinstance(shape, tuple) else self._array.shape
+        """The shape, without converting a container whose cells cannot be arrays themselves."""
+        is_flat = not str(getattr(self._values, "dtype", "object")).startswith(_NESTED_TYPES)
+        return tuple(self._values.shape) if is_flat else self._array.shape
 
     def numeric(self) -> NDArray[Any] | None:
         """The values as an array of numbers, if that takes no judgement."""
@@ -58,6 +45,9 @@ class Cells:
 
     def distinct(self) -> tuple[list[Any], Positions]:
         """The different values, with None for a missing one, and for each cell its place among them."""
+        if hasattr(self._values, "factorize") and str(self._values.dtype) in ("str", "string", "category"):
+            codes, uniques = self._values.factorize(use_na_sentinel=False)  # pandas: no object for each row
+            return [None if absent else value for value, absent in zip(uniques, uniques.isna())], codes
         flat = self._array.ravel()
         cells = list(flat) if flat.dtype.kind in "mMf" else flat.tolist()  # keep dates and float32 as such
         try:
@@ -72,3 +62,38 @@ class Cells:
     def take(self, positions: Positions) -> Cells:
         """These positions along the first dimension."""
         return Cells(self._array[positions])
+
+
+class TextCells(Cells):
+    """A list of strings from a file whose decimal mark is `mark`."""
+
+    def __init__(self, values: list[str], mark: str) -> None:
+        super().__init__(values)
+        self._mark = mark
+
+    def numeric(self) -> NDArray[Any] | None:
+        if re.search(f"[^0-9eE+{self._mark} -]", "".join(self._values)):
+            return None
+        try:
+            return np.array([float(text.replace(",", ".").strip() or "nan") for text in self._values])
+        except ValueError:
+            return None
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray):
+        gap = np.array(np.nan if values.dtype.kind == "f" else None)
+        return np.where(np.ma.getmaskarray(values), gap, values.data)
+    if not isinstance(values, list | tuple):
+        array = np.asarray(values.toarray() if hasattr(type(values), "toarray") else values)  # sparse
+        has_rows = array.dtype == object and array.ndim == 1 and isinstance(next(iter(array), None), _ROWS)
+        return _as_array(list(array)) if has_rows else array
+    first = values[0] if values else None
+    if isinstance(first, np.ndarray):  # NumPy would drop the masks of rows
+        values = [row.tolist() if isinstance(row, np.ma.MaskedArray) else row for row in values]
+    try:
+        if not isinstance(first, str) and (array := np.array(values)).dtype.kind in "biuf":
+            return array
+        return np.array(values, dtype=object)  # beside a word, NumPy would turn NaN into "nan"
+    except ValueError:  # ragged: the rows themselves become the cells
+        return np.fromiter(values, dtype=object, count=len(values))

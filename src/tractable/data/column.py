@@ -6,6 +6,7 @@ import math
 import numbers
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,7 +111,7 @@ class Column:
         if unread.any():
             self._refuse(unread[codes], self._why_no_number(values[codes[unread[codes].argmax()]]))
         if self._mark is None:
-            other = "," if self.decimal.mark == "." else "."
+            other = spelling.OTHER_MARK[self.decimal.mark]
             doubtful = np.array([isinstance(value, str) and other in value for value in values])
             doubtful &= ~np.isnan(readings)
             self._refuse(
@@ -132,9 +133,7 @@ class Column:
         if None in texts:
             unfit = np.array([text is None for text in texts])[codes]
             self._refuse(unfit, _why_unfit(values[codes[unfit.argmax()]]))
-        is_whole = all(
-            re.fullmatch(r"0|-?[1-9][0-9]{0,18}", str(t)) and abs(int(str(t))) < 2**63 for t in texts
-        )
+        is_whole = all(map(_is_plain_integer, texts))
         return self._finished(np.array(texts, dtype=np.int64 if is_whole else np.str_)[codes])
 
     def _finished(self, array: NDArray[_Scalar]) -> NDArray[_Scalar]:
@@ -177,6 +176,10 @@ def _is_name(value: object) -> bool:
     return isinstance(value, str) and spelling.is_word(value) and not spelling.is_amount(value)
 
 
+def _is_plain_integer(text: Any) -> bool:
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) is not None and abs(int(text)) < 2**63
+
+
 def _read(value: Any, mark: str) -> float | None:
     if value is None:
         return math.nan
@@ -188,7 +191,9 @@ def _read(value: Any, mark: str) -> float | None:
 def _spell(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return str(value).strip() if isinstance(value, str) or _is_real(value) else None
+    if isinstance(value, str):  # an accent typed as a character of its own makes no new group
+        return unicodedata.normalize("NFC", value.strip())
+    return str(value) if _is_real(value) else None
 
 
 def _shown(value: object) -> str:

@@ -1,41 +1,81 @@
-"""Choose the reader for a source of data."""
+"""Choose the reader for a source of data. Each reader is imported when it is first needed."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from tractable.data.cells import Cells
-from tractable.data.column import Column
 from tractable.data.dataset import Dataset
-from tractable.errors import InputError
+from tractable.data.json_file import read_json
+from tractable.data.memory import from_frame, from_mapping, from_records
+from tractable.errors import InputError, suggestion
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_R_START = rb"(?:\s|#[^\r\n]*+)*+(?:(?:list|structure)\s*\(|[\w.\"'`]+\s*(?:<-|=\s*(?:[-\d]|\w+\()))"
 
 
-def load(source: object) -> Dataset:
-    """Read data from a mapping, a pandas or Polars frame, or a file's path."""
+def load(
+    source: object,
+    *,
+    order: Literal["row", "column"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+) -> Dataset:
+    """Read data from a mapping, a pandas or Polars frame, a list of records or a file's path.
+
+    The options settle what a file may leave open: the `order` in which a BUGS or R file fills its matrices,
+    a table's `decimal` mark, and the `sheet` of a workbook.
+    """
+    if order not in (None, "row", "column"):
+        raise InputError(f"order must be 'row' or 'column', not {order!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if source is None:
         return Dataset()
     if isinstance(source, Dataset):
         return source
     if isinstance(source, Mapping):
-        return Dataset(Column(str(name), Cells(values)) for name, values in source.items())
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"Cannot read '{path}': {error}") from None
-        if path.suffix == ".json":
-            import json
+        return from_mapping(source)
+    if isinstance(source, list) and all(isinstance(record, Mapping) for record in source):
+        return from_records(source)
+    if not isinstance(source, str | os.PathLike):
+        return from_frame(source)
+    path = Path(source).expanduser()
+    try:
+        return _read_file(path, order, decimal, sheet)
+    except FileNotFoundError:
+        neighbours = (entry.name for entry in path.parent.glob("*"))
+        raise InputError(f"There is no data file '{path}'.{suggestion(path.name, neighbours)}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the data file '{path}': {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"'{path.name}' is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or as an Excel "
+            "or Parquet file with its usual extension."
+        ) from None
 
-            return load(json.loads(text))
-        import csv
 
-        header, *rows = filter(None, csv.reader(text.splitlines()))
-        return Dataset((Column(n, Cells(v)) for n, v in zip(header, zip(*rows))), is_table=True)
-    frame: Any = source
-    if hasattr(frame, "columns"):
-        return Dataset((Column(str(n), Cells(frame[n])) for n in frame.columns), is_table=True)
-    raise InputError(f"Data must be a mapping, a data frame or a file's path, not {type(source).__name__}.")
+def _read_file(path: Path, order: str | None, decimal: str | None, sheet: str | None) -> Dataset:
+    content, suffix, source = path.read_bytes(), path.suffix.lower(), f"'{path.name}'"
+    if suffix in _WORKBOOKS:
+        from tractable.data.excel import read_excel
+
+        return read_excel(content, source, sheet, decimal)
+    if suffix in (".parquet", ".pq"):
+        from tractable.data.arrow import read_parquet
+
+        return read_parquet(content, source)
+    # Tables, BUGS lists and JSON all go by .txt and .dat, so look at how the file starts.
+    start = b"" if suffix in (".csv", ".tsv") else content[:10_000].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b"{", b"[{")):
+        return read_json(content.decode("utf-8-sig"), source, by_line=suffix in (".jsonl", ".ndjson"))
+    if suffix in (".r", ".rdump") or re.match(_R_START, start):
+        from tractable.data.r_dump import read_r_dump
+
+        return read_r_dump(content.decode("utf-8-sig"), source, order)
+    from tractable.data.delimited import read_delimited
+
+    return read_delimited(content, source, decimal)

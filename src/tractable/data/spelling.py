@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -18,6 +17,8 @@ _CONSTANTS = {
     "true": 1.0,
     "false": 0.0,
 }
+MISSING_PATTERN = f"(?i)^({'|'.join(map(re.escape, [*sorted(BLANKS), *_GAPS]))})$"
+OTHER_MARK = {".": ",", ",": "."}
 _CURRENCIES = "$€£¥₹"
 
 
@@ -30,8 +31,7 @@ class DecimalMark(NamedTuple):
 
 @cache
 def _number_pattern(mark: str) -> re.Pattern[str]:
-    thousands = "," if mark == "." else "."
-    grouped = rf"[1-9]\d{{0,2}}([{thousands}'’ \xa0\u202f])(?:\d{{2,3}}\1)*\d{{3}}"
+    grouped = rf"[1-9]\d{{0,2}}([{OTHER_MARK[mark]}'’ \xa0\u202f])(?:\d{{2,3}}\1)*\d{{3}}"
     return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?")
 
 
@@ -59,18 +59,17 @@ def is_amount(text: str) -> bool:
     return bare != text and any(map(str.isdigit, bare)) and not is_word(bare)
 
 
-def proven_marks(texts: Iterable[str]) -> list[str]:
-    """The decimal mark of each text that can be read in one way only: 0,5 and 1,234.5, but not 1,234."""
-    readable = ([mark for mark in ".," if read_number(text, mark) is not None] for text in texts)
-    return [marks[0] for marks in readable if len(marks) == 1]
+def proves(text: str, mark: str) -> bool:
+    """Whether `text` is a number under this decimal mark alone, as 0,5 and 1.234,5 are, and 1,234 is not."""
+    return read_number(text, mark) is not None and read_number(text, OTHER_MARK[mark]) is None
 
 
 def column_mark(texts: list[str], usual: DecimalMark) -> str | None:
     """The decimal mark of one column, by its own cells or else by its file; None if it is in doubt."""
-    other = "," if usual.mark == "." else "."
-    unusual = [text for text in texts if other in text and not is_word(text)]
-    if not unusual:
+    other = OTHER_MARK[usual.mark]
+    if not any(other in text and any(map(str.isdigit, text)) and not is_word(text) for text in texts):
         return usual.mark
-    if proven := proven_marks(texts):
-        return max((usual.mark, other), key=proven.count)
+    votes = {mark: sum(proves(text, mark) for text in texts) for mark in (usual.mark, other)}
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
     return usual.mark if usual.is_sure else None

@@ -1,0 +1,142 @@
+"""CSV, TSV and other delimited text.
+
+The first rows settle the separator, the header and the decimal mark. The standard library splits a small
+file and Arrow a large one. Both keep the cells as text, so that the size of a file never changes its meaning.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from tractable.data import table
+from tractable.data.cells import Cells, TextCells
+from tractable.data.dataset import Dataset
+from tractable.data.table import Row
+from tractable.errors import InputError
+
+LARGE_BYTES = 1_000_000  # where Arrow's speed repays its import
+_SEPARATORS = "\t;|,"  # ties go to the earlier: commas also occur within numbers
+_WHOLE_LINES = "\x1f"  # in no text, so it splits nothing
+_END = "\x1e"
+
+
+class _Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    sample: list[Row]  # the first rows below the header
+
+
+def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
+    """The table in a text file."""
+    separator, names, sample = layout = _find_layout(content, source)
+    mark = table.decimal_mark(sample, separator, decimal)
+
+    def body() -> Iterator[Row]:
+        return (row for row in _rows(_lines(content), separator, source) if row.line >= sample[0].line)
+
+    def describe_row(row: int) -> str:
+        return f"row {row + 1} (line {next(islice(body(), row, None)).line} of {source})"
+
+    columns = _split_large(content, layout, mark.mark) if len(content) > LARGE_BYTES else None
+    if columns is None:
+        rows = list(body())
+        del rows[len(rows) - table.count_notes(rows, len(names)) :]
+        _check_lengths(rows, layout, source)
+        columns = [TextCells([row.cells[i] for row in rows], mark.mark) for i in range(len(names))]
+    return table.tabulate(names, columns, mark, describe_row)
+
+
+def _lines(content: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
+
+
+def _rows(lines: Iterable[str], separator: str, source: str | None = None) -> Iterator[Row]:
+    """Split lines into rows. Without a `source` to blame, this is a trial, and a fault only ends it."""
+
+    def with_end() -> Iterator[str]:
+        yield from lines
+        yield _END  # an open quotation swallows it
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(with_end(), delimiter=separator, skipinitialspace=True)
+        line = 1
+        try:
+            for cells in reader:
+                if cells == [_END]:
+                    return
+                if cells and cells[-1].endswith(_END):
+                    break
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error:  # a field of over 128 kB
+            pass
+        if source:
+            raise InputError(f"Line {line} of {source} opens a quotation that is never closed.")
+
+    return table.filled_rows(numbered())
+
+
+def _find_layout(content: bytes, source: str) -> _Layout:
+    head = list(islice(_lines(content), table.SAMPLE_ROWS))
+    if head and (declared := re.fullmatch(r'"?sep=([^\r\n"])"?[\r\n]*', head[0])):
+        head[0], candidates = "\n", declared[1]
+    else:
+        candidates = "".join(filter("".join(head).__contains__, _SEPARATORS))
+    samples = {separator: list(_rows(head, separator)) for separator in candidates}
+    shapes = {key: table.commonest(len(row.cells) for row in sample) for key, sample in samples.items()}
+    ranked = sorted((key for key in candidates if shapes[key][0] > 1), key=lambda key: -shapes[key][1])
+    for separator in [*ranked[:1], " ", _WHOLE_LINES]:
+        sample = samples.get(separator) or list(_rows(head, separator))
+        if separator == " " and table.commonest(len(row.texts) for row in sample)[0] < 2:
+            continue
+        header = table.find_header(sample)
+        if header is None:
+            continue
+        names, rows = sample[header].texts, sample[header + 1 :]
+        if len(names) > 1 and names[0].startswith("#"):  # NumPy writes its header as a comment
+            names[0] = names[0].removeprefix("#").strip()
+            names = names[1:] if separator == " " and not names[0] else names
+        if separator in "\t " and {len(row.texts) for row in rows} == {len(names) + 1}:
+            names = ["", *names]  # R's write.table gives the row names no heading
+        if not rows:
+            list(_rows(_lines(content), separator, source))  # an open quotation is the better message
+            raise InputError(f"{source} has no rows of data.")
+        return _Layout(separator, names, rows)
+    raise table.no_table(list(_rows(head, ranked[0] if ranked else " ")), source)
+
+
+def _check_lengths(rows: list[Row], layout: _Layout, source: str) -> None:
+    width = len(layout.names)
+    for row in rows:
+        if len(row.cells) < width:
+            advice = "Give every column a field, even an empty one."
+        elif len(row.cells) > width and len(row.texts) > width:
+            advice = f"Name every column, and put quotes round a value that contains {layout.separator!r}."
+        else:
+            continue
+        raise InputError(
+            f"Line {row.line} of {source} has {len(row.cells)} fields, but the header has {width}. {advice}"
+        )
+
+
+def _split_large(content: bytes, layout: _Layout, mark: str) -> list[Cells] | None:
+    """The columns by way of Arrow, or None if the rows are so irregular that they need the slow reader."""
+    from tractable.data import arrow
+
+    separator, names, sample = layout
+    start = 0
+    for line in islice(_lines(content), sample[0].line - 1):
+        start = content.index(encoded := line.encode(), start) + len(encoded)
+    tail = content[-10_000:].splitlines(keepends=True)[1:]
+    last = list(_rows(map(bytes.decode, tail), separator))
+    notes = table.count_notes(last, len(names))
+    stop = len(content) - (sum(map(len, tail[last[-notes].line - 1 :])) if notes else 0)
+    fields = len(sample[0].cells)
+    if separator == " " or fields < len(names):
+        return None
+    return arrow.split(content, slice(start, stop), separator, fields, len(names), mark)
