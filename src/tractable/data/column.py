@@ -150,7 +150,7 @@ class Column:
             return "write plain numbers, without a percent or currency sign, in the units that you mean."
         if not spelling.is_word(value):
             return f"other values in it have '{self._mark}' as their decimal mark."
-        return "that is not a number. Correct it, or write NA if the value is missing."
+        return "that is not a number. Correct it, write NA if it is missing, or drop a row that is not data."
 
     def _refuse(self, faulty: NDArray[np.bool_], reason: str) -> NoReturn:
         first, more = int(faulty.argmax()), int(faulty.sum()) - 1

@@ -10,7 +10,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from tractable.data import table
@@ -82,7 +82,9 @@ def _rows(lines: Iterable[str], separator: str, source: str | None = None) -> It
 
 
 def _find_layout(content: bytes, source: str) -> _Layout:
-    head = list(islice(_lines(content), table.SAMPLE_ROWS))
+    comments = sum(1 for _ in takewhile(lambda line: line.startswith("#"), _lines(content)))
+    skipped = max(comments - 1, 0)  # the last of them may be the header
+    head = ["\n"] * skipped + list(islice(_lines(content), skipped, skipped + table.SAMPLE_ROWS))
     if head and (declared := re.fullmatch(r'"?sep=([^\r\n"])"?[\r\n]*', head[0])):
         head[0], candidates = "\n", declared[1]
     else:
@@ -98,6 +100,8 @@ def _find_layout(content: bytes, source: str) -> _Layout:
         if header is None:
             continue
         names, rows = sample[header].texts, sample[header + 1 :]
+        if ranked and separator != ranked[0] and ranked[0] in "".join(names):
+            continue  # a row of data that was left unsplit
         if len(names) > 1 and names[0].startswith("#"):  # NumPy writes its header as a comment
             names[0] = names[0].removeprefix("#").strip()
             names = names[1:] if separator == " " and not names[0] else names

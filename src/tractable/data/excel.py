@@ -55,7 +55,7 @@ def _read_sheets(content: bytes, source: str, sheet: str | None) -> dict[str, li
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
         sheets = {}
         for name in visible if sheet is None else [sheet]:
-            page = book.get_sheet_by_name(name)
+            page = book.get_sheet_by_name(name, load_merged_cells=False)
             first_row = page.start[0] + 1 if page.start else 1
             sheets[name] = list(table.filled_rows(enumerate(page.to_python(), first_row)))
     except CalamineError as error:

@@ -20,6 +20,8 @@ def read_json(text: str, source: str, *, by_line: bool = False) -> Dataset:
             raise InputError(f"{source} defines '{max(names, key=names.count)}' more than once.")
         return members
 
+    if not text.strip():
+        raise InputError(f"{source} is empty.")
     if "Inf" in text:  # CmdStan takes a bare Inf; the first branch passes over strings
         text = re.sub(r'("(?:[^"\\]|\\.)*")|\bInf\b', lambda match: match[1] or "Infinity", text)
     if by_line:
@@ -28,7 +30,8 @@ def read_json(text: str, source: str, *, by_line: bool = False) -> Dataset:
         document = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{source} is not valid JSON at {place}: {error.msg}.") from None
+        found = text[error.pos :][:20]
+        raise InputError(f"{source} is not valid JSON at {place}, before {found!r}: {error.msg}.") from None
     if isinstance(document, dict):
         return from_mapping(document)
     if isinstance(document, list) and all(isinstance(record, dict) for record in document):

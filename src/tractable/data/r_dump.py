@@ -28,6 +28,8 @@ def read_r_dump(text: str, source: str, order: str | None) -> Dataset:
     evaluator = _Evaluator(parser, order or (declared[1].lower() if declared else None))
     variables: dict[str, Any] = {}
     statements = parser.statements()
+    if not statements:
+        raise InputError(f"{source} is empty.")
     for name, node in statements:
         evaluator.is_assigned = name is not None
         value = evaluator.evaluate(node)
@@ -153,6 +155,10 @@ def _rep(x: Any, times: Any = 1, each: Any = 1) -> Array:
     return np.tile(np.repeat(_c(x), int(each)), int(times))
 
 
+def _truncated(x: Any) -> Array:
+    return _c([None if value is None else int(value) for value in _c(x)])
+
+
 def _zeros(length: Any = 0) -> Array:
     return _rep(0, length)
 
@@ -163,6 +169,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matrix": _matrix,
     "array": _array,
     "rep": _rep,
-    "as.integer": lambda x: _c([None if value is None else int(value) for value in _c(x)]),
+    "as.integer": _truncated,
     **dict.fromkeys(["integer", "numeric", "double", "logical"], _zeros),
 }

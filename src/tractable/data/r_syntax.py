@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     |(?P<symbol><-|.)""",
     re.VERBOSE,
 )
-_CONSTANTS = {
+_CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_", "NaN"]),
     "TRUE": True,
     "T": True,

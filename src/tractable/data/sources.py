@@ -14,7 +14,9 @@ from tractable.data.memory import from_frame, from_mapping, from_records
 from tractable.errors import InputError, suggestion
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_R_START = rb"(?:\s|#[^\r\n]*+)*+(?:(?:list|structure)\s*\(|[\w.\"'`]+\s*(?:<-|=\s*(?:[-\d]|\w+\()))"
+_R_START = (
+    rb"(?:\s|#[^\r\n]*+)*+(?:(?:list|structure)\s*\(|[\w.\"'`]+\s*(?:<-|=\s*(?:\w+\(|[-\d.]+\s*[;\r\n])))"
+)
 
 
 def load(

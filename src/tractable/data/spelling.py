@@ -19,6 +19,8 @@ _CONSTANTS = {
 }
 MISSING_PATTERN = f"(?i)^({'|'.join(map(re.escape, [*sorted(BLANKS), *_GAPS]))})$"
 OTHER_MARK = {".": ",", ",": "."}
+# The typographic minus and the full-width forms. NFKC would go too far, and read 10² as 102.
+_TO_ASCII = {ord("−"): "-", **{code + 0xFEE0: chr(code) for code in range(33, 127)}}
 _CURRENCIES = "$€£¥₹"
 
 
@@ -37,7 +39,7 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
 
 def read_number(text: str, mark: str = ".") -> float | None:
     """The number that `text` spells with this decimal mark: NaN if missing, None if it is a word."""
-    text = text.strip().lower().replace("−", "-")
+    text = (text if text.isascii() else text.translate(_TO_ASCII)).strip().lower()
     if text in _CONSTANTS:
         return _CONSTANTS[text]
     match = _number_pattern(mark).fullmatch(text)

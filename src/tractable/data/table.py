@@ -66,6 +66,9 @@ def find_header(sample: Sequence[Row]) -> int | None:
         full = [i for i in worded if filled[i] == max(filled.values())]
         apart = [i for i in full if sample[i].follows_gap and all(map(spelling.is_word, rows[i]))]
         return apart[-1] if apart else full[0]
+    for i in wide[:10]:
+        if sample[i].follows_gap and all(map(spelling.is_word, rows[i])):
+            return i  # the number was in a title such as "Sleep study, 2003"
     if start and len(rows[start - 1]) > 1 and not sample[start].follows_gap:
         return start - 1  # narrower than the data, which the reader will explain or refuse
     names_years = all(text.isdigit() or not _is_number(text) for text in rows[start])
