@@ -74,6 +74,8 @@ def test_reads_like_the_clean_table(read, way):
         ("y\n1,5\n2,25\n", [1.5, 2.25]),
         ("Body weight\n\ny\n1\n\n2\n", [1, 2]),
         ("Sleep study, 2003\n\nx,y\n1,2\n", [2]),
+        ("Sleep study, 2003\n\ny\n1,5\n2\n3\n", [1.5, 2, 3]),
+        ('y\n1.5\n""\n2\n', [1.5, np.nan, 2]),
         ("Exported by,Ann\n\nx,y\n1,2\n", [2]),
         ("y,2001,2002\n1,2,3\n", [1]),
         ("x   y\n 1  2.5\n10  3\n", [2.5, 3]),

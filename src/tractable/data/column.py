@@ -134,7 +134,7 @@ class Column:
             unfit = np.array([text is None for text in texts])[codes]
             self._refuse(unfit, _why_unfit(values[codes[unfit.argmax()]]))
         is_whole = all(map(_is_plain_integer, texts))
-        return self._finished(np.array(texts, dtype=np.int64 if is_whole else np.str_)[codes])
+        return self._finished(np.array(texts, dtype=np.int64 if is_whole else np.str_).take(codes))
 
     def _finished(self, array: NDArray[_Scalar]) -> NDArray[_Scalar]:
         array = array.reshape(self.shape)

@@ -13,13 +13,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from tractable.data import table
+from tractable.data import spelling, table
 from tractable.data.cells import Cells, TextCells
 from tractable.data.dataset import Dataset
 from tractable.data.table import Row
 from tractable.errors import InputError
 
-LARGE_BYTES = 1_000_000  # where Arrow's speed repays its import
+LARGE_BYTES = 500_000  # where Arrow's speed repays its import
 _SEPARATORS = "\t;|,"  # ties go to the earlier: commas also occur within numbers
 _WHOLE_LINES = "\x1f"  # in no text, so it splits nothing
 _END = "\x1e"
@@ -59,7 +59,10 @@ def _rows(lines: Iterable[str], separator: str, source: str | None = None) -> It
     """Split lines into rows. Without a `source` to blame, this is a trial, and a fault only ends it."""
 
     def with_end() -> Iterator[str]:
-        yield from lines
+        if separator == _WHOLE_LINES:  # in a lone column, pandas tells a missing value from an empty row so
+            yield from ("NaN\n" if line.strip() == '""' else line for line in lines)
+        else:
+            yield from lines
         yield _END  # an open quotation swallows it
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
@@ -102,6 +105,8 @@ def _find_layout(content: bytes, source: str) -> _Layout:
         names, rows = sample[header].texts, sample[header + 1 :]
         if ranked and separator != ranked[0] and ranked[0] in "".join(names):
             continue  # a row of data that was left unsplit
+        if len(names) > 1 and _is_lone_column(rows):
+            continue  # the separator was a comma in its title
         if len(names) > 1 and names[0].startswith("#"):  # NumPy writes its header as a comment
             names[0] = names[0].removeprefix("#").strip()
             names = names[1:] if separator == " " and not names[0] else names
@@ -112,6 +117,12 @@ def _find_layout(content: bytes, source: str) -> _Layout:
             raise InputError(f"{source} has no rows of data.")
         return _Layout(separator, names, rows)
     raise table.no_table(list(_rows(head, ranked[0] if ranked else " ")), source)
+
+
+def _is_lone_column(rows: list[Row]) -> bool:
+    if len(rows) < 2 or not rows[0].follows_gap or len(rows[0].cells) > 1:
+        return False
+    return not any(spelling.is_word(",".join(row.cells)) for row in rows[1:])
 
 
 def _check_lengths(rows: list[Row], layout: _Layout, source: str) -> None:
@@ -141,6 +152,6 @@ def _split_large(content: bytes, layout: _Layout, mark: str) -> list[Cells] | No
     notes = table.count_notes(last, len(names))
     stop = len(content) - (sum(map(len, tail[last[-notes].line - 1 :])) if notes else 0)
     fields = len(sample[0].cells)
-    if separator == " " or fields < len(names):
+    if separator == " " or fields < len(names) or (separator == _WHOLE_LINES and b'""' in content):
         return None
     return arrow.split(content, slice(start, stop), separator, fields, len(names), mark)
