@@ -1,0 +1,116 @@
+"""JAGS on `model.bug` itself, driven through its terminal.
+
+One chain runs, and its sampling time is halved: two chains on two cores would each pay for
+set-up, then share the draws. The process's start and the writing of draws are not timed.
+"""
+
+import os
+import pty
+import subprocess
+import tempfile
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from corpus import Case
+from peers import CHAINS, SEED, WARM_UP, Progress, read_data
+
+FIRST_BATCH, SMALLEST_BATCH = 1000, 50
+
+START_VALUES = {
+    "gauss_mixture": lambda d: {"mu_unsorted": np.quantile(d.y, [0.25, 0.75]), "z": 1 + (d.y > d.y.mean())},
+    "hmm": lambda d: {"mu": np.quantile(d.y, [0.1, 0.9]), "z": 1 + (d.y > d.y.mean())},
+    "veteran_weibull": lambda d: {"time": np.where(d.censored, d.followup + 1, np.nan), "shape": 1},
+}
+
+
+def r_dump(variables: dict) -> str:
+    """Arrays in the format of R's `dump`, which is what the terminal reads."""
+    lines = []
+    for name, value in variables.items():
+        array = np.asarray(value, dtype=float)
+        numbers = ",".join(map(repr, array.ravel(order="F").tolist())).replace("nan", "NA")
+        text = f"c({numbers})"
+        if array.ndim > 1:
+            text = f"structure({text}, .Dim = c{array.shape})"
+        lines.append(f'"{name}" <- {text}\n')
+    return "".join(lines)
+
+
+class Terminal:
+    def __init__(self, keyboard: int, process: subprocess.Popen, folder: Path):
+        self.keyboard, self.process, self.folder = keyboard, process, folder
+
+    def __call__(self, *commands: str) -> float:
+        """Run the commands and return the seconds they took. The answer to `pwd` marks their end."""
+        start = time.perf_counter()
+        os.write(self.keyboard, "\n".join([*commands, "pwd\n"]).encode())
+        output = []
+        for line in self.process.stdout:
+            if line.rstrip().endswith(str(self.folder)):
+                break
+            output.append(line)
+        seconds = time.perf_counter() - start
+        message = "".join(output)
+        if self.process.poll() is not None or any(word in message.lower() for word in ("error", "fail")):
+            raise RuntimeError(message[:300])
+        return seconds
+
+    def draws(self) -> dict[str, np.ndarray]:
+        self("coda *")
+        values = np.loadtxt(self.folder / "CODAchain1.txt", usecols=1)
+        index = (line.split() for line in (self.folder / "CODAindex.txt").read_text().splitlines())
+        return {name: values[None, int(first) - 1 : int(last)] for name, first, last in index}
+
+
+@contextmanager
+def terminal(case: Case, modules: tuple[str, ...]) -> Iterator[Terminal]:
+    """A JAGS process with `modules` loaded, in a folder that holds the data and start values."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, data = Path(scratch).resolve(), read_data(case)
+        start = r_dump(START_VALUES[case.name](data)) if case.name in START_VALUES else ""
+        generator = f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {SEED}\n'
+        (folder / "data.R").write_text(r_dump(vars(data)))
+        (folder / "start.R").write_text(start + generator)
+        keyboard, stdin = pty.openpty()  # from a pipe, JAGS runs nothing until the input ends
+        tty.setraw(stdin)
+        with subprocess.Popen(
+            ["jags"], cwd=folder, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            try:
+                jags = Terminal(keyboard, process, folder)
+                jags(*(f"load {module}" for module in modules))
+                yield jags
+            finally:
+                process.kill()
+                os.close(keyboard)
+                os.close(stdin)
+
+
+def initialise(jags: Terminal, case: Case) -> float:
+    return jags(
+        f'model in "{case.model}"', 'data in "data.R"', "compile", 'parameters in "start.R"', "initialize"
+    )
+
+
+def applies(case: Case) -> bool:
+    return True
+
+
+def run(case: Case, deadline: float, modules: tuple[str, ...] = ()) -> Iterator[Progress]:
+    with terminal(case, modules) as jags:
+        setup = initialise(jags, case)
+        warm_up = jags(f"update {WARM_UP}, by(0)")  # adapts during the first half
+        setup += warm_up + jags(*(f"monitor {name}" for name in case.quantities))
+        count, sampling, pace = 0, 0.0, warm_up / WARM_UP
+        while True:
+            affordable = int((deadline - time.perf_counter()) / pace)
+            batch = max(SMALLEST_BATCH, min(count or FIRST_BATCH, affordable))
+            sampling += jags(f"update {batch}, by(0)")
+            count += batch
+            pace = sampling / count
+            yield Progress(setup, sampling / CHAINS, jags.draws())
