@@ -34,6 +34,7 @@ def column(values):
         ([1, " 2.5 ", "-Inf", "−3", "２．５"], [1, 2.5, -np.inf, -3, 2.5]),
         ([Decimal("1.5"), pd.NA], [1.5, nan]),
         (np.ma.array([1, 2], mask=[0, 1]), [1, nan]),
+        ([1, np.ma.masked], [1, nan]),
         ([np.ma.array([1.0, 2.0], mask=[1, 0])] * 2, [[nan, 2], [nan, 2]]),
         (pd.Series([1, None], dtype="Int64"), [1, nan]),
         (pd.Series([True, None], dtype="boolean"), [1, nan]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -50,15 +51,12 @@ class ArrowText(Cells):
             if pc.any(pc.match_substring(texts, ".")).as_py():
                 return None
             texts = pc.replace_substring(texts, ",", ".")
-        texts = pc.ascii_trim_whitespace(texts)
-        try:
+        with suppress(pa.ArrowInvalid):
             return _floats(texts)
-        except pa.ArrowInvalid:
-            pass
-        try:
-            return _floats(pc.replace_substring_regex(texts, spelling.MISSING_PATTERN, "nan"))
-        except pa.ArrowInvalid:
-            return None
+        with suppress(pa.ArrowInvalid):
+            trimmed = pc.ascii_trim_whitespace(texts)
+            return _floats(pc.replace_substring_regex(trimmed, spelling.MISSING_PATTERN, "nan"))
+        return None
 
 
 def _floats(texts: pa.ChunkedArray) -> NDArray[Any]:

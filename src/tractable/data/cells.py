@@ -56,7 +56,7 @@ class Cells:
         except TypeError:  # lists and dicts have no hash
             values, codes = cells, np.arange(len(cells))
         pandas = sys.modules.get("pandas")
-        absent = {id(np.ma.masked), *((id(pandas.NA), id(pandas.NaT)) if pandas else ())}
+        absent = (id(pandas.NA), id(pandas.NaT)) if pandas else ()
         return [None if id(value) in absent else value for value in values], codes
 
     def take(self, positions: Positions) -> Cells:
@@ -80,8 +80,12 @@ class TextCells(Cells):
             return None
 
 
+def _is_masked(values: object) -> bool:
+    return "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray)  # importing it takes 5 ms
+
+
 def _as_array(values: Any) -> NDArray[Any]:
-    if isinstance(values, np.ma.MaskedArray):
+    if _is_masked(values):
         gap = np.array(np.nan if values.dtype.kind == "f" else None)
         return np.where(np.ma.getmaskarray(values), gap, values.data)
     if not isinstance(values, list | tuple):
@@ -89,8 +93,8 @@ def _as_array(values: Any) -> NDArray[Any]:
         has_rows = array.dtype == object and array.ndim == 1 and isinstance(next(iter(array), None), _ROWS)
         return _as_array(list(array)) if has_rows else array
     first = values[0] if values else None
-    if isinstance(first, np.ndarray):  # NumPy would drop the masks of rows
-        values = [row.tolist() if isinstance(row, np.ma.MaskedArray) else row for row in values]
+    if any(issubclass(kind, np.ndarray) for kind in set(map(type, values))):  # NumPy would drop masks
+        values = [row.tolist() if _is_masked(row) else row for row in values]
     try:
         if not isinstance(first, str) and (array := np.array(values)).dtype.kind in "biuf":
             return array

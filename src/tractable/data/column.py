@@ -126,15 +126,16 @@ class Column:
     def _labels(self) -> NDArray[Any]:
         if (whole := self.cells.integers()) is not None:
             return self._finished(whole)
-        if (missing := self.missing()).any():
-            self._refuse(missing.ravel(), "a group label cannot be missing. Fill it in or drop the row.")
         values, codes = self._distinct
         texts = [_spell(value) for value in values]
+        if all(text is not None and _is_plain_integer(text) for text in texts):
+            return self._finished(np.array(texts, dtype=np.int64).take(codes))
+        if (missing := self.missing()).any():
+            self._refuse(missing.ravel(), "a group label cannot be missing. Fill it in or drop the row.")
         if None in texts:
             unfit = np.array([text is None for text in texts])[codes]
             self._refuse(unfit, _why_unfit(values[codes[unfit.argmax()]]))
-        is_whole = all(map(_is_plain_integer, texts))
-        return self._finished(np.array(texts, dtype=np.int64 if is_whole else np.str_).take(codes))
+        return self._finished(np.array(texts, dtype=np.str_).take(codes))
 
     def _finished(self, array: NDArray[_Scalar]) -> NDArray[_Scalar]:
         array = array.reshape(self.shape)
@@ -176,7 +177,7 @@ def _is_name(value: object) -> bool:
     return isinstance(value, str) and spelling.is_word(value) and not spelling.is_amount(value)
 
 
-def _is_plain_integer(text: Any) -> bool:
+def _is_plain_integer(text: str) -> bool:
     return re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) is not None and abs(int(text)) < 2**63
 
 
