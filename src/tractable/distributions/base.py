@@ -42,6 +42,8 @@ class Distribution:
 
     domains: ClassVar[Mapping[str, Support]] = {}
     """The parameters, in the order in which they are shown, and where each may lie."""
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """The parameters that must be named, because conventions differ."""
     proper: bool = True
 
     def __init__(self, placement: Placement, **parameters: Operand) -> None:
@@ -55,6 +57,14 @@ class Distribution:
                 kind = "vector" if rank == 1 else "matrix"
                 raise InputError(f"The {name} of {self.name} must be a {kind}, but has shape {node.shape}.")
             setattr(self, name, node)
+        shapes = [node.shape[: node.ndim - rank] for node, rank in self.ranked_nodes]
+        try:
+            ex.common_shape(*shapes)
+        except ValueError:
+            listed = " and ".join(str(shape) for shape in shapes if shape)
+            raise InputError(
+                f"The parameters of {self.name} have shapes {listed}, which do not match."
+            ) from None
 
     # What a family defines.
 
@@ -169,7 +179,39 @@ class Distribution:
                 raise InputError(f"The {name} of {self.name} is {show(value)}, but must be {rule}.")
 
     def __repr__(self) -> str:
-        return f"{self.name}({', '.join(map(show, self.parameters.values()))})"
+        return f"{self.name}({', '.join(self._arguments())})"
+
+    def _arguments(self) -> list[str]:
+        return [f"{name}=" * (name in self.keywords) + show(node) for name, node in self.parameters.items()]
+
+
+class _Derived:
+    def __init__(self, compute: Callable[[Any], Operand]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Distribution | None, owner: type) -> Any:
+        return self if instance is None else ex.as_node(self.compute(instance))
+
+
+def derived(compute: Callable[[Any], Operand]) -> Any:
+    """A parameter that follows from the others. Unlike a property, it yields to one that was given."""
+    return _Derived(compute)
+
+
+def require(parameter: str, value: Node, holds: Node, rule: str) -> Requirement:
+    """A requirement that ties a scalar parameter to others, which may have more elements."""
+    return Requirement(parameter, ex.broadcast(value, holds.shape), holds, rule)
+
+
+def given_bounds(lower: Operand | None, upper: Operand | None) -> dict[str, Node]:
+    """The bounds by name, less those that are absent or infinite throughout."""
+    nodes = {
+        name: ex.numeric(edge) for name, edge in (("lower", lower), ("upper", upper)) if edge is not None
+    }
+    absent = {"lower": -math.inf, "upper": math.inf}
+    return {
+        name: node for name, node in nodes.items() if not (node.fixed and (node.value == absent[name]).all())
+    }
 
 
 def show(node: Node) -> str:

@@ -131,6 +131,15 @@ class Integers(Reals):
         return super().contains(x) & ex.equal(x, ex.floor(x))
 
 
+class Limits(Support):
+    """Where a bound may lie: infinity stands for no bound."""
+
+    rule = "a number, which may be infinite"
+
+    def contains(self, x: Node) -> Node:
+        return ex.equal(x, x) if x.fixed else ex.TRUE
+
+
 @dataclass(frozen=True)
 class Each(Support):
     """Vectors whose elements lie in one set."""
@@ -284,6 +293,7 @@ NONNEGATIVE = Reals(0, closed=(True, False))
 PROBABILITY = Reals(0, 1, closed=(True, True))
 OPEN_UNIT = Reals(0, 1)
 COUNT = Integers(0)
+LIMIT = Limits()
 SIMPLEX = Simplex()
 POSITIVE_DEFINITE = PositiveDefinite()
 CORRELATION = Correlation()

@@ -54,6 +54,14 @@ from tractable.expressions.algebra import (
 )
 from tractable.expressions.evaluate import Program, evaluate, jax_backend
 from tractable.expressions.gradient import gradient
+from tractable.expressions.incomplete import (
+    log_betainc,
+    log_gammainc,
+    log_gammaincc,
+    log_skew_ndtr,
+    log_stdtr,
+    log_t_density,
+)
 from tractable.expressions.layout import (
     broadcast,
     common_shape,
@@ -83,7 +91,16 @@ from tractable.expressions.linalg import (
     triangular_inverse,
 )
 from tractable.expressions.loops import map_over, scan
-from tractable.expressions.special import digamma, gammaln, log_rising, ndtri
+from tractable.expressions.special import (
+    capped,
+    digamma,
+    gammaln,
+    log1p_square,
+    log_beta,
+    log_inverse_cloglog,
+    log_rising,
+    ndtri,
+)
 from tractable.expressions.sums import (
     all_over,
     argsort,
@@ -101,3 +118,5 @@ from tractable.expressions.sums import (
     sum_to,
     variance_over,
 )
+from tractable.expressions.elements import NO_ELEMENT, distinct, restrict, signatures, spans
+from tractable.expressions.optimise import Totaller, fuse_linear, plain_total

@@ -360,10 +360,28 @@ def _added_to_one(x: Node) -> Node | None:
     return None
 
 
+def is_exponential(x: Node) -> bool:
+    """Whether `x` is random and positive, and has a logarithm that is exact even where `x` overflows."""
+    if x.fixed:
+        return False
+    if isinstance(x, _layout.Rearrangement):
+        return is_exponential(x.args[0])
+    if x.detail in (add, multiply, divide):
+        return all(arg.bounds.low > 0 for arg in x.args) and any(map(_is_exp, x.args))
+    return x.detail is exp
+
+
+def _is_exp(x: Node) -> bool:
+    """Like `is_exponential`, but it stops at sums, which may be nested without limit."""
+    return x.detail is not add and is_exponential(x)
+
+
 @divide.simplify
 def _(a: Node, b: Node) -> Node | None:
     if (t := _added_to_one(b)) is not None and (literal(a) == 1 or a is exp(t)):
         return expit(-t if a.fixed else t)
+    if a in (terms := arguments_of(add, b)) and is_exponential(b):
+        return expit(log(a) - log(terms[1] if terms[0] is a else terms[0]))
     if literal(b) == 1:
         return a
     return power(b, -1) if literal(a) == 1 else None
@@ -373,7 +391,8 @@ def _(a: Node, b: Node) -> Node | None:
 def _(weight: Node, x: Node) -> Node | None:
     if literal(weight) == 0:
         return weight
-    return weight * x if x.bounds.finite or (weight.fixed and weight.value.all()) else None
+    finite = x.bounds.finite and not is_exponential(x.args[0] if x.detail is negative else x)
+    return weight * x if finite or (weight.fixed and weight.value.all()) else None
 
 
 @where.simplify
@@ -437,7 +456,7 @@ def _(x: Node) -> Node | None:
         return weigh(args[1], log(args[0]))
     if function in (multiply, divide) and all(arg.bounds.low >= 0 for arg in args):
         return (add if function is multiply else subtract)(log(args[0]), log(args[1]))
-    if function is add and all(arg.detail is exp for arg in args):
+    if function is add and is_exponential(x):
         return logaddexp(log(args[0]), log(args[1]))
     return None
 

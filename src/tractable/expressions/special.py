@@ -6,12 +6,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tractable.expressions import intervals
-from tractable.expressions.algebra import Function, exp, log_normal_density, square
+import numpy as np
+
+from tractable.expressions import algebra, intervals
+from tractable.expressions.algebra import Function, exp, expm1, log, log_normal_density, square, weigh
 from tractable.expressions.intervals import REAL, Interval, when_finite, when_positive
 from tractable.expressions.node import Backend, Kernel, Node, Operand
 
 _STIRLING_FROM = 1e4
+_SAFE_EXPONENT = 300.0  # exp of this, and its square, neither overflow nor underflow
 
 
 def _from_numpy(
@@ -49,25 +52,139 @@ gammaln = Function(
 )
 
 
-def _log_rising_kernel(backend: Backend) -> Kernel:
-    xp, gammaln = backend.xp, backend.special.gammaln
+@gammaln.simplify
+def _(x: Node) -> Node | None:
+    return gammaln(x + 1) - x.args[0] if x.detail is exp else None
 
-    def run(a: Any, k: Any) -> Any:
-        direct = gammaln(a + k) - gammaln(a)
-        large = xp.minimum(a, a + k) > _STIRLING_FROM
-        if backend.is_numpy and not large.any():
-            return direct
-        series = (a + k - 0.5) * xp.log1p(k / a) + k * (xp.log(a) - 1) + (1 / (a + k) - 1 / a) / 12
-        return xp.where(large, series, direct)
+
+def _difference_kernel(name: str, series: Kernel) -> Callable[[Backend], Kernel]:
+    """`f(a + k) - f(a)` for a function of the library, by its asymptotic series where that would cancel."""
+
+    def kernel(backend: Backend) -> Kernel:
+        xp, function = backend.xp, getattr(backend.special, name)
+
+        def run(a: Any, k: Any) -> Any:
+            direct = function(a + k) - function(a)
+            large = xp.minimum(a, a + k) > _STIRLING_FROM
+            if backend.is_numpy and not large.any():
+                return direct
+            return xp.where(large, series(xp, a, k), direct)
+
+        return run
+
+    return kernel
+
+
+def _rising_bounds(a: Interval, k: Interval) -> Interval:
+    return when_positive(REAL)(a, k) if k.low >= 0 else intervals.ANYTHING
+
+
+_digamma_rise = Function(
+    "digamma_rise",
+    _difference_kernel(
+        "digamma", lambda xp, a, k: xp.log1p(k / a) + k / a / (a + k) * (0.5 + (1 / a + 1 / (a + k)) / 12)
+    ),
+    lambda out, a, k: (polygamma(1, a + k) - polygamma(1, a), polygamma(1, a + k)),
+    _rising_bounds,
+    work=30,
+)
+log_rising = Function(
+    "log_rising",
+    _difference_kernel(
+        "gammaln",
+        lambda xp, a, k: (a + k - 0.5) * xp.log1p(k / a) + k * (xp.log(a) - 1) + (1 / (a + k) - 1 / a) / 12,
+    ),
+    lambda out, a, k: (_digamma_rise(a, k), digamma(a + k)),
+    _rising_bounds,
+    work=20,
+)
+"""`gammaln(a + k) - gammaln(a)`, without the cancellation that a huge `a` brings."""
+
+
+@log_rising.simplify
+def _(a: Node, k: Node) -> Node | None:
+    """Where `a` is too small or too large to compute, the result is linear in its logarithm."""
+    if not algebra.is_exponential(a):
+        return None
+    t = log(a)
+    if t.detail is algebra.minimum and t.args[0].detail is algebra.maximum:  # already held in range
+        return None
+    held = algebra.minimum(algebra.maximum(t, -_SAFE_EXPONENT), _SAFE_EXPONENT)
+    below, above = algebra.minimum(t - held, 0), algebra.maximum(t - held, 0)
+    return log_rising(exp(held), k) + algebra.where(k > 0, below, 0) + k * above
+
+
+def _log_beta_kernel(backend: Backend) -> Kernel:
+    xp, rising = backend.xp, log_rising.kernel(backend)
+    return lambda a, b: backend.special.gammaln(xp.minimum(a, b)) - rising(xp.maximum(a, b), xp.minimum(a, b))
+
+
+log_beta = Function(
+    "log_beta",
+    _log_beta_kernel,
+    lambda out, a, b: (-_digamma_rise(a, b), -_digamma_rise(b, a)),
+    lambda a, b: when_positive(REAL)(a, b) if b.low > 0 else intervals.ANYTHING,
+    work=40,
+)
+
+
+@log_beta.simplify
+def _(a: Node, b: Node) -> Node | None:
+    if not (algebra.is_exponential(a) or algebra.is_exponential(b)):
+        return None
+    return algebra.where(a < b, gammaln(a) - log_rising(b, a), gammaln(b) - log_rising(a, b))
+
+
+def _log_inverse_cloglog_kernel(backend: Backend) -> Kernel:
+    xp = backend.xp
+    return lambda t: xp.where(t < -_SAFE_EXPONENT, t, algebra.log1mexp.kernel(backend)(-xp.exp(t)))
+
+
+log_inverse_cloglog = Function(
+    "log_inverse_cloglog",
+    _log_inverse_cloglog_kernel,
+    lambda out, t: (exp(t - out - exp(t)),),
+    when_finite(Interval(-intervals.HUGE, 0)),
+    work=14,
+)
+"""`log(1 - exp(-exp(t)))`: the log probability of an event, given the log of its cumulative hazard."""
+
+
+@algebra.log1mexp.simplify
+def _(x: Node) -> Node | None:
+    return log_inverse_cloglog(log(-x)) if algebra.is_exponential(-x) else None
+
+
+def _log1p_square_kernel(backend: Backend) -> Kernel:
+    xp, softplus = backend.xp, algebra.softplus.kernel(backend)
+
+    def run(x: Any, t: Any) -> Any:
+        if backend.is_numpy and (np.abs(t) < _SAFE_EXPONENT).all():
+            direct = np.log1p(x * x * np.exp(t))
+            if np.isfinite(direct).all():
+                return direct
+        return softplus(2 * xp.log(xp.abs(x)) + t)
 
     return run
 
 
-log_rising = Function(
-    "log_rising",
-    _log_rising_kernel,
-    lambda out, a, k: (digamma(a + k) - digamma(a), digamma(a + k)),
-    lambda a, k: when_positive(REAL)(a, k) if k.low >= 0 else intervals.ANYTHING,
-    work=20,
+log1p_square = Function(
+    "log1p_square",
+    _log1p_square_kernel,
+    lambda out, x, t: (weigh(2 * x, exp(t - out)), -expm1(-out)),
+    when_finite(intervals.NONNEGATIVE),
+    work=4,
 )
-"""`gammaln(a + k) - gammaln(a)`, without the cancellation that a huge `a` brings."""
+"""`log(1 + x**2 * exp(t))`, even where the product overflows: the heart of Student's t."""
+
+
+@log1p_square.simplify
+def _(x: Node, t: Node) -> Node | None:
+    return algebra.softplus(2 * log(x) + t) if algebra.is_exponential(x) else None
+
+
+def capped(x: Node) -> Node:
+    """A positive parameter, held where a density has long since reached its limit, so it cannot overflow."""
+    if x.bounds.high < intervals.HUGE:
+        return x
+    return exp(algebra.minimum(log(x), _SAFE_EXPONENT))
