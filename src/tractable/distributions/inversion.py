@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _NEWTON_STEPS = 12
 _REJECTION_ROUNDS = 6
 
 
-def restricted(distribution: Distribution, size: Shape, chosen: Array) -> Distribution:
+def restricted(distribution: Distribution, size: Shape, chosen: Array | tuple[Any, ...]) -> Distribution:
     """The vector of distributions that `chosen` picks from an array of them with shape `size`."""
 
     def pick(node: Node, rank: int) -> Node:

@@ -106,7 +106,7 @@ class SkewNormal(LocationScale):
 
     def _draw(self, rng: np.random.Generator, size: Shape) -> Array:
         z, rival = rng.standard_normal((2, *size))
-        return np.where(rival < self.skew.value * z, z, -z)
+        return np.asarray(np.where(rival < self.skew.value * z, z, -z))
 
     def _moments(self) -> tuple[Operand, Operand]:
         mean = math.sqrt(2 / math.pi) * self.skew / ex.sqrt(1 + ex.square(self.skew))

@@ -152,7 +152,7 @@ class _Cells:
         return (4 * self._log_chance(self.edges) - self._log_chance(self.coarse)) / 3
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        """Cells that never step down, a value in each, and another try if two in one cell are out of order."""
+        """Cells that never step down, a value in each, and another try if two in a cell are out of order."""
         totals, running = [], np.zeros(1)
         for masses in self._log_masses(self.edges):
             totals.append(running := np.logaddexp.accumulate(running + masses))

@@ -233,7 +233,7 @@ def _log1mexp_kernel(backend: Backend) -> Kernel:
     return lambda x: xp.where(x > -math.log(2), xp.log(-xp.expm1(x)), xp.log1p(-xp.exp(x)))
 
 
-power = Function(
+power: Function = Function(
     "power",
     _power_kernel,
     lambda out, x, p: (p * power(x, p - 1), weigh(out, log(x)) if p.symbols else None),
@@ -242,7 +242,7 @@ power = Function(
 )
 exp = Function("exp", _numpy("exp"), lambda out, x: (out,), intervals.exp, work=1.5)
 expm1 = Function("expm1", _numpy("expm1"), lambda out, x: (out + 1,), when_finite(REAL), work=2)
-log = Function("log", _numpy("log"), lambda out, x: (1 / x,), intervals.log, work=1.5)
+log: Function = Function("log", _numpy("log"), lambda out, x: (1 / x,), intervals.log, work=1.5)
 log1p = Function(
     "log1p",
     _numpy("log1p"),
@@ -250,7 +250,7 @@ log1p = Function(
     lambda x: intervals.log(intervals.add(x, Interval(1, 1))),
     work=2,
 )
-expit = Function(
+expit: Function = Function(
     "expit",
     lambda b: lambda x: 1.0 / (1.0 + b.xp.exp(-x)),
     lambda out, x: (out * expit(-x),),
@@ -289,7 +289,8 @@ def sqrt(x: Operand) -> Node:
 
 def log1m(p: Operand) -> Node:
     """`log(1 - p)`."""
-    return log(complement(p))
+    # Nothing simplifies a fixed node, and `1 - p` would round a small p away.
+    return log1p(negative(p)) if as_node(p).fixed else log(complement(p))
 
 
 def logit(p: Operand) -> Node:
@@ -419,7 +420,7 @@ def _(x: Node, exponent: Node) -> Node | None:
     if literal(exponent) in (0, 1):
         return x if literal(exponent) else as_node(1)
     if x.detail is exp:
-        return exp(exponent * x.args[0])
+        return x.rebuild(exponent * x.args[0])
     if literal(exponent) is None:
         return exp(exponent * log(x)) if x.bounds.low > 0 else None
     if isinstance(x, _layout.Rearrangement) and x.uses_all:
@@ -430,7 +431,7 @@ def _(x: Node, exponent: Node) -> Node | None:
         base = x.args[0]
         # An even power forgets the sign, and a root of a negative number must stay NaN.
         if base.bounds.low >= 0 or (inner % 1 == 0 and (inner % 2 or exponent.value % 1 == 0)):
-            return power(base, inner * exponent)
+            return x.rebuild(base, inner * exponent)
     return None
 
 

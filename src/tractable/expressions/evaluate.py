@@ -67,7 +67,7 @@ class Program:
     @cached_property
     def overhead(self) -> float:
         """Rough nanoseconds for a call under NumPy, however small the batch."""
-        return sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes)
+        return float(sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes))
 
     def batched(self, count: int, *values: Array) -> list[Array]:
         """Run under NumPy on `count` points, in chunks that fit the cache and on all cores if that pays."""

@@ -63,7 +63,7 @@ class Node:
 
     @classmethod
     def make(cls, args: tuple[Node, ...], shape: Shape, detail: Hashable = None) -> Node:
-        key = (cls, args, shape, detail)
+        key: Any = (cls, args, shape, detail)
         node: Node | None = _interned.get(key)
         if node is not None:
             return node

@@ -52,9 +52,14 @@ gammaln = Function(
 )
 
 
+def _may_underflow(x: Node) -> bool:
+    """Whether `x` may round to zero while its logarithm stays exact."""
+    return not x.fixed and x.bounds.low == intervals.TINY and log(x).detail is not log
+
+
 @gammaln.simplify
 def _(x: Node) -> Node | None:
-    return gammaln(x + 1) - x.args[0] if x.detail is exp else None
+    return gammaln(x + 1) - log(x) if _may_underflow(x) else None
 
 
 def _difference_kernel(name: str, series: Kernel) -> Callable[[Backend], Kernel]:
@@ -104,7 +109,7 @@ log_rising = Function(
 @log_rising.simplify
 def _(a: Node, k: Node) -> Node | None:
     """Where `a` is too small or too large to compute, the result is linear in its logarithm."""
-    if not algebra.is_exponential(a):
+    if not (algebra.is_exponential(a) or _may_underflow(a)):
         return None
     t = log(a)
     if t.detail is algebra.minimum and t.args[0].detail is algebra.maximum:  # already held in range
@@ -130,9 +135,9 @@ log_beta = Function(
 
 @log_beta.simplify
 def _(a: Node, b: Node) -> Node | None:
-    if not (algebra.is_exponential(a) or algebra.is_exponential(b)):
+    if not (_may_underflow(a) or _may_underflow(b)):
         return None
-    return algebra.where(a < b, gammaln(a) - log_rising(b, a), gammaln(b) - log_rising(a, b))
+    return log_beta(a + 1, b + 1) + algebra.log1p(a + b) + algebra.logaddexp(-log(a), -log(b))
 
 
 def _log_inverse_cloglog_kernel(backend: Backend) -> Kernel:
