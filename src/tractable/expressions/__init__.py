@@ -52,6 +52,7 @@ from tractable.expressions.algebra import (
     weigh,
     where,
 )
+from tractable.expressions.elements import NO_ELEMENT, distinct, restrict, signatures, spans
 from tractable.expressions.evaluate import Program, evaluate, jax_backend
 from tractable.expressions.gradient import gradient
 from tractable.expressions.incomplete import (
@@ -91,6 +92,7 @@ from tractable.expressions.linalg import (
     triangular_inverse,
 )
 from tractable.expressions.loops import map_over, scan
+from tractable.expressions.optimise import Totaller, fuse_linear, plain_total
 from tractable.expressions.special import (
     capped,
     digamma,
@@ -118,5 +120,3 @@ from tractable.expressions.sums import (
     sum_to,
     variance_over,
 )
-from tractable.expressions.elements import NO_ELEMENT, distinct, restrict, signatures, spans
-from tractable.expressions.optimise import Totaller, fuse_linear, plain_total

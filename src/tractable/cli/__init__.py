@@ -1,0 +1,39 @@
+"""The `tractable` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from tractable import __version__
+from tractable.cli import fit
+from tractable.errors import InputError, UnreliableError
+from tractable.results.tables import printable
+
+BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
+COMMANDS = [fit]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tractable",
+        description="Bayesian inference: integrate out what has a closed form, sample the rest, check the answer.",
+        epilog="Exit status: 0 for an answer, 2 for bad input, 3 for no reliable answer.",
+    )
+    parser.add_argument("--version", action="version", version=f"tractable {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        print(options.run(options), flush=True)
+    except (InputError, UnreliableError) as error:
+        print(f"tractable: {printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else UNRELIABLE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as in `tractable fit ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,108 @@
+"""`tractable fit`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import time
+from typing import Any
+
+from tractable.cli.models import read_model
+from tractable.cli.progress import progress_bar
+from tractable.data import Dataset, load
+from tractable.errors import InputError
+from tractable.methods import METHODS
+from tractable.planner import fit
+from tractable.results import tables
+
+_EXAMPLES = """examples:
+  tractable fit schools.bug schools.json
+  tractable fit models.py:radon radon.csv --var mu --var sigma --explain
+  tractable fit coin.bug coin.json --method grid --evidence --json
+"""
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """The arguments that every command shares."""
+    parser.add_argument("model", metavar="MODEL", help="a BUGS file, or file.py:function")
+    parser.add_argument("data", metavar="DATA", nargs="?", help="a CSV, JSON, Excel, Parquet or R dump file")
+    parser.add_argument(
+        "--ess", type=float, default=1000, help="effective draws of every parameter (default 1000)"
+    )
+    parser.add_argument("--seed", type=int, help="the same seed gives the same answer")
+    parser.add_argument(
+        "--var", action="append", metavar="NAME", help="report this variable; may be repeated"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+    reading = parser.add_argument_group("reading DATA, where the file does not settle it")
+    reading.add_argument("--decimal", choices=[".", ","], help="the decimal mark")
+    reading.add_argument("--sheet", help="the sheet of a workbook")
+    reading.add_argument("--order", choices=["row", "column"], help="how a BUGS or R file fills its matrices")
+
+
+def read_data(options: argparse.Namespace) -> Dataset:
+    return load(options.data, order=options.order, decimal=options.decimal, sheet=options.sheet)
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "fit",
+        help="fit a model to data",
+        description="Fit a model to data, and print a checked summary of the posterior.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_inputs(parser)
+    parser.add_argument("--method", default="auto", help=f"auto (the default), {', '.join(METHODS)}")
+    parser.add_argument(
+        "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
+    )
+    parser.add_argument("--draws", type=int, help="the least number of draws")
+    parser.add_argument(
+        "--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)"
+    )
+    parser.add_argument("--evidence", action="store_true", help="also compute the log marginal likelihood")
+    parser.add_argument(
+        "--explain", action="store_true", help="also say how the answer was computed and checked"
+    )
+    parser.set_defaults(run=run)
+
+
+def finite_or_none(value: float) -> float | None:
+    """JSON has no NaN."""
+    return value if math.isfinite(value) else None
+
+
+def run(options: argparse.Namespace) -> str:
+    if not 0 < options.prob < 1:
+        raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
+    start = time.perf_counter()
+    with progress_bar() as progress:
+        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep")}
+        post = fit(
+            read_model(options.model), read_data(options), report=options.var, progress=progress, **settings
+        )
+        table = post.table(prob=options.prob)
+        evidence = post.log_evidence if options.evidence else None
+    seconds = time.perf_counter() - start
+    if options.json:
+        rows = zip(*(column.tolist() for column in table.columns.values()))
+        answer = {
+            "method": post.method,
+            "seconds": round(seconds, 4),
+            "log_evidence": evidence and evidence._asdict(),
+            "summary": {
+                name: dict(zip(table.columns, map(finite_or_none, row)))
+                for name, row in zip(table.elements, rows)
+            },
+        }
+        return json.dumps(answer | ({"explanation": post.explain()} if options.explain else {}))
+    parts = [
+        tables.as_text(
+            table, f"{post.method} ({seconds:.2g} s)", math.inf if options.var else tables.MOST_ROWS
+        )
+    ]
+    if options.evidence:
+        parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
+    return "\n\n".join([*parts, *([post.explain()] if options.explain else [])])

@@ -1,0 +1,47 @@
+"""A progress bar that appears only once work has lasted a second."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+_QUIET_SECONDS = 1.0
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives the function that the work reports to. It draws on stderr, and only in a terminal."""
+    latest: tuple[str, float | None] = ("Fitting", None)
+    finished = threading.Event()
+
+    def report(stage: str, fraction: float) -> None:
+        nonlocal latest
+        latest = stage, fraction
+
+    def draw() -> None:
+        if finished.wait(_QUIET_SECONDS):
+            return
+        from rich import console, progress
+
+        columns = (
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(latest[0], total=None)
+            while not finished.wait(0.1):
+                stage, fraction = latest
+                bar.update(
+                    task, description=stage, completed=fraction, total=None if fraction is None else 1.001
+                )
+
+    thread = threading.Thread(target=draw if sys.stderr.isatty() else None, daemon=True)
+    thread.start()
+    try:
+        yield report
+    finally:
+        finished.set()
+        thread.join()

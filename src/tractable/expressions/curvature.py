@@ -1,0 +1,51 @@
+"""Proof of concavity by the composition rules of convex analysis (Boyd and Vandenberghe, section 3.2)."""
+
+from __future__ import annotations
+
+from tractable.expressions import algebra
+from tractable.expressions.layout import Join, Rearrangement
+from tractable.expressions.linalg import MatMul
+from tractable.expressions.node import Node, Symbol, literal, walk
+from tractable.expressions.sums import CumulativeSum, LogSumExp, SparseMap, Sum
+
+# Which ways an expression may bend: an affine one neither, an unknown one both.
+_AFFINE, _CONVEX, _CONCAVE, _UNKNOWN = 0, 1, 2, 3
+
+
+def _flipped(bend: int) -> int:
+    return (0, _CONCAVE, _CONVEX, _UNKNOWN)[bend]
+
+
+def _scaled(bend: int, factor: Node) -> int:
+    return (bend if factor.bounds.high > 0 else 0) | (_flipped(bend) if factor.bounds.low < 0 else 0)
+
+
+def is_concave(node: Node) -> bool:
+    bends: dict[Node, int] = {}
+    for step in walk([node], lambda step: step.symbols):
+        bends[step] = _bend(step, [bends.get(arg, _AFFINE) for arg in step.args])
+    return bends.get(node, _AFFINE) in (_AFFINE, _CONCAVE)
+
+
+def _bend(node: Node, bends: list[int]) -> int:
+    function, args = node.detail, node.args
+    together = 0
+    for bend in bends:
+        together |= bend
+    if isinstance(node, Symbol | Rearrangement | Join | Sum | CumulativeSum) or function is algebra.add:
+        return together
+    if function in (algebra.subtract, algebra.negative, algebra.complement):
+        return _flipped(bends[-1]) | (bends[0] if len(args) == 2 else 0)
+    if function in (algebra.multiply, algebra.weigh) and args[0].fixed:
+        return _scaled(bends[1], args[0])
+    if (function is algebra.divide or isinstance(node, MatMul)) and args[1].fixed:
+        return _scaled(bends[0], args[1])
+    if isinstance(node, SparseMap):
+        return _scaled(bends[0], args[3])
+    if function in (algebra.exp, algebra.softplus, algebra.logaddexp) or isinstance(node, LogSumExp):
+        return together | _CONVEX
+    if function is algebra.log_ndtr:
+        return together | _CONCAVE
+    if function is algebra.absolute or (function is algebra.power and literal(args[1]) == 2):
+        return _UNKNOWN if together else _CONVEX
+    return _UNKNOWN

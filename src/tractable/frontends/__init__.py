@@ -1,0 +1,1 @@
+"""The ways to state a model. Each only builds a graph."""

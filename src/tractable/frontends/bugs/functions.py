@@ -1,0 +1,168 @@
+"""The functions and operators of the BUGS language."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.expressions import Node, special
+from tractable.frontends.bugs.values import Value, conform, describe
+
+
+class Builtin(NamedTuple):
+    apply: Callable[..., Value]
+    arity: int | None
+    """None for one or more arguments."""
+
+
+def elementwise(function: Callable[..., Node], arity: int = 1) -> Builtin:
+    def apply(*values: Value) -> Value:
+        nodes, rank = conform(values)
+        result = function(*nodes)
+        return Value(ex.reshape(result, (1,) * (rank - result.ndim) + result.shape), rank)
+
+    return Builtin(apply, arity)
+
+
+def ranked(function: Callable[..., Node], ranks: tuple[int, ...], result_rank: int) -> Builtin:
+    """A function of vectors and matrices, which it takes along the last axes."""
+    return Builtin(
+        lambda *values: Value(function(*map(Value.with_rank, values, ranks)), result_rank), len(ranks)
+    )
+
+
+def _summary(function: Callable[..., Node], combine: Callable[[Node, Node], Node] | None = None) -> Builtin:
+    def apply(*values: Value) -> Value:
+        results = [function(value.shaped((value.length,)).node, -1) for value in values]
+        return Value(reduce(combine, results) if combine else results[0])
+
+    return Builtin(apply, None if combine else 1)
+
+
+def _inner_product(a: Value, b: Value) -> Value:
+    if a.length != b.length:
+        raise ValueError(f"{describe(a.own)} does not match {describe(b.own)}")
+    left, right = a.flat(), b.flat()
+    if left.ndim == 1 or right.ndim == 1:
+        return Value(right @ left if left.ndim == 1 else left @ right)
+    return Value(ex.sum_over(left * right, -1))
+
+
+def _matrix_product(a: Value, b: Value) -> Value:
+    if {a.rank, b.rank} - {0, 1, 2}:
+        raise ValueError("only vectors and matrices can be multiplied")
+    left, right = a.own or (1,), b.own or (1,)
+    if left[-1] != right[0]:
+        if len(left) == 1 and len(right) == 2 and right[0] == 1:  # a column times a row
+            return _matrix_product(a.shaped((*left, 1)), b)
+        raise ValueError(f"{describe(left)} cannot be multiplied by {describe(right)}")
+    product = a.shaped((1, *left)[-2:]).node @ b.shaped((*right, 1)[:2]).node
+    return Value(product, 2).shaped(left[:-1] + right[1:])
+
+
+def _transpose(x: Value) -> Value:
+    return Value(ex.matrix_transpose(x.with_rank(2)), 2)
+
+
+def _combine(*values: Value) -> Value:
+    rows = ex.common_shape(*(value.rows for value in values))
+    return Value(ex.concatenate([ex.broadcast(v.flat(), (*rows, v.length)) for v in values], -1), 1)
+
+
+def _repeat(x: Value, times: Value) -> Value:
+    if not times.node.fixed or times.rows or times.length not in (1, x.length):
+        raise ValueError("the number of repeats must be fixed: one number, or one for each element")
+    counts, index = times.node.value.astype(int).ravel(), np.arange(x.length)
+    return Value(x.flat()[..., np.tile(index, counts) if times.length == 1 else np.repeat(index, counts)], 1)
+
+
+def _interpolate(at: Node, x: Node, y: Node) -> Node:
+    share = (at[..., None] - x[..., :-1]) / (x[..., 1:] - x[..., :-1])
+    return y[..., 0] + ex.sum_over(ex.minimum(ex.maximum(share, 0), 1) * (y[..., 1:] - y[..., :-1]), -1)
+
+
+def _icloglog(x: Node) -> Node:
+    return 1 - ex.exp(-ex.exp(x))
+
+
+_UNARY: dict[str, Callable[[Node], Node]] = {
+    "unary -": operator.neg,
+    "unary +": lambda x: x,
+    "unary !": operator.invert,
+    "abs": ex.absolute,
+    "cloglog": lambda p: ex.log(-ex.log1m(p)),
+    "exp": ex.exp,
+    "icloglog": _icloglog,
+    "ilogit": ex.expit,
+    "log": ex.log,
+    "logfact": lambda x: ex.gammaln(x + 1),
+    "loggam": ex.gammaln,
+    "logit": ex.logit,
+    "phi": ex.ndtr,
+    "probit": ex.ndtri,
+    "round": lambda x: ex.sign(x) * ex.floor(ex.absolute(x) + 0.5),
+    "sqrt": ex.sqrt,
+    "step": lambda x: x >= 0,
+    "trunc": ex.trunc,
+    **{name: getattr(special, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{
+        prefix + name: getattr(special, f"arc{name}")
+        for prefix in ("a", "arc")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    # A link function on the left applies its inverse on the right.
+    "log<-": ex.exp,
+    "logit<-": ex.expit,
+    "probit<-": ex.ndtr,
+    "cloglog<-": _icloglog,
+}
+
+_BINARY: dict[str, Callable[[Node, Node], Node]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "**": operator.pow,
+    "pow": operator.pow,
+    "%%": lambda a, b: a - b * ex.floor(a / b),
+    "%/%": lambda a, b: ex.floor(a / b),
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": ex.equal,
+    "equals": ex.equal,
+    "!=": ex.not_equal,
+    "&&": operator.and_,
+    "||": operator.or_,
+}
+
+FUNCTIONS: dict[str, Builtin] = {
+    **{name: elementwise(function) for name, function in _UNARY.items()},
+    **{name: elementwise(function, 2) for name, function in _BINARY.items()},
+    "ifelse": elementwise(ex.where, 3),
+    "sum": _summary(ex.sum_over, operator.add),
+    "prod": _summary(ex.product_over, operator.mul),
+    "max": _summary(ex.max_over, ex.maximum),
+    "min": _summary(ex.min_over, ex.minimum),
+    "mean": _summary(ex.mean_over),
+    "sd": _summary(lambda x, axis: ex.sqrt(ex.variance_over(x, axis, ddof=1))),
+    "inprod": Builtin(_inner_product, 2),
+    "%*%": Builtin(_matrix_product, 2),
+    "t": Builtin(_transpose, 1),
+    "c": Builtin(_combine, None),
+    "rep": Builtin(_repeat, 2),
+    "inverse": ranked(ex.inverse, (2,), 2),
+    "logdet": ranked(ex.logdet, (2,), 0),
+    "sort": ranked(ex.sort, (1,), 1),
+    "order": ranked(lambda x: ex.argsort(x) + 1, (1,), 1),
+    "rank": ranked(lambda x: ex.argsort(ex.argsort(x)) + 1, (1,), 1),
+    "interp.lin": ranked(_interpolate, (0, 1, 1), 0),
+    "dinterval": ranked(lambda t, cuts: ex.sum_over(t[..., None] > cuts, -1), (0, 1), 0),
+}

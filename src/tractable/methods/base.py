@@ -1,0 +1,95 @@
+"""The contract of a method: a `Target` and a `Goal` go in, and an `Answer` comes out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from tractable.errors import UnreliableError
+from tractable.expressions import Array
+from tractable.methods.target import Target
+
+
+class Estimate(NamedTuple):
+    """A number and its standard error."""
+
+    value: float
+    error: float
+
+    def __str__(self) -> str:
+        if not (math.isfinite(self.value) and 0 < self.error < math.inf):
+            return f"{self.value:.7g}"
+        decimals = min(max(1 - math.floor(math.log10(self.error)), 0), 9)
+        return f"{self.value:.{decimals}f} ± {self.error:.2g}"
+
+
+class Check(NamedTuple):
+    passed: bool
+    text: str
+    """What was measured, and against which limit."""
+
+
+class MethodFailedError(UnreliableError):
+    """An assumption of the method does not hold for this target, so it has no answer at all."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    ess: float = 1000
+    draws: int = 2000
+    """How many equally weighted draws to return, at least."""
+    patience: float = math.inf
+    """Counted nanoseconds of work that the method may spend before a stronger one would be cheaper."""
+    progress: Callable[[str, float], None] = lambda stage, fraction: None
+
+    def scaled(self, factor: float) -> Goal:
+        return Goal(self.ess * factor, math.ceil(self.draws * factor), self.patience * factor, self.progress)
+
+
+class Weighted(NamedTuple):
+    """Points whose weighted averages beat those of the draws. Weights sum to one."""
+
+    points: Array
+    weights: Array
+    coarse: Array | None = None
+    """For quadrature: the weights of a rule of lower order, whose disagreement is the error."""
+    rims: Array | None = None
+    """For quadrature: 2 for points in the outermost shell, 1 in the shell next to it, 0 further in."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    method: str
+    """One line: what was done, and at what size."""
+    points: Array
+    """Equally weighted draws in the target's coordinates. Those of chains come chain after chain."""
+    checks: Sequence[Check] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    evidence: Callable[[], Estimate] | None = None
+    """The log of the target's integral, to an error of EVIDENCE_ERROR. None leaves it to bridge sampling."""
+    chains: int = 0
+    """Zero unless the draws come from Markov chains, all of one length."""
+    ancestors: Array | None = None
+    """After resampling: a number for each draw, the same for draws that are not independent."""
+    weighted: Weighted | None = None
+    approximation: str | None = None
+    """For an answer that is not exact: how far off it is."""
+    extend: Callable[[float], Answer] | None = None
+    """Goes on until the effective size has grown by about this factor. None starts afresh with a larger goal."""
+
+
+EVIDENCE_ERROR = 0.03
+
+
+class Method:
+    """Subclasses are frozen dataclasses whose fields are the user's options."""
+
+    name: ClassVar[str]
+
+    def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
+        """Raises MethodFailedError, with the cause and a better method, if the target does not suit it."""
+        raise NotImplementedError

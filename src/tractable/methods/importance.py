@@ -1,0 +1,209 @@
+"""Importance sampling from an adapted proposal, judged by the Pareto k of its weights (Vehtari et al. 2024)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tractable.diagnostics import pareto_k, resample, weights_ess
+from tractable.expressions import Array
+from tractable.methods.base import (
+    EVIDENCE_ERROR,
+    Answer,
+    Check,
+    Estimate,
+    Goal,
+    Method,
+    MethodFailedError,
+    Weighted,
+)
+from tractable.methods.proposals import TMixture
+from tractable.methods.target import Target
+
+PARETO_LIMIT = 0.7
+_GOOD_EFFICIENCY, _GOOD_K = 0.45, 0.5
+_MOST_ROUNDS = 10
+_MOST_COMPONENTS = 8
+_MOST_NUMBERS = 5 * 10**7
+_SPARE = 1.25  # resampling loses a little of the effective size
+
+
+class Proposal(Protocol):
+    """In the target's coordinates."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array: ...
+    def log_density(self, points: Array) -> Array: ...
+
+
+class Sample(NamedTuple):
+    points: Array
+    log_weights: Array
+    unknown: int
+    """How many points had a density that could not be computed; their weight is zero."""
+
+    @classmethod
+    def drawn(cls, target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
+        points = proposal.draw(count, rng)
+        with np.errstate(all="ignore"):
+            log_weights = target.raw_log_density(points) - proposal.log_density(points)
+        known = log_weights < np.inf
+        return cls(points, np.where(known, log_weights, -np.inf), int((~known).sum()))
+
+    def joined(self, more: Sample) -> Sample:
+        return Sample(
+            np.vstack([self.points, more.points]),
+            np.append(self.log_weights, more.log_weights),
+            self.unknown + more.unknown,
+        )
+
+    @property
+    def ess(self) -> float:
+        return weights_ess(self.log_weights) if np.isfinite(self.log_weights).any() else 0.0
+
+    @property
+    def efficiency(self) -> float:
+        return self.ess / len(self.points)
+
+    @property
+    def weights(self) -> Array:
+        weights = np.exp(self.log_weights - self.log_weights.max())
+        return weights / weights.sum()  # type: ignore[no-any-return]
+
+    @property
+    def evidence(self) -> Estimate:
+        top, count = self.log_weights.max(), len(self.points)
+        value = float(top + np.log(np.exp(self.log_weights - top).mean()))
+        return Estimate(value, math.sqrt(max(1 / self.efficiency - 1, 0) / count))
+
+
+@dataclass(frozen=True)
+class Importance(Method):
+    """Weights draws from a proposal, then resamples them."""
+
+    name = "importance"
+
+    def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
+        if not target.modes:
+            raise MethodFailedError("no mode was found to build a proposal around")
+        proposal, sample = adapt(target, TMixture.around(target.modes), goal, rng)
+        return weigh(target, proposal, sample, goal, rng)
+
+
+def _cost(target: Target) -> float:
+    return target.program.work + 40 * target.dimension + 150
+
+
+def adapt(
+    target: Target, proposal: TMixture, goal: Goal, rng: np.random.Generator
+) -> tuple[TMixture, Sample]:
+    """The best proposal within the goal's patience, and a sample from it."""
+    dimension = target.dimension
+    count = max(500, 25 * dimension)
+    pool: list[tuple[Array, Array, TMixture]] = []
+    best: tuple[float, TMixture, Sample] | None = None
+    stalls = 0
+    for round_ in range(_MOST_ROUNDS):
+        goal.progress("Adapting the proposal", round_ / _MOST_ROUNDS)
+        sample = Sample.drawn(target, proposal, count, rng)
+        if sample.ess == 0:
+            break
+        k = pareto_k(sample.log_weights)
+        score = sample.efficiency * (1 if k < _GOOD_K else 0.7 if k < PARETO_LIMIT else 0.4)
+        stalls = 0 if best is None or score > 1.15 * best[0] else stalls + 1
+        if best is None or score > best[0]:
+            best = score, proposal, sample
+        # Adapting further must be able to save more draws than it costs.
+        if (
+            (score > _GOOD_EFFICIENCY and (round_ or score > 0.6))
+            or (stalls >= 2 and score > 0.15)
+            or stalls >= 4
+        ):
+            break
+        if sum(len(points) for points, _, _ in pool) * _cost(target) > goal.patience / 2:
+            break
+        pool = [
+            *pool[-3:],
+            (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal),
+        ]
+        proposal = _improved(proposal, pool, grow=round_ > 0)
+        count = min(int(count * 1.3), 8 * max(500, 25 * dimension))
+    if best is None:
+        raise MethodFailedError("the density is zero at every point that the proposal drew")
+    return best[1], best[2]
+
+
+def _improved(proposal: TMixture, pool: list[tuple[Array, Array, TMixture]], grow: bool) -> TMixture:
+    """Refit to all recent draws, weighted as if they came from the mixture of their proposals."""
+    points, heights = (np.concatenate([part[i] for part in pool]) for i in (0, 1))  # type: ignore[arg-type]
+    sources = np.array([math.log(len(drawn)) + source.log_density(points) for drawn, _, source in pool])
+    log_weights = heights - np.logaddexp.reduce(sources)
+    # Flatten the weights until enough points count to estimate a covariance.
+    wanted = min(8 * proposal.dimension + 30, 0.5 * np.isfinite(log_weights).sum())
+    while weights_ess(log_weights) < wanted:
+        log_weights, grow = 0.7 * log_weights, False
+    weights = np.exp(log_weights - log_weights.max())
+    room = weights_ess(log_weights) / (proposal.dimension**2 + 20)
+    if grow and len(proposal.components) < min(room, _MOST_COMPONENTS):
+        for _ in range(2):
+            remaining = weights * np.exp(np.logaddexp.reduce(sources) - proposal.log_density(points))
+            proposal = proposal.split(points, remaining * weights)
+    for _ in range(1 if len(proposal.components) == 1 else 4):
+        proposal = proposal.refitted(points, weights)
+    return proposal
+
+
+def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: np.random.Generator) -> Answer:
+    """Draw from a fixed proposal until the goal is met."""
+    most = min(_MOST_NUMBERS / target.dimension, max(goal.patience / _cost(target), 8 * goal.ess))
+
+    def grown(sample: Sample, ess: float) -> Sample:
+        while sample.ess < ess:
+            needed = 1.08 * ess / max(sample.efficiency, 1e-9)
+            if needed > most:
+                raise MethodFailedError(
+                    f"only {sample.efficiency:.2%} of the importance draws count, so {needed:.2g} would be needed"
+                )
+            goal.progress("Importance sampling", sample.ess / ess)
+            more = min(math.ceil(needed) - len(sample.points), 4 * len(sample.points))
+            sample = sample.joined(Sample.drawn(target, proposal, more, rng))
+        return sample
+
+    sample = grown(sample, _SPARE * goal.ess)
+    k = pareto_k(sample.log_weights)
+    if (
+        k > PARETO_LIMIT and 4 * len(sample.points) < most
+    ):  # its estimate is noisy, and bounded weights show late
+        sample = sample.joined(Sample.drawn(target, proposal, 3 * len(sample.points), rng))
+        k = pareto_k(sample.log_weights)
+    count, chosen = len(sample.points), resample(sample.log_weights, goal.draws, rng)
+    checks = [Check(k <= PARETO_LIMIT, f"the weights have Pareto k {k:.2f} (limit {PARETO_LIMIT})")]
+    if sample.unknown > 0.01 * count:
+        checks.append(
+            Check(False, f"the density cannot be computed at {sample.unknown / count:.0%} of the draws")
+        )
+
+    def evidence() -> Estimate:
+        estimate = sample.evidence
+        return (
+            estimate if estimate.error <= EVIDENCE_ERROR else grown(sample, 1.1 / EVIDENCE_ERROR**2).evidence
+        )
+
+    return Answer(
+        f"importance sampling, {count:,} draws at {sample.efficiency:.0%} efficiency",
+        sample.points[chosen],
+        checks,
+        {
+            "names": target.labels,
+            "points": target.constrain(sample.points),
+            "log_weights": sample.log_weights,
+            "efficiency": sample.efficiency,
+            "pareto_k": k,
+        },
+        evidence=evidence,
+        ancestors=chosen,
+        weighted=Weighted(sample.points, sample.weights),
+        extend=lambda factor: weigh(target, proposal, sample, goal.scaled(factor), rng),
+    )

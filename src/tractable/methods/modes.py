@@ -1,0 +1,163 @@
+"""The search for modes: Newton's method from several starts at once.
+
+Each start keeps a basis in which the density is about a standard normal, and takes differences along
+it, so that neither units nor correlations matter. Starts are the points of a wide scatter that beat
+their nearest neighbours (Törn and Viitanen's topographical method).
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+
+if TYPE_CHECKING:
+    from tractable.methods.target import Target
+
+MOST_DIMENSIONS = 250
+_DIFFERENCES_UP_TO = 5  # dimensions; beyond them the gradient repays its construction
+_STEP = 0.02  # in standard deviations
+_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 2, 5, 30])
+_MOST_ITERATIONS = 150
+_NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the largest is dropped
+_SEARCH_WORK = 3e6  # nanoseconds for the scatter
+
+
+class Mode(NamedTuple):
+    point: Array
+    log_density: float
+    root: Array
+    """The lower Cholesky factor of the covariance of Laplace's approximation."""
+
+    @property
+    def log_mass(self) -> float:
+        return self.log_density + float(np.log(np.diag(self.root) * math.sqrt(2 * math.pi)).sum())
+
+
+def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+    if target.dimension > MOST_DIMENSIONS:
+        return []
+    single = target.is_log_concave
+    count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 400))
+    points = target.scattered(count, rng)
+    heights = target.log_density(points)
+    if not np.isfinite(heights).any():  # the likelihood is zero on most of the prior
+        points = target.scattered(min(100 * count, 20_000), rng)
+        heights = target.log_density(points)
+    best = np.argsort(-heights, kind="stable")[:400]
+    best = best[np.isfinite(heights[best])]
+    starts = points[best[:1]] if single else _peaks(points[best])[: 12 if target.dimension < 20 else 4]
+    return climb(target, starts) if len(starts) else []
+
+
+def _peaks(points: Array) -> Array:
+    """Of points in falling order of height, those with no higher one among their nearest neighbours."""
+    count, dimension = points.shape
+    if count < 8:
+        return points
+    ranks = np.argsort(np.argsort(points, axis=0, kind="stable"), axis=0).astype(np.float32)
+    lengths = np.square(ranks).sum(1)
+    distances = lengths[:, None] + lengths - 2 * ranks @ ranks.T
+    to_higher = np.where(np.tri(count, k=-1, dtype=bool), distances, np.inf).min(1)
+    lower_and_closer = (distances < to_higher[:, None]).sum(1) - 1
+    return points[lower_and_closer >= min(2 * dimension, 6)]
+
+
+def climb(target: Target, starts: Array) -> list[Mode]:
+    """The distinct modes that Newton's method reaches from the starts, the heaviest first."""
+    points = starts.copy()
+    bases = np.eye(target.dimension) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
+    modes: list[Mode] = []
+    with np.errstate(all="ignore"):
+        for iteration in range(_MOST_ITERATIONS):
+            heights, gradients, hessians = derivatives(target, points, bases)
+            usable = np.isfinite(gradients).all(1) & np.isfinite(hessians).all((1, 2))
+            gradients[~usable], hessians[~usable] = (
+                0,
+                -100 * np.eye(target.dimension),
+            )  # next to a wall: look closer
+            curvatures, axes = np.linalg.eigh(-hessians)
+            # Curvature below the rounding of the heights is noise.
+            scales = np.clip(np.abs(curvatures), 1e-3, None) ** -0.5
+            bases = bases @ axes * scales[:, None, :]
+            steps = np.einsum("sij,si->sj", axes, gradients) * scales
+            decrements = np.linalg.norm(steps, axis=1)
+            steps[:, 0] += (curvatures[:, 0] < 0) & (decrements < 0.1)  # leave a saddle
+            trials = points[:, None] + _LENGTHS[:, None] * np.einsum("sij,sj->si", bases, steps)[:, None]
+            reached = target.log_density(trials.reshape(-1, target.dimension)).reshape(len(points), -1)
+            gains = reached.max(1) - heights
+            points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
+            heights = np.fmax(heights, reached.max(1))
+            settled = ((curvatures > 0.05) & (curvatures < 20)).all(1)
+            done = usable & ~(gains > 2e-3) & (settled | (iteration >= 25))
+            lost = (
+                ~np.isfinite(heights)
+                | ~(np.abs(bases).max((1, 2)) < 1e100)
+                | ~(np.abs(bases).max((1, 2)) > 1e-200)
+            )
+            if iteration == _MOST_ITERATIONS - 1:
+                done = ~lost & (gains < 0.05)
+            for start in np.flatnonzero(done & ~lost):
+                _record(modes, points[start], float(heights[start]), bases[start])
+            active = ~(done | lost | _redundant(points, heights, gains, modes, iteration))
+            points, bases = points[active], bases[active]
+            if not len(points):
+                break
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+
+
+def _record(modes: list[Mode], point: Array, height: float, basis: Array) -> None:
+    root = np.linalg.qr(basis.T, mode="r").T
+    root = root * np.sign(np.diag(root))
+    if (np.diag(root) > 0).all() and not any(_distances(mode, point[None])[0] < 0.5 for mode in modes):
+        modes.append(Mode(point, height, root))
+
+
+def _distances(mode: Mode, points: Array) -> Array:
+    return np.linalg.norm(np.linalg.solve(mode.root, (points - mode.point).T), axis=0)  # type: ignore[no-any-return]
+
+
+def _redundant(points: Array, heights: Array, gains: Array, modes: list[Mode], iteration: int) -> Array:
+    """Starts that are on the slope of a known mode, or crawling far below it."""
+    redundant = np.zeros(len(points), dtype=bool)
+    for mode in modes:
+        distances, drop = _distances(mode, points), mode.log_density - heights
+        redundant |= (distances < 2) & (drop >= 0) & (np.abs(drop - distances**2 / 2) < 0.5)
+        redundant |= (iteration >= 8) & (drop > _NEGLIGIBLE + 30 * np.maximum(gains, 0))
+    return redundant
+
+
+@functools.cache
+def _stencil(dimension: int) -> Array:
+    units, (rows, columns) = np.eye(dimension), np.triu_indices(dimension, 1)
+    forward = np.vstack([units, units[rows] + units[columns]])
+    return np.vstack([np.zeros(dimension), forward, -forward])
+
+
+def derivatives(target: Target, points: Array, bases: Array) -> tuple[Array, Array, Array]:
+    """The log density at each point, and its gradient and Hessian along the columns of that point's basis."""
+    count, dimension = points.shape
+    if dimension > _DIFFERENCES_UP_TO:
+        offsets = np.vstack([np.zeros(dimension), np.eye(dimension)]) * (_STEP / 10)
+        probes = points[:, None] + offsets @ bases.swapaxes(1, 2)
+        heights, gradients = target.value_and_gradient(probes.reshape(-1, dimension))
+        gradients = (
+            np.where(np.isfinite(heights)[:, None], gradients, np.nan).reshape(count, -1, dimension) @ bases
+        )
+        hessians = (gradients[:, 1:] - gradients[:, :1]) / (_STEP / 10)
+        return heights[:: dimension + 1], gradients[:, 0], (hessians + hessians.swapaxes(1, 2)) / 2
+    probes = points[:, None] + _STEP * _stencil(dimension) @ bases.swapaxes(1, 2)
+    heights = target.log_density(probes.reshape(-1, dimension)).reshape(count, -1)
+    ahead, behind = (heights[:, 1:] - heights[:, :1]).reshape(count, 2, -1).swapaxes(0, 1)
+    second = (ahead + behind) / _STEP**2
+    rows, columns = np.triu_indices(dimension, 1)
+    hessians = second[:, :dimension, None] * np.eye(dimension)
+    hessians[:, rows, columns] = hessians[:, columns, rows] = (
+        second[:, dimension:] - second[:, rows] - second[:, columns]
+    ) / 2
+    return heights[:, 0], (ahead - behind)[:, :dimension] / (2 * _STEP), hessians

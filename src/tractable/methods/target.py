@@ -1,0 +1,145 @@
+"""What methods see of a model: a batched log density on unconstrained space."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.expressions import Array, Node, intervals
+from tractable.expressions.curvature import is_concave
+from tractable.expressions.layout import Broadcast
+from tractable.graph import Coordinates, Site, Values, simulate
+from tractable.methods.modes import Mode, find_modes
+
+
+class Target:
+    """Points are arrays of shape (count, dimension)."""
+
+    def __init__(
+        self, sites: Sequence[Site], seed: np.random.SeedSequence, guess: Callable[[], Values] = dict
+    ) -> None:
+        """`guess` gives crude values of some variables, as one point."""
+        self.sites, self._seed, self._guess = sites, seed, guess
+        self.coordinates = Coordinates(sites)
+        self.dimension = self.coordinates.free.size
+        totaller = ex.Totaller()
+        self.node = self.total(sites, totaller, self.coordinates.jacobian)
+        self.collapsed = totaller.collapsed
+        """Rows before and after, wherever repeated rows were merged into sufficient statistics."""
+
+    def total(
+        self, sites: Sequence[Site], totaller: ex.Totaller | None = None, extra: Sequence[Node] = ()
+    ) -> Node:
+        """The log density of some sites, as a fast function of the coordinates."""
+        tests = [test for site in sites for test in _conditions(site)]
+        nodes = self.coordinates.express([*tests, *(site.log_density for site in sites)])
+        total = (totaller or ex.Totaller()).total([*nodes[len(tests) :], *extra])
+        for test in dict.fromkeys(nodes[: len(tests)]):
+            if not ex.provable(test):
+                total = ex.guard(ex.all_over(test.args[0] if isinstance(test, Broadcast) else test), total)
+        return ex.fuse_linear([total])[0]
+
+    @property
+    def labels(self) -> list[str]:
+        """For each coordinate, the name of what it stands for."""
+        return self.coordinates.labels
+
+    @cached_property
+    def program(self) -> ex.Program:
+        return ex.Program([self.coordinates.free], [self.node])
+
+    @cached_property
+    def gradient_program(self) -> ex.Program:
+        """Its outputs are the log density and the gradient."""
+        return ex.Program(
+            [self.coordinates.free], [self.node, *ex.gradient(self.node, [self.coordinates.free])]
+        )
+
+    def raw_log_density(self, points: Array) -> Array:
+        """NaN where it cannot be computed. A method must show that such points do not matter."""
+        return self.program.batched(len(points), points)[0]
+
+    def log_density(self, points: Array) -> Array:
+        """With the log Jacobian; minus infinity where it cannot be computed."""
+        return finite_or_zero_density(self.raw_log_density(points))
+
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        value, gradient = self.gradient_program.batched(len(points), points)
+        return finite_or_zero_density(value), gradient
+
+    def constrain(self, points: Array) -> Array:
+        """Every element of every variable on its own scale, side by side."""
+        return np.hstack([x.reshape(len(points), -1) for x in self.coordinates.constrain(points).values()])
+
+    def unconstrain(self, elements: Array) -> Array:
+        """The inverse of `constrain`; not finite outside the support."""
+        variables = list(self.coordinates.values)
+        parts = np.split(elements, np.cumsum([variable.size for variable in variables])[:-1], axis=1)
+        return self.points_of(
+            {v: part.reshape(-1, *v.shape) for v, part in zip(variables, parts)}, len(elements)
+        )
+
+    def points_of(self, values: Values, count: int) -> Array:
+        return ex.evaluate([self.coordinates.inverse], values, count)[0]
+
+    def log_jacobian(self, points: Array) -> Array:
+        """Subtract it from `log_density` for the density on the variables' own scale."""
+        return self._jacobian_program.batched(len(points), points)[0]
+
+    @cached_property
+    def _jacobian_program(self) -> ex.Program:
+        return ex.Program([self.coordinates.free], [ex.plain_total(self.coordinates.jacobian)])
+
+    @cached_property
+    def is_log_concave(self) -> bool:
+        """Proved from the expression, so that there is only one mode. False means only "not proved"."""
+        return is_concave(self.node)
+
+    def scattered(self, count: int, rng: np.random.Generator) -> Array:
+        """Points to search from: the crude guess, the origin, the prior, and every order of magnitude."""
+        spread = np.exp(
+            rng.uniform(-1, 1, (count, 1)) + (rng.random((count, 1)) < 0.3) * rng.uniform(0, 9, (count, 1))
+        )
+        points = rng.standard_normal((count, self.dimension)) * spread
+        points[:2] = 0
+        values = self.coordinates.constrain(points)
+        half = slice(count // 2, None)
+        from_prior = {variable: x[half] for variable, x in values.items()}
+        drawn = [site for site in self.sites if site.is_drawable and site.stages is None]
+        simulate(drawn, from_prior, len(points[half]), rng)
+        guess = self._guess()
+        for variable, x in values.items():
+            x[half] = from_prior[variable]
+            if variable in guess:
+                x[0] = np.where(np.isfinite(guess[variable][0]), guess[variable][0], x[0])
+        found = self.points_of(values, count)
+        # A vague prior on a positive variable underflows: such a draw says nothing about where to look.
+        lost = ~np.isfinite(found) | ((np.abs(found) > 100) & self._is_transformed)
+        return np.where(lost, np.where(self._is_transformed, np.clip(points, -30, 30), points), found)
+
+    @cached_property
+    def _is_transformed(self) -> Array:
+        is_real = [variable.bounds == intervals.REAL and not site.distribution.support.rank == 2
+                   for variable, site in self.coordinates.sites.items()]  # fmt: skip
+        return ~np.repeat(is_real, self.coordinates.sizes)
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """The local maxima that hold any mass, the heaviest first; empty if none was found or a variable is discrete."""
+        if self.coordinates.is_discrete.any():
+            return []
+        return find_modes(self, np.random.default_rng(self._seed))
+
+
+def finite_or_zero_density(log_density: Array) -> Array:
+    return np.where(log_density < np.inf, log_density, -np.inf)
+
+
+def _conditions(site: Site) -> list[Node]:
+    """A latent variable is in its support by construction."""
+    if site.is_latent:
+        return [requirement.holds for requirement in site.distribution.requirements()]
+    return site.conditions

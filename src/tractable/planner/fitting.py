@@ -1,0 +1,219 @@
+"""`fit`: run routes until one keeps the promise."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tractable import runtime
+from tractable.data import load
+from tractable.errors import InputError, UnreliableError, suggestion
+from tractable.frontends.source import ModelSource
+from tractable.graph import Model, Values, listing, names, variables
+from tractable.methods import (
+    METHODS,
+    Answer,
+    Check,
+    Direct,
+    Estimate,
+    Goal,
+    Method,
+    MethodFailedError,
+    Target,
+)
+from tractable.methods.bridge import bridge
+from tractable.planner.crude import as_values, crude_estimates
+from tractable.planner.promise import judge
+from tractable.planner.routes import Route, automatic
+from tractable.reductions import RULES, Plan, WrongReductionError, prune
+from tractable.results import Posterior, Record
+
+MOST_STORED = 10**9
+"""Draws times elements of all parameters."""
+_MOST_EXTENSIONS = 8
+_MOST_GROWTH = 64
+_VERIFIED_POINTS = 4
+
+
+def fit(
+    model: ModelSource,
+    data: Any = None,
+    *,
+    method: str | Method = "auto",
+    ess: float = 1000,
+    draws: int | None = None,
+    seed: int | None = None,
+    keep: Sequence[str] | str | None = None,
+    report: Sequence[str] | str | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Posterior:
+    """The posterior of a model, given data: a mapping, a data frame or a file's path.
+
+    It returns only when every parameter and reported quantity has `ess` effective draws and the method's
+    checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
+    object with its options; a named method runs on the model as written, or on the variables in `keep`
+    with the rest integrated out. `report` names the quantities that the summary lists. `progress` is
+    called with a stage and the fraction of it that is done.
+
+    Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
+    """
+    goal = make_goal(ess, draws, progress)
+    chosen = _method(method)
+    with runtime.one_blas_thread(), np.errstate(all="ignore"):
+        fitter = Fitter(build(model, data), goal, seed, report)
+        return fitter.first_to_pass(fitter.routes(chosen, keep))
+
+
+def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
+    if not isinstance(model, ModelSource):
+        raise InputError(
+            f"The model is a {type(model).__name__}. State it with @tr.model, tr.bugs(...) or tr.density(...)."
+        )
+    return model.build(load(data), simulating=simulating)
+
+
+def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], None] | None = None) -> Goal:
+    if not (isinstance(ess, numbers.Real) and 1 <= ess < MOST_STORED):
+        raise InputError(f"ess is {ess!r}, but must be a number from 1 to {MOST_STORED:,}.")
+    if draws is not None and not (
+        isinstance(draws, numbers.Real) and 1 <= draws < MOST_STORED and draws % 1 == 0
+    ):
+        raise InputError(f"draws is {draws!r}, but must be a whole number from 1 to {MOST_STORED:,}.")
+    count = max(math.ceil(2 * ess), 200) if draws is None else max(int(draws), math.ceil(ess))
+    return Goal(max(ess, 100), count, progress=progress or Goal.progress)
+
+
+def _method(method: str | Method) -> Method | None:
+    if isinstance(method, Method):
+        return method
+    if method != "auto" and method not in list(METHODS):
+        hint = suggestion(str(method), ["auto", *METHODS]) or f" The methods are auto, {', '.join(METHODS)}."
+        raise InputError(f"There is no method '{method}'.{hint}")
+    return None if method == "auto" else METHODS[method]()
+
+
+def _as_list(words: Sequence[str] | str) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)
+
+
+class Fitter:
+    """One model, and the routes that have been tried on it."""
+
+    def __init__(
+        self, model: Model, goal: Goal, seed: int | None, report: Sequence[str] | str | None = None
+    ) -> None:
+        if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
+            raise InputError(f"seed is {seed!r}, but must be a whole number, at least 0.")
+        if not model.parameters:
+            raise InputError(
+                "The model has no unknown variable: everything in it is data or computed from data."
+            )
+        self.model, self.goal, self.seeds = model, goal, np.random.SeedSequence(seed)
+        self.reported = _as_list(report) if report else model.shown
+        stored = goal.draws * sum(
+            model.quantity(name).node.size for name in {*model.parameters, *self.reported}
+        )
+        if stored > MOST_STORED:
+            raise InputError(
+                f"{goal.draws:,} draws of this model are {stored:,} numbers; the limit is {MOST_STORED:,}."
+            )
+        self.abandoned: list[str] = []
+        self.partial: Posterior | None = None
+        self.crude = functools.cache(lambda: crude_estimates(model))
+        self.target = functools.cache(self._target)
+
+    def _target(self, plan: Plan) -> Target:
+        return Target(plan.sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()))
+
+    def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
+        sites = self.model.sites
+        if keep is None and method is None:
+            return automatic(prune(sites), self.target)
+        if keep is None:
+            if isinstance(method, Direct):
+                return [Route(prune(sites).reduced(RULES), method)]
+            # The model stays as written, but for discrete predictions, which would rule out most methods.
+            movable = [site for site in sites if not site.distribution.support.discrete]
+            return [Route(prune(sites, frozenset(variables(movable))), method)]
+        for name in _as_list(keep):
+            if not self.model.quantity(name).is_parameter:
+                raise InputError(f"keep names {name}, which is not a parameter of the model.")
+        kept = frozenset(symbol for symbol in variables(sites) if symbol.name in _as_list(keep))
+        plan = prune(sites, kept).reduced(RULES, kept)
+        if left := names(frozenset(plan.variables) - kept):
+            raise InputError(
+                f"{listing(left)} cannot be integrated out in closed form. Add to keep: {', '.join(left)}."
+            )
+        return automatic(plan, self.target, rules=()) if method is None else [Route(plan, method)]
+
+    def first_to_pass(self, routes: Iterable[Route]) -> Posterior:
+        wrong: set[Plan] = set()
+        for route in routes:
+            if route.plan in wrong:
+                continue
+            try:
+                return self.follow(route)
+            except UnreliableError as failure:
+                self.abandoned.append(f"{route.method.name}: {failure}")
+                if isinstance(failure, WrongReductionError):
+                    wrong.add(route.plan)
+        self.model.audit(None)
+        if len(self.abandoned) == 1:
+            raise UnreliableError(f"No reliable answer from {self.abandoned[0]}.", self.partial)
+        raise UnreliableError(
+            "\n  ".join(["No method gave a reliable answer.", *self.abandoned]), self.partial
+        )
+
+    def follow(self, route: Route) -> Posterior:
+        """Run one route, for longer if it has too few draws. Raises UnreliableError if a check fails."""
+        target, rng = self.target(route.plan), np.random.default_rng(self.seeds.spawn(1)[0])
+        method = route.method if target.dimension else Direct()
+        goal = Goal(
+            self.goal.ess, self.goal.draws, route.patience * max(self.goal.ess / 1000, 1), self.goal.progress
+        )
+        answer, growth = method.run(target, goal, rng), 1.0
+        for _ in range(_MOST_EXTENSIONS):
+            post = self._posterior(route.plan, target, answer, rng)
+            self.partial = post
+            failed = [check for check in post.record.checks if not check.passed]
+            verdict = judge(post, self.goal.ess)
+            post.record.checks += verdict.checks
+            factor = min(1.15 * verdict.shortfall, 4.0)
+            if failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
+                break
+            answer = answer.extend(factor) if answer.extend else method.run(target, goal.scaled(growth), rng)
+        if faults := [check.text for check in post.record.checks if not check.passed]:
+            raise MethodFailedError("; ".join(faults))
+        return post
+
+    def _posterior(self, plan: Plan, target: Target, answer: Answer, rng: np.random.Generator) -> Posterior:
+        count = len(answer.points)
+        values: Values = target.coordinates.constrain(answer.points)
+        plan.draw_back(values, count, rng)
+        self.model.audit(values)
+        checks = list(answer.checks)
+        if plan.is_rewritten or target.collapsed:
+            rows = np.linspace(0, count - 1, _VERIFIED_POINTS).astype(int)
+            reduced = target.log_density(answer.points[rows]) - target.log_jacobian(answer.points[rows])
+            gap = plan.verify({symbol: x[rows] for symbol, x in values.items()}, reduced)
+            checks.append(
+                Check(True, f"the reduced model agrees with the model as written, to {gap:.0e} in logs")
+            )
+        seed = self.seeds.spawn(1)[0]
+
+        def evidence() -> Estimate:
+            return (
+                answer.evidence() if answer.evidence else bridge(target, answer, np.random.default_rng(seed))
+            )
+
+        return Posterior(
+            self.model,
+            values,
+            Record(plan, target, answer, evidence, checks, list(self.abandoned), self.crude),
+            self.reported,
+        )

@@ -1,0 +1,79 @@
+"""The promise: every parameter and reported quantity has enough effective draws."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.diagnostics import rhat_limit
+from tractable.errors import InputError
+from tractable.methods import Check
+from tractable.results import Posterior
+
+_MCSE_SLACK = 1.3  # an estimated error is itself noisy, and the worst of many is tested
+
+
+class Verdict(NamedTuple):
+    checks: list[Check]
+    shortfall: float
+    """By what factor the effective size must grow; at most 1 if the promise is kept."""
+
+
+def judge(post: Posterior, ess: float) -> Verdict:
+    names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
+    parts = post.estimates(names)
+    _refuse_undefined(post, names)
+    sd, mcse, size, rhat, heavy, constant = (
+        np.concatenate([getattr(part, field) for part in parts])
+        for field in ("sd", "mcse", "ess", "rhat", "heavy", "constant")
+    )
+    tested = int((~constant).sum())
+    if not tested:
+        return Verdict([], 0)
+
+    def element(row: int) -> str:
+        edges = np.cumsum([len(part.ess) for part in parts])
+        index = int(np.searchsorted(edges, row, side="right"))
+        quantity = post.model.quantity(names[index])
+        return quantity.naming.element(quantity.places[row - edges[index]])
+
+    with np.errstate(all="ignore"):
+        for_mean = np.where(heavy | constant | (mcse == 0), np.inf, np.square(_MCSE_SLACK * sd / mcse))
+    effective = np.where(constant, np.inf, np.fmin(size, for_mean))
+    worst = int(np.argmin(effective))
+    least, shortfall = float(effective[worst]), ess / max(float(effective[worst]), 1.0)
+    checks = [
+        Check(
+            least >= ess,
+            f"{element(worst)} has the fewest effective draws, {least:,.0f} (promised: {ess:,.0f})",
+        )
+    ]
+    if chains := post.record.answer.chains:
+        limit, worst = (
+            rhat_limit(tested, chains, max(ess, least)),
+            int(np.argmax(np.where(constant, 0, rhat))),
+        )
+        checks.append(
+            Check(
+                rhat[worst] <= limit,
+                f"{element(worst)} has the largest R-hat, {rhat[worst]:.3f} (limit {limit:.3f})",
+            )
+        )
+        if not checks[-1].passed:
+            shortfall = max(shortfall, 1.5)
+    return Verdict(checks, shortfall if math.isfinite(shortfall) else 1e6)
+
+
+def _refuse_undefined(post: Posterior, names: list[str]) -> None:
+    for name, found in zip(names, post.estimates(names)):
+        if np.isnan(found.mean).any():
+            quantity = post.model.quantity(name)
+            shares = np.isnan(post[name].reshape(post.draws, -1)[:, quantity.places]).mean(0)
+            if shares.any():
+                row = int(np.argmax(shares))
+                raise InputError(
+                    f"{quantity.elements[row]} is not defined in {shares[row]:.1%} of the draws: a function or a "
+                    "distribution is given a value outside its domain, such as a negative scale."
+                )

@@ -1,0 +1,165 @@
+"""Sums over a discrete variable: one value, independent indicators, or a hidden Markov chain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.expressions import Array, Node, Symbol
+from tractable.graph import Naming, Site, variables
+from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
+
+_MOST_CELLS = 2 * 10**7
+_WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets the terms simplify
+_TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a factor of their number more
+
+
+def sum_discrete(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+    arrays: dict[str, list[Site]] = {}
+    for site in sites:
+        support = site.distribution.support
+        if site.is_latent and site.variable in removable and support.discrete and not support.rank:
+            arrays.setdefault(site.name, []).append(site)
+    for pieces in sorted(arrays.values(), key=lambda pieces: -sum(piece.value.size for piece in pieces)):
+        if reduction := sum_over_states(sites, pieces):
+            return reduction
+    return None
+
+
+def sum_over_states(
+    sites: Sequence[Site], pieces: Sequence[Site], highest: float | None = None
+) -> Reduction | None:
+    """Remove the pieces of one array, if each term reads one element of it or two neighbours."""
+    symbols = variables(pieces)
+    involved = touching(sites, symbols)
+    lowest = min(symbol.bounds.low for symbol in symbols)
+    count = (max(symbol.bounds.high for symbol in symbols) if highest is None else highest) - lowest + 1
+    rows = sum(site.log_density.size for site in involved)
+    if count * rows > _MOST_CELLS or any(
+        bounds_depend_on(s, frozenset(symbols)) for s in involved if s not in pieces
+    ):
+        return None
+    states = lowest + np.arange(int(count))
+    for order in "CF"[: 1 + (len(pieces[0].naming.shape) > 1)]:
+        tables = _Tables([site.guarded_log_density for site in involved], _numbering(pieces, order), states)
+        if tables.reach <= 0 or (tables.reach == 1 and count**2 * rows <= _MOST_CELLS):
+            return (_chain if tables.reach == 1 else _independent)(sites, tables)
+    return None
+
+
+def _numbering(pieces: Sequence[Site], order: str) -> dict[Symbol, Array]:
+    """Elements in the order of the array, with its last index running fastest ("C") or its first ("F")."""
+    shape = pieces[0].naming.shape
+    rank = np.arange(int(np.prod(shape))).reshape(shape, order=order)  # type: ignore[call-overload]
+    places = [rank if piece.places is None else np.asarray(rank.flat[piece.places]) for piece in pieces]
+    used = np.sort(np.concatenate([place.ravel() for place in places]))
+    return {
+        symbol: np.asarray(np.searchsorted(used, place)) for symbol, place in zip(variables(pieces), places)
+    }
+
+
+class _Tables:
+    """The terms of the log density, sorted by the elements of the discrete array that they read."""
+
+    def __init__(self, terms: list[Node], numbering: dict[Symbol, Array], states: Array) -> None:
+        self.terms, self.numbering, self.states = terms, numbering, states
+        self.length = sum(symbol.size for symbol in numbering)
+        self.spans = [tuple(end.ravel() for end in ex.spans(term, numbering)) for term in terms]
+        self.reach = max(int((high.astype(np.int64) - low).max()) for low, high in self.spans)
+
+    @property
+    def untouched(self) -> list[Node]:
+        """The rows that read no element."""
+        rows = [
+            ex.restrict(term, np.flatnonzero(high < low)) for term, (low, high) in zip(self.terms, self.spans)
+        ]
+        return self._at(rows, ex.as_node(self.states[0]))
+
+    def _at(self, nodes: list[Node], values: Node) -> list[Node]:
+        return ex.substitute(nodes, self.pieces_of(ex.broadcast(values, (self.length,))))
+
+    def pieces_of(self, whole: Node) -> dict[Symbol, Node]:
+        return {symbol: ex.take(whole, numbers) for symbol, numbers in self.numbering.items()}
+
+    def _by_element(self, reach: int) -> Callable[[Node], Node]:
+        """From values of the array to the sum, for each element, of the rows that end at it and have this reach."""
+        rows = [np.flatnonzero(high.astype(np.int64) - low == reach) for low, high in self.spans]
+        parts = [ex.restrict(term, chosen) for term, chosen in zip(self.terms, rows) if chosen.size]
+        owners = [high[chosen] for (_, high), chosen in zip(self.spans, rows) if chosen.size]
+        shape = (self.length,)
+        return lambda values: sum(
+            (ex.scatter_add(part, owner, shape) for part, owner in zip(self._at(parts, values), owners)),
+            ex.as_node(np.zeros(shape)),
+        )
+
+    def singles(self) -> Node:
+        """Shape (state, element)."""
+        return _tabulate(self._by_element(0), self.states)
+
+    def pairs(self) -> Node:
+        """Shape (state before, state, element). Even elements take one state and odd ones the other."""
+        count, odd = len(self.states), np.arange(self.length) % 2 == 1
+        even_states, odd_states = np.repeat(self.states, count), np.tile(self.states, count)
+        table = _tabulate(self._by_element(1), np.where(odd, odd_states[:, None], even_states[:, None]))
+        places = ex.positions((count, count, self.length))
+        return ex.take(table, np.where(odd, places, places.swapaxes(0, 1)))
+
+
+def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
+    if len(arguments) <= _WRITTEN_OUT_UP_TO:
+        return ex.stack([function(ex.as_node(argument)) for argument in arguments])
+    return ex.map_over(function, [arguments])
+
+
+def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
+    table, removed = tables.singles(), list(tables.numbering)
+    posterior = dist.Categorical(logits=ex.matrix_transpose(table), first=int(tables.states[0]))
+    whole = Symbol(removed[0].name, (tables.length,), posterior.support.bounds)
+    return Reduction(
+        sites=merged(sites, removed, [ex.logsumexp(table, 0), *tables.untouched]),
+        removed=removed,
+        reason=f"it is discrete, and {'each element' if tables.length > 1 else 'it'} was summed over {len(tables.states)} values",
+        conditionals=[Site(Naming(whole.name, whole.shape), posterior, whole, whole)],
+        outputs=tables.pieces_of(whole),
+    )
+
+
+def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
+    """Forward filtering, backward sampling."""
+    removed, count = list(tables.numbering), len(tables.states)
+    singles, pairs = tables.singles(), tables.pairs()
+    first, moves = singles[:, 0], (pairs + singles)[..., 1:]
+    by_time = ex.move_axis(moves, -1, 0)
+    later = ex.scan(lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [by_time])
+    filtered = ex.concatenate([first[None], later])
+    marginal = ex.logsumexp(first[:, None] + _product(moves) if count <= _TREE_UP_TO else later[-1])
+    # For each time and each state that may follow, the log odds of the state now. Nothing follows the last.
+    odds = filtered[:, None, :] + ex.concatenate([ex.matrix_transpose(by_time), np.zeros((1, count, count))])
+    noise = Symbol("noise", (tables.length,))
+
+    def step(following: Node, options: Node, uniform: Node) -> Node:
+        chances = ex.exp(ex.log_softmax(ex.select(ex.matrix_transpose(options), following)))
+        return ex.sum_over(ex.cumsum(chances)[:-1] <= uniform)
+
+    path = ex.scan(step, 0.0, [odds[::-1], noise])[::-1]
+    taken = ex.log_softmax(ex.select(ex.matrix_transpose(odds), ex.join([path[1:], 0.0])[:, None]))
+    return Reduction(
+        sites=merged(sites, removed, [marginal, *tables.untouched]),
+        removed=removed,
+        reason=f"it is a Markov chain on {count} states, and was summed by the forward algorithm",
+        conditionals=[Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)],
+        outputs=tables.pieces_of(path + tables.states[0]),
+        log_conditional=ex.sum_over(ex.select(taken, path)),
+    )
+
+
+def _product(moves: Node) -> Node:
+    """The matrix product, in logs, along the last axis."""
+    while (length := moves.shape[-1]) > 1:
+        early, late = moves[..., : length - 1 : 2], moves[..., 1::2]
+        merged_moves = ex.logsumexp(early[:, :, None] + late[None], 1)
+        moves = ex.concatenate([merged_moves, moves[..., length - length % 2 :]], -1)
+    return moves[..., 0]

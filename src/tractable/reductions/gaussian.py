@@ -1,0 +1,176 @@
+"""Gaussian variables that enter only the means of other Gaussian variables, and those affinely."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.supports import REAL
+from tractable.expressions import Node, Symbol
+from tractable.expressions.affine import NotAffineError, not_affine_in
+from tractable.graph import Naming, Site, variables
+from tractable.reductions.base import Reduction, merged, touching
+from tractable.reductions.elimination import Elimination, FillsInError
+from tractable.reductions.gram import GaussianFactor, gram
+
+_DEEPEST_SHIFT = 4
+_MOST_EXACT_VARIANCES = 1000
+GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal)
+
+
+def has_gaussian_prior(site: Site) -> bool:
+    family = site.distribution
+    is_flat = isinstance(family, dist.Flat) and family.support == REAL
+    return site.variable is not None and (
+        is_flat or isinstance(family, dist.Normal | dist.MultivariateNormal)
+    )
+
+
+def gaussian_latents(sites: Sequence[Site], candidates: frozenset[Symbol]) -> frozenset[Symbol]:
+    """The candidates that are jointly Gaussian given everything else."""
+    latents = candidates & frozenset(variables([site for site in sites if has_gaussian_prior(site)]))
+    while culprits := next(
+        filter(None, (_obstacles(site, latents) for site in touching(sites, latents))), None
+    ):
+        latents -= culprits
+    return latents
+
+
+def _obstacles(site: Site, latents: frozenset[Symbol]) -> frozenset[Symbol]:
+    family = site.distribution
+    if not isinstance(family, GAUSSIAN):
+        return latents & site.parents
+    spread = [node.symbols for name, node in family.parameters.items() if name != "loc"]
+    return latents & frozenset().union(*spread) or not_affine_in(family.loc, latents)
+
+
+class GaussianSystem:
+    """The joint density of the Gaussian sites, as `marginal` times a standard normal density of `noise`."""
+
+    def __init__(self, sites: Sequence[Site], latents: frozenset[Symbol]) -> None:
+        self.latents = ex.in_order(latents)
+        involved = [site for site in touching(sites, latents) if isinstance(site.distribution, GAUSSIAN)]
+        if not involved:
+            raise NotAffineError
+        deviations, shifted = _deviations(involved, latents)
+        factors = [_factor(site, deviations, shifted) for site in involved]
+        unknowns = [deviations.get(latent, latent) for latent in self.latents]
+        statistics = gram(factors, unknowns)
+        # A precision that all factors share, as under a normal-gamma prior, stays outside the algebra.
+        shared = ex.as_node(1)
+        if statistics.features.size == 1:
+            shared, statistics = statistics.features[0], statistics._replace(features=ex.as_node([1.0]))
+        self.elimination = elimination = Elimination(statistics, [latent.size for latent in self.latents])
+        size = statistics.size
+        self.noise = Symbol("noise", (size,))
+        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared))
+        minimum = ex.where(elimination.resolved, elimination.minimum, math.nan)
+        self.marginal = [
+            *map(_log_normaliser, involved),
+            -0.5 * minimum * shared - self.half_logdet - size * ex.log_normal_density(0),
+        ]
+        self.valid = [
+            test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
+        ]
+        solution = ex.split(
+            elimination.solve(self.noise * shared**-0.5), [latent.shape for latent in self.latents]
+        )
+        expressed = [shifted.get(latent, latent) for latent in self.latents]
+        self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
+
+    @property
+    def noise_site(self) -> Site:
+        return Site(Naming("noise", self.noise.shape), dist.Normal(0, 1), self.noise, self.noise)
+
+
+def _deviations(
+    sites: Sequence[Site], latents: frozenset[Symbol]
+) -> tuple[dict[Symbol, Symbol], dict[Symbol, Node]]:
+    """Write an effect with an unknown spread as its mean plus a deviation.
+
+    Its prior precision then sits on the diagonal alone, where it can be huge without cancellation.
+    """
+    deviations: dict[Symbol, Symbol] = {}
+    shifted: dict[Symbol, Node] = {}
+    depths: dict[Symbol, int] = {}
+    for site in sites:
+        family, variable = site.distribution, site.variable
+        if variable not in latents or not site.is_latent or site.stages is not None:
+            continue
+        assert variable is not None and isinstance(family, GAUSSIAN)
+        depth = 1 + max((depths.get(parent, 0) for parent in site.parents), default=0)
+        if depth <= _DEEPEST_SHIFT and any(
+            node.symbols for name, node in family.parameters.items() if name != "loc"
+        ):
+            deviations[variable] = Symbol(variable.name, variable.shape)
+            shifted[variable] = ex.substitute([family.loc], shifted)[0] + deviations[variable]
+        depths[variable] = depth
+    return deviations, shifted
+
+
+def _factor(site: Site, deviations: dict[Symbol, Symbol], shifted: dict[Symbol, Node]) -> GaussianFactor:
+    family = site.distribution
+    assert isinstance(family, GAUSSIAN)
+    if site.variable in deviations:
+        residual: Node = deviations[site.variable]
+    else:
+        value = ex.log(site.value) if isinstance(family, dist.LogNormal) else site.value
+        (residual,) = ex.substitute([value - family.loc], shifted)
+    if not isinstance(family, dist.MultivariateNormal):
+        return GaussianFactor(residual, family.scale**-2)
+    if "precision" in family.parameters:
+        return GaussianFactor(residual, family.parameters["precision"], is_matrix=True)
+    root = ex.triangular_inverse(ex.cholesky(family.parameters["cov"]))
+    return GaussianFactor(residual, ex.matrix_transpose(root) @ root, is_matrix=True)
+
+
+def _log_normaliser(site: Site) -> Node:
+    """The site's log density where its residual is zero."""
+    centred = copy.copy(site.distribution)
+    assert isinstance(centred, GAUSSIAN)
+    centred.loc = ex.as_node(np.zeros(centred.event_shape))
+    if isinstance(centred, dist.LogNormal):
+        return ex.broadcast(centred.log_density(ex.as_node(1)), site.batch_shape) - ex.log(site.value)
+    return ex.broadcast(centred.log_density(centred.loc), site.batch_shape)
+
+
+def integrate_gaussian(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+    latents = gaussian_latents(sites, removable)
+    try:
+        system = GaussianSystem(sites, latents)
+    except (NotAffineError, FillsInError):
+        return None
+    if system.elimination.resolved.fixed and not system.elimination.resolved.value:
+        return None
+    noise = system.noise_site
+    return Reduction(
+        sites=merged(sites, system.latents, system.marginal, system.valid),
+        removed=system.latents,
+        reason="it is Gaussian, and enters only Gaussian means, linearly",
+        conditionals=[noise],
+        outputs=system.values,
+        log_conditional=ex.sum_over(noise.log_density) + system.half_logdet,
+        marginals=_marginals(sites, system),
+    )
+
+
+def _marginals(sites: Sequence[Site], system: GaussianSystem) -> list[Site]:
+    size, values = system.noise.size, list(system.values.values())
+    if size > _MOST_EXACT_VARIANCES or any(value.symbols != {system.noise} for value in values):
+        return []
+    # The draws are affine in the noise, so zero and the unit vectors give their moments.
+    probes = dict(
+        zip(system.latents, ex.evaluate(values, {system.noise: np.eye(size + 1, size, -1)}, size + 1))
+    )
+    return [
+        replace(site, distribution=dist.Normal(x[0], np.linalg.norm(x[1:] - x[0], axis=0)), stages=None)
+        for site in sites
+        if site.is_latent and site.variable in probes
+        for x in [probes[site.variable]]
+    ]

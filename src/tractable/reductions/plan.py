@@ -1,0 +1,90 @@
+"""A sequence of reductions: finding it, undoing it, and proving it right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.errors import UnreliableError
+from tractable.expressions import Array, Symbol
+from tractable.graph import Site, Values, joint_log_density, listing, names, variables
+from tractable.reductions.base import Reduction, Rule
+from tractable.reductions.conjugate import integrate_conjugate
+from tractable.reductions.discrete import sum_discrete
+from tractable.reductions.gaussian import integrate_gaussian
+from tractable.reductions.unobserved import remove_unobserved
+
+RULES: list[Rule] = [integrate_gaussian, integrate_conjugate, sum_discrete]
+"""In order of preference."""
+
+_TOLERANCE = 2e-3  # in the log density: above the worst rounding that we allow, and far below any real error
+
+
+class WrongReductionError(UnreliableError):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    written: Sequence[Site]
+    steps: tuple[Reduction, ...] = ()
+
+    @property
+    def sites(self) -> Sequence[Site]:
+        return self.steps[-1].sites if self.steps else self.written
+
+    @cached_property
+    def variables(self) -> list[Symbol]:
+        return variables(self.sites)
+
+    @property
+    def _rewritten(self) -> tuple[Sequence[Site], tuple[Reduction, ...]]:
+        """Without factors that were only set aside, and so stand unchanged on both sides of the identity."""
+        if self.steps and self.steps[0].conditionals and set(self.steps[0].conditionals) <= set(self.written):
+            return self.steps[0].sites, self.steps[1:]
+        return self.written, self.steps
+
+    @property
+    def is_rewritten(self) -> bool:
+        return bool(self._rewritten[1])
+
+    def then(self, rule: Rule, keep: frozenset[Symbol] = frozenset()) -> Plan:
+        step = rule(self.sites, frozenset(self.variables) - keep)
+        return Plan(self.written, (*self.steps, step)) if step else self
+
+    def reduced(self, rules: Sequence[Rule], keep: frozenset[Symbol] = frozenset()) -> Plan:
+        """With the first rule that applies, again and again."""
+        for rule in rules:
+            if (smaller := self.then(rule, keep)) is not self:
+                return smaller.reduced(rules, keep)
+        return self
+
+    def draw_back(self, values: Values, count: int, rng: np.random.Generator) -> None:
+        for step in reversed(self.steps):
+            step.draw_back(values, count, rng)
+
+    def verify(self, values: Values, reduced_density: Array) -> float:
+        """Check `joint = reduced * conditionals` at some full draws, and return the largest gap in logs.
+
+        The joint is the model as written, with no rewriting of any kind; the reduced density is what
+        the method saw.
+        """
+        sites, steps = self._rewritten
+        nodes = [joint_log_density(sites), *(step.conditional_density for step in steps)]
+        joint, *conditionals = ex.evaluate(nodes, values, len(reduced_density))
+        with np.errstate(invalid="ignore"):
+            gaps = np.abs(joint - reduced_density - sum(conditionals))
+            if (gaps <= _TOLERANCE + 1e-10 * np.abs(joint)).all() and np.isfinite(joint).all():
+                return float(gaps.max())
+        removed = listing(names(symbol for step in steps for symbol in step.removed)) or "repeated rows"
+        raise WrongReductionError(
+            f"the reduction of {removed} failed its check: the log density is off by {gaps.max():.3g}"
+        )
+
+
+def prune(sites: Sequence[Site], keep: frozenset[Symbol] = frozenset()) -> Plan:
+    return Plan(sites).then(remove_unobserved, keep)

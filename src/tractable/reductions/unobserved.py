@@ -1,0 +1,30 @@
+"""Variables that no observation depends on: missing responses, predictions, censored values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tractable.expressions import Symbol
+from tractable.graph import Site, variables
+from tractable.reductions.base import Reduction
+
+
+def remove_unobserved(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+    """Their densities integrate to one, so they leave no trace and are simulated afterwards."""
+    owners = {site.variable: site for site in sites}
+    pending = [site for site in sites if not (site.is_drawable and site.variable in removable)]
+    needed = set(pending)
+    while pending:
+        parents = {owners[parent] for parent in pending.pop().parents} - needed
+        needed |= parents
+        pending += parents
+    free = [site for site in sites if site not in needed]
+    if not free:
+        return None
+    return Reduction(
+        sites=[site for site in sites if site in needed],
+        removed=variables(free),
+        reason="no observation depends on it, so it is simulated from its own distribution",
+        conditionals=free,
+        marginals=[site for site in free if not site.parents],
+    )

@@ -1,0 +1,107 @@
+"""Means and spreads with their errors, from draws of any kind: independent, resampled or chained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from tractable.diagnostics import chain_summary, tail_shape
+from tractable.expressions import Array
+from tractable.methods.base import Answer, Weighted
+
+_NO_VARIANCE = 0.75  # the estimate of a tail's shape is noisy, so this is well past the true limit of 0.5
+
+
+@dataclass
+class Estimates:
+    """One entry for each element."""
+
+    mean: Array
+    sd: Array
+    mcse: Array
+    ess: Array
+    rhat: Array
+    heavy: Array
+    """Where the tails show no finite variance."""
+    constant: Array
+
+
+def _spread(centred: Array, weights: Array | None = None) -> Array:
+    """The root of a weighted sum of squares that neither overflows nor underflows."""
+
+    def plain(x: Array) -> Array:
+        return np.sqrt(np.einsum("ij,ij->j", x, x) if weights is None else weights @ np.square(x))  # type: ignore[no-any-return]
+
+    spread = plain(centred)
+    if (extreme := ~((spread > 1e-140) & (spread < 1e140))).any():
+        unit = np.maximum(np.abs(centred[:, extreme]).max(0), 1e-300)
+        spread[extreme] = unit * plain(centred[:, extreme] / unit)
+    return spread
+
+
+def from_draws(draws: Array, answer: Answer) -> Estimates:
+    """`draws` has a row for each of the answer's draws."""
+    count, width = draws.shape
+    constant = draws[0] == draws[-1]
+    constant[constant] = (draws[:, constant] == draws[0, constant]).all(0)
+    with np.errstate(all="ignore"):
+        mean = np.where(constant, draws[0], draws.mean(0))
+        centred = draws - mean
+        sd = np.where(constant, 0, _spread(centred) / np.sqrt(max(count - 1, 1)))
+        ess, rhat, mcse = np.full(width, float(count)), np.full(width, np.nan), sd / np.sqrt(count)
+        if answer.chains:
+            bounded = draws if np.isfinite(mean).all() else np.nan_to_num(draws)
+            summary = chain_summary(bounded.reshape(answer.chains, -1, width))
+            ess, rhat, mcse = summary.ess, summary.rhat, sd / np.sqrt(summary.mean_ess)
+        elif answer.ancestors is not None:
+            # Draws with one ancestor vary together, so their sums are what is independent.
+            families = scipy.sparse.csr_array((np.ones(count), (answer.ancestors, np.arange(count))))
+            sizes = np.diff(families.indptr)
+            mcse = _spread(families[np.flatnonzero(sizes)] @ centred) / count
+            ess = np.full(width, count**2 / float(sizes @ sizes))
+        independent = (
+            draws if answer.ancestors is None else draws[np.unique(answer.ancestors, return_index=True)[1]]
+        )
+        heavy = ~constant & (tail_shape(draws) > _NO_VARIANCE)
+        if len(independent) < count and heavy.any():
+            heavy[heavy] = tail_shape(independent[:, heavy]) > 0.5
+    return Estimates(mean, sd, np.where(constant, 0, mcse), ess, rhat, heavy, constant)
+
+
+def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
+    """Replace what draws gave by weighted averages of `values`, which has a row for each point of the rule."""
+    values = np.where(rule.weights[:, None] > 0, values, 0)
+    with np.errstate(all="ignore"):
+        mean = rule.weights @ values
+        centred = values - mean
+        sd = _spread(centred, rule.weights)
+        if rule.coarse is None:
+            error, heavy = _spread(centred, np.square(rule.weights)), estimates.heavy
+        else:
+            error, heavy = np.abs(rule.coarse @ centred) + 1e-9 * sd, estimates.heavy
+        if rule.rims is not None:
+            # A variance exists if its integral converges: the outermost shell must add less than the one before.
+            inner, outer = (
+                np.square(_spread(centred, rule.weights * (rule.rims == rim)) / sd) for rim in (1, 2)
+            )
+            heavy = ~np.isfinite(sd) | ((outer > 0.8 * inner) & (outer > 1e-4))
+            error += np.abs((rule.weights * (rule.rims > 0)) @ centred) * (outer > 1e-4)
+    use = ~estimates.constant & np.isfinite(sd) & ~heavy
+    estimates.heavy = heavy & ~estimates.constant
+    estimates.mean[use], estimates.sd[use], estimates.mcse[use] = mean[use], sd[use], error[use]
+
+
+def quantiles(draws: Array, probabilities: Array) -> Array:
+    """Shape (probabilities, elements). Those of a discrete quantity are values that it takes."""
+    ordered = np.array(draws.T, order="C")
+    ordered.sort()
+    place = probabilities * (len(draws) - 1)
+    below, above = ordered[:, np.floor(place).astype(int)], ordered[:, np.ceil(place).astype(int)]
+    probes = ordered[:, :: max(len(draws) // 16, 1)]
+    is_whole = (probes == np.floor(probes)).all(1, keepdims=True) | (below == above)
+    with np.errstate(invalid="ignore"):
+        return np.where(
+            is_whole, np.where(place % 1 < 0.5, below, above), below + (above - below) * (place % 1)
+        ).T

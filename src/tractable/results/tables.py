@@ -1,0 +1,104 @@
+"""A summary for people, with only the digits that the Monte Carlo error supports."""
+
+from __future__ import annotations
+
+import html
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.graph import listing
+
+MOST_ROWS = 60
+
+
+class Table(NamedTuple):
+    elements: list[str]
+    columns: dict[str, Array]
+    heavy: Array
+    """Where the tails show no finite variance."""
+
+    @property
+    def note(self) -> str:
+        names = [self.elements[row] for row in np.flatnonzero(self.heavy)]
+        return (
+            f"The tails of {listing(names)} show no finite variance: rely on the quantiles." if names else ""
+        )
+
+
+def printable(text: str) -> str:
+    """Labels come from users' files, and must not steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def rounded(value: float, error: float) -> str:
+    """Down to the first digit of the error."""
+    if not (math.isfinite(value) and 0 < error < math.inf):
+        return f"{value:.6g}"
+    place = math.floor(math.log10(error))
+    if -7 <= place <= 5:
+        return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}"
+    return f"{value:.{max(math.floor(math.log10(max(abs(value), error))) - place, 0)}e}"
+
+
+def _cells(table: Table, row: int) -> list[str]:
+    values = {name: float(column[row]) for name, column in table.columns.items()}
+    low, middle, high = (value for name, value in values.items() if name.startswith("q"))
+    spread = min(middle - low, high - middle) / 2 if table.heavy[row] else values["sd"]
+    noise = spread / math.sqrt(max(values["ess"], 1))
+    cells = {name: rounded(value, noise) for name, value in values.items()}
+    cells["ess"] = f"{values['ess']:.0f}"
+    if table.heavy[row]:
+        cells |= dict.fromkeys(("mean", "sd", "mcse"), "-")
+    else:
+        cells["mean"] = rounded(values["mean"], max(values["mcse"], noise / 10))
+        cells["mcse"] = "0" if values["mcse"] <= 1e-6 * spread else f"{values['mcse']:.2g}"
+    if "rhat" in values:
+        cells["rhat"] = f"{values['rhat']:.3f}"
+    return [printable(table.elements[row]).replace("\n", " "), *cells.values()]
+
+
+def _rows(table: Table, most_rows: float) -> list[list[str]]:
+    """A long table keeps the first and last few elements of each variable."""
+    count = len(table.elements)
+    shown = np.ones(count, dtype=bool)
+    if count > most_rows:
+        variables = np.array([element.partition("[")[0] for element in table.elements])
+        starts = np.flatnonzero(np.append(True, variables[1:] != variables[:-1]))
+        for start, stop in zip(starts, [*starts[1:], count]):
+            shown[start + 4 : stop - 2] = stop - start <= 10
+    rows = [["", *table.columns]]
+    for row in np.flatnonzero(shown):
+        if row and not shown[row - 1]:
+            rows.append(["...", *[""] * len(table.columns)])
+        rows.append(_cells(table, int(row)))
+    return rows
+
+
+def as_text(table: Table, title: str, most_rows: float = MOST_ROWS) -> str:
+    from rich.cells import cell_len
+
+    rows = _rows(table, most_rows)
+    first, *widths = (max(map(cell_len, column)) for column in zip(*rows))
+    lines = [
+        "  ".join([row[0] + " " * (first - cell_len(row[0])), *map(str.rjust, row[1:], widths)])
+        for row in rows
+    ]
+    return "\n".join(
+        [printable(title), "", *map(str.rstrip, lines), *["", printable(table.note)] * bool(table.note)]
+    )
+
+
+def as_html(table: Table, title: str) -> str:
+    header, *rows = ([html.escape(cell) for cell in row] for row in _rows(table, MOST_ROWS))
+    head = "".join(f"<th>{cell}</th>" for cell in header)
+    body = "".join(
+        f"<tr><th>{row[0]}</th>{''.join(f'<td>{cell}</td>' for cell in row[1:])}</tr>" for row in rows
+    )
+    # The classes keep MathJax from reading dollar signs in labels.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(title)}</p>'
+        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{html.escape(table.note)}</p></div>"
+    )
