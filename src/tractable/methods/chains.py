@@ -1,0 +1,171 @@
+"""What all Markov chain methods share: where to start, when to stop, and how to cross between modes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tractable.diagnostics import mean_ess
+from tractable.expressions import Array
+from tractable.methods.base import Answer, Check, Goal, MethodFailedError
+from tractable.methods.modes import Mode
+from tractable.methods.target import Target
+
+_MODES_UP_TO = 40  # dimensions; beyond them the search costs more than the chains, which start far apart instead
+_HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
+_WATCHED = 256  # coordinates on which the stopping rule looks
+_MOST_NUMBERS = 4 * 10**7
+_MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
+
+
+def heavy_modes(target: Target) -> list[Mode]:
+    modes = target.modes if target.dimension <= _MODES_UP_TO else []
+    return [mode for mode in modes if mode.log_mass - modes[0].log_mass > math.log(_HEAVY_ENOUGH)]
+
+
+def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array:
+    """Points of positive density: around the modes if there are any, and otherwise well apart."""
+    modes = heavy_modes(target)
+    for count in (4 * chains, 100 * chains):
+        points = rng.standard_normal((count, target.dimension))
+        if modes:
+            points = np.array([mode.point + mode.root @ z for mode, z in zip(modes * count, points)])
+        elif count > 4 * chains:
+            points[::2] = target.scattered(count // 2, rng)
+        heights = target.log_density(points)
+        usable = np.isfinite(heights)
+        if modes:
+            usable &= heights > modes[0].log_density - 3 * target.dimension - 30
+        if usable.sum() >= chains or (usable.any() and count > 4 * chains):
+            order = np.flatnonzero(usable) if modes else np.argsort(-heights)[: usable.sum()]
+            return points[np.resize(order, chains)]
+    if modes:
+        return np.tile(modes[0].point, (chains, 1))
+    raise MethodFailedError("no point was found at which the data are possible")
+
+
+class Report(NamedTuple):
+    checks: Sequence[Check] = ()
+    details: dict[str, Any] = {}
+
+
+def run_chains(
+    name: str,
+    target: Target,
+    advance: Callable[[Array, int], Array],
+    points: Array,
+    goal: Goal,
+    rng: np.random.Generator,
+    report: Callable[[], Report] = Report,
+    cost: float = 0.0,
+) -> Answer:
+    """Run warmed-up chains from `points` until they have about `goal.ess` effective draws.
+
+    `advance(points, steps)` gives the next states, of shape (chains, steps, dimension). `report` gives the
+    kernel's own checks and details so far; a failed check stops the run. `cost` is the counted nanoseconds
+    for one step of one chain, which `goal.patience` bounds.
+    """
+    return _Run(name, target, advance, points, goal, rng, report, cost).until(goal.ess, goal.draws)
+
+
+class _Run:
+    def __init__(
+        self,
+        name: str,
+        target: Target,
+        advance: Callable[[Array, int], Array],
+        points: Array,
+        goal: Goal,
+        rng: np.random.Generator,
+        report: Callable[[], Report],
+        cost: float,
+    ) -> None:
+        self.name, self.target, self.advance, self.points = name, target, advance, points
+        self.goal, self.rng, self.report, self.cost = goal, rng, report, cost
+        self.chains, self.modes = len(points), heavy_modes(target)
+        self.kept = np.empty((self.chains, 0, target.dimension))
+        self.thinning, self.steps = 1, 0
+        half = _WATCHED // 2
+        self.watched = np.unique(np.r_[np.arange(min(half, target.dimension)), np.linspace(0, target.dimension - 1, half).astype(int)])
+        self.watched = np.union1d(self.watched, _of_small_variables(target))
+
+    def until(self, ess: float, draws: int) -> Answer:
+        self._grow(math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains) - self.kept.shape[1])
+        while all(check.passed for check in self.report().checks) and (reached := self._effective_size()) < ess:
+            length, factor = self.kept.shape[1], ess / max(reached, 1)
+            needed = self.steps * self.chains * factor
+            hopeless = needed * self.cost > self.goal.patience or needed > _MOST_STEPS_A_DRAW * ess
+            if hopeless and (reached > 5 * self.chains or needed * self.cost > 20 * self.goal.patience or self.steps > 1e5):
+                return self._answer(reached, draws, [Check(False, f"{self._slowest} mixes too slowly: {reached:.0f} effective draws in {self.steps * self.chains:,} steps")])
+            self.goal.progress(f"Sampling by {self.name}", reached / ess)
+            if length * self.chains > max(12 * ess, 2 * draws) or (self.kept.size > _MOST_NUMBERS and length * self.chains > 2 * draws):
+                self.kept, self.thinning, length = self.kept[:, 1::2], 2 * self.thinning, length // 2
+            self._grow(math.ceil(length * np.clip(1.1 * factor - 1, 0.1, 1.5)))
+            if factor > 3:  # chains that mix slowly had not forgotten their start either
+                self.kept = self.kept[:, length // 3 :]
+        return self._answer(ess, draws)
+
+    def _grow(self, count: int) -> None:
+        if count <= 0:
+            return
+        block = 1 if len(self.modes) > 1 else max(1, min(2 * 10**6 // (self.points.size * self.thinning), 200))
+        grown = np.empty((self.chains, self.kept.shape[1] + count, self.target.dimension))
+        grown[:, :-count], self.kept = self.kept, grown
+        for start in range(-count, 0, block):
+            size = min(block, -start)
+            states = self.advance(self.points, size * self.thinning)
+            self.points = states[:, -1] if len(self.modes) < 2 else self._jump(states[:, -1])
+            grown[:, start : start + size or None] = states[:, self.thinning - 1 :: self.thinning]
+            self.steps += size * self.thinning
+            if self.steps * self.chains < 2 * self.goal.draws:
+                self.goal.progress(f"Sampling by {self.name}", 1 + start / count)
+
+    def _effective_size(self) -> float:
+        """Of each watched coordinate and of its distance from the middle, which stands in for the tails."""
+        watched = self.kept[:, :, self.watched]
+        distances = np.abs(watched - watched.mean((0, 1)))
+        sizes = np.minimum(mean_ess(watched), mean_ess(distances))
+        self._slowest = self.target.labels[self.watched[int(np.argmin(sizes))]]
+        return float(sizes.min())
+
+    def _nearest(self, points: Array) -> tuple[Array, Array]:
+        whitened = np.array([np.linalg.solve(mode.root, (points - mode.point).T).T for mode in self.modes])
+        nearest = np.square(whitened).sum(-1).argmin(0)
+        return nearest, whitened[nearest, np.arange(len(points))]
+
+    def _jump(self, points: Array) -> Array:
+        """A Metropolis move to the matching point of another mode, which no local move would reach."""
+        origins, whitened = self._nearest(points)
+        destinations = self.rng.integers(len(self.modes), size=self.chains)
+        moved = np.array([self.modes[k].point + self.modes[k].root @ z for k, z in zip(destinations, whitened)])
+        volumes = np.array([np.log(np.diag(mode.root)).sum() for mode in self.modes])
+        before, after = self.target.log_density(np.vstack([points, moved])).reshape(2, -1)
+        gain = after - before + volumes[destinations] - volumes[origins]
+        accepted = (self._nearest(moved)[0] == destinations) & (np.log(self.rng.random(self.chains)) < gain)
+        return np.where(accepted[:, None], moved, points)
+
+    def _answer(self, ess: float, draws: int, faults: Sequence[Check] = ()) -> Answer:
+        checks, details = self.report()
+        points = self.kept.reshape(-1, self.target.dimension)
+        if len(self.modes) > 1:
+            visits = np.bincount(self._nearest(points)[0], minlength=len(self.modes))
+            expected = np.exp([mode.log_mass - self.modes[0].log_mass for mode in self.modes]) * visits.max()
+            found = bool(((visits > 0) | (expected < 20)).all())
+            faults = [*faults, Check(found, f"the chains visit {(visits > 0).sum()} of {len(self.modes)} modes")]
+        return Answer(
+            f"{self.name}, {self.chains} chains of {self.kept.shape[1]:,} draws",
+            points,
+            [*checks, *faults],
+            {"names": self.target.labels, "chains": self.chains, "thinning": self.thinning, **details},
+            chains=self.chains,
+            extend=lambda factor: self.until(ess, math.ceil(len(points) * factor)),
+        )
+
+
+def _of_small_variables(target: Target) -> Array:
+    """Hyperparameters mix slowest, wherever they stand among thousands of effects."""
+    sizes = np.repeat(target.coordinates.sizes, target.coordinates.sizes)
+    return np.flatnonzero(sizes <= 16)[:_WATCHED]
