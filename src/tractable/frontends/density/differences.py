@@ -1,0 +1,46 @@
+"""The gradient of a black box, by central differences whose steps fit the density's own scale.
+
+A second difference is about (step / sd) ** 2, so it shows when a step is too long. Differences that drown
+in the rounding of the heights show when it is too short. Only such steps are taken again. Nothing is kept
+between calls: the gradient is a function of the point alone, as Hamiltonian methods require.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.frontends.density.calls import BlackBox
+
+_FIRST_STEP = 1e-4
+_MOST_BEND, _GOOD_BEND = 1e-3, 1e-6
+_ROUNDS = 4
+
+
+def central_differences(box: BlackBox, points: Array, heights: Array) -> Array:
+    """NaN where the density is zero."""
+    slopes = np.full(points.shape, np.nan)
+    rows, columns = np.nonzero(np.broadcast_to(np.isfinite(heights)[:, None], points.shape))
+    with np.errstate(all="ignore"):
+        room = np.minimum(points - box.space.lower, box.space.upper - points)
+        unit = np.minimum(room, np.maximum(1, np.where(room < np.inf, 1, 0.01) * np.abs(points)))
+        steps = _FIRST_STEP * unit[rows, columns]
+        for _ in range(_ROUNDS):
+            if not len(rows):
+                break
+            centres, middle = points[rows, columns], heights[rows]
+            steps = np.maximum(steps, np.abs(np.spacing(centres)))
+            ends = centres + np.array([[1], [-1]]) * steps
+            probes = np.tile(points[rows], (2, 1, 1))
+            probes[:, np.arange(len(rows)), columns] = ends
+            ahead, behind = box(probes.reshape(-1, points.shape[1])).reshape(2, -1)
+            slopes[rows, columns] = (ahead - behind) / (ends[0] - ends[1])  # the step as it was rounded
+            rise, bend = np.abs(ahead - behind), np.abs(ahead + behind - 2 * middle)
+            noise = np.spacing(np.maximum(np.abs(middle), 1))
+            too_long = ~np.isfinite(bend) | (bend > np.maximum(_MOST_BEND * (1 + rise), 1e3 * noise))
+            too_short = (rise < 1e6 * noise) & (bend < 10 * noise) & (steps < 1e-3 * room[rows, columns])
+            shrinkage = np.where(np.isfinite(bend), np.clip(np.sqrt(_GOOD_BEND / bend), 1e-4, 0.1), 1e-2)
+            again = too_long | too_short
+            rows, columns = rows[again], columns[again]
+            steps = (steps * np.where(too_long, shrinkage, 100))[again]
+    return slopes
