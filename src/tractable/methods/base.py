@@ -11,6 +11,7 @@ import numpy as np
 
 from tractable.errors import UnreliableError
 from tractable.expressions import Array
+from tractable.graph import listing
 from tractable.methods.target import Target
 
 
@@ -37,6 +38,14 @@ class MethodFailedError(UnreliableError):
     """An assumption of the method does not hold for this target, so it has no answer at all."""
 
 
+def refuse_discrete(target: Target) -> None:
+    if discrete := [label for label, flag in zip(target.labels, target.coordinates.is_discrete) if flag]:
+        raise MethodFailedError(
+            f"it needs continuous variables, unlike {listing(discrete)}. Name the continuous ones in keep= "
+            'to sum out the rest, or use method="auto" or "gibbs"'
+        )
+
+
 @dataclass(frozen=True)
 class Goal:
     ess: float = 1000
@@ -59,6 +68,8 @@ class Weighted(NamedTuple):
     """For quadrature: the weights of a rule of lower order, whose disagreement is the error."""
     rims: Array | None = None
     """For quadrature: 2 for points in the outermost shell, 1 in the shell next to it, 0 further in."""
+    slack: float = 0.0
+    """For quadrature: an error, in sds, that counts even where the two rules agree by chance."""
 
 
 @dataclass(frozen=True)

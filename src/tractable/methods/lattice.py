@@ -1,166 +1,209 @@
-"""An adaptive grid around one mode.
+"""A density on a rectangular grid: its integral, the error of that, and draws by the inverse of its CDF.
 
-The grid is even in t, where `point = mode + root @ stretch(t)`. The stretch is linear near the mode and
-exponential far from it, so a few more points reach a heavy tail. On such a grid the trapezoid rule
-converges geometrically for a smooth density (Trefethen and Weideman 2014).
+A chart places the grid, which is even in t, among the target's coordinates. The error of a rule is
+judged by the same rule on every second node, which costs no further evaluation.
 """
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods.base import MethodFailedError
-from tractable.methods.modes import Mode
+from tractable.methods.target import Target
 
-MOST_POINTS = 2_000_000
-_BEND = 2.5  # standard deviations at which the stretch turns exponential
-_EMPTY = 1e-9  # an edge with less than this share of the mass holds none
-_FURTHEST = 120
-_FIRST_REACH = 6
+Rule = Callable[[Array], Array]
+"""From the nodes of one axis to their weights."""
+
+_FADED = 1e-5  # an outermost shell with more of the mass than this ends at a wall, not in a tail
+_MOST_REDRAWS = 50
 
 
-class Lattice(NamedTuple):
-    mode: Mode
-    step: float
-    axes: list[Array]
-    """Values of t, from one whole number to another."""
+class Chart(Protocol):
+    @property
+    def target(self) -> Target: ...
+
+    def place(self, t: Array) -> Array: ...
+
+    def log_volume(self, t: Array, points: Array) -> Array:
+        """What turns the target's log density at `points = place(t)` into the log density of t."""
+
+
+def trapezoid(axis: Array) -> Array:
+    padded = np.concatenate([axis[:1], axis, axis[-1:]])
+    return (padded[2:] - padded[:-2]) / 2  # type: ignore[no-any-return]
+
+
+def thinned(rule: Rule, axis: Array) -> Array:
+    """The weights of the rule on every second node and the last, with zeros in between."""
+    kept, weights = np.arange(len(axis)) % 2 == 0, np.zeros(len(axis))
+    kept[-1] = True
+    weights[kept] = rule(axis[kept])
+    return weights
+
+
+def mesh(axes: Sequence[Array]) -> Array:
+    """Every combination of values, one a row; the last axis varies fastest."""
+    return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1).reshape(-1, len(axes))
+
+
+def log_density_on(chart: Chart, t: Array) -> Array:
+    """NaN where it cannot be computed."""
+    points = chart.place(t)
+    inside: Array | slice = slice(None) if np.isfinite(points).all() else np.isfinite(points).all(1)
+    logs = np.full(len(t), -np.inf)
+    if len(points := points[inside]):
+        logs[inside] = chart.target.raw_log_density(points) + chart.log_volume(t[inside], points)
+    return np.where(logs == np.inf, np.nan, logs)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    chart: Chart
+    rule: Rule
+    axes: Sequence[Array]
     logs: Array
     """The log density of t at every node; NaN where it cannot be computed."""
 
-    @property
-    def nodes(self) -> Array:
-        return _nodes(self.axes)
-
-    @property
-    def masses(self) -> Array:
-        """Relative to the density at the mode."""
-        return np.exp(np.fmax(self.logs - self.top, -np.inf))  # type: ignore[no-any-return]
-
-    @property
-    def top(self) -> float:
-        return float(np.nanmax(self.logs))
-
-    @property
-    def log_integral(self) -> float:
-        return self.top + math.log(self.masses.sum()) + self.logs.ndim * math.log(self.step)
-
-    @property
-    def is_coarse(self) -> Array:
-        """Which nodes belong to the grid of twice the step."""
-        coarse = np.zeros(self.logs.shape, dtype=bool)
-        coarse[(slice(None, None, 2),) * self.logs.ndim] = True
-        return coarse
-
-    def disagreement(self) -> float:
-        """With the grid of twice the step: in the log integral, and in each mean and sd, in sds."""
-        masses, t = self.masses.ravel(), self.nodes
-        weights = np.stack([masses, masses * self.is_coarse.ravel() * 2**self.logs.ndim])
-        totals = weights.sum(1, keepdims=True)
-        with np.errstate(all="ignore"):
-            means = weights @ t / totals
-            sds = np.sqrt(weights @ np.square(t - means[0]) / totals)
-            gaps = [np.log(totals[1] / totals[0]), (means[1] - means[0]) / sds[0], sds[1] / sds[0] - 1]
-        return float(np.nan_to_num(np.abs(np.concatenate(gaps)), nan=np.inf).max())
-
-    def rims(self) -> Array:
-        """2 within one unit of t of an edge, 1 within two, and 0 further in."""
-        t = self.nodes
-        inset = np.minimum(t - t[0], t[-1] - t).min(1)
-        return (inset < 1).astype(int) + (inset < 2)
-
-    def mass_beside_gaps(self) -> float:
-        """The share of the mass in nodes whose neighbour could not be computed."""
-        gaps = np.isnan(self.logs)
-        if not gaps.any():
-            return 0.0
-        beside = np.any(
-            [np.roll(gaps, shift, axis) for axis in range(gaps.ndim) for shift in (1, -1)], axis=0
-        )
-        return float(self.masses[beside].sum() / self.masses.sum() / self.step)
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """By the inverse of the CDF over cells, then evenly within the cell."""
-        masses = self.masses
-        # Spreading a node over its cell adds step**2 / 12 to the variance; sharpening takes it off first.
-        blur = sum(np.diff(masses, 2, axis, prepend=0, append=0) for axis in range(masses.ndim))
-        cdf = np.cumsum(np.maximum(masses - blur / 24, 0))
-        cells = np.unravel_index(np.searchsorted(cdf, rng.random(count) * cdf[-1]), masses.shape)
-        t = np.stack([axis[cell] for axis, cell in zip(self.axes, cells)], axis=1)
-        return place(self.mode, t + self.step * rng.uniform(-0.5, 0.5, t.shape))
-
-
-def _nodes(axes: list[Array]) -> Array:
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-
-
-def place(mode: Mode, t: Array) -> Array:
-    return mode.point + (_BEND * np.sinh(t / _BEND)) @ mode.root.T  # type: ignore[no-any-return]
-
-
-def log_stretch(mode: Mode, t: Array) -> Array:
-    """The log Jacobian of `place`."""
-    return np.log(np.cosh(t / _BEND)) @ np.ones(t.shape[1]) + np.log(np.diag(mode.root)).sum()  # type: ignore[no-any-return]
-
-
-class Refiner:
-    """Widens a lattice until its edges hold no mass, and halves its step until two resolutions agree."""
-
-    def __init__(
-        self, log_density: Callable[[Array], Array], mode: Mode, labels: list[str], most_points: float
-    ) -> None:
-        self.log_density, self.mode, self.labels, self.most_points = log_density, mode, labels, most_points
-
-    def run(self, tolerance: float, largest_step: float) -> Lattice:
-        dimension = len(self.labels)
-        reach = np.tile([-_FIRST_REACH, _FIRST_REACH], (dimension, 1))
-        lattice = self._widened(self._laid(reach, largest_step if dimension == 1 else 1.0, None))
-        while lattice.step > largest_step or lattice.disagreement() > tolerance:
-            reach = np.array([axis[[0, -1]] for axis in lattice.axes])
-            lattice = self._widened(self._laid(reach, lattice.step / 2, lattice))
-        return lattice
-
-    def _widened(self, lattice: Lattice) -> Lattice:
-        while True:
-            masses, reach = lattice.masses, np.array([axis[[0, -1]] for axis in lattice.axes])
-            wanted = reach.copy()
-            for axis, values in enumerate(lattice.axes):
-                shares = (
-                    np.moveaxis(masses, axis, 0).reshape(len(values), -1).sum(1) / masses.sum() / lattice.step
-                )
-                held = values[shares > _EMPTY][[0, -1]]
-                at_edge = held == reach[axis]
-                snug = np.array([math.floor(held[0] - lattice.step), math.ceil(held[1] + lattice.step)])
-                wanted[axis] = np.where(at_edge, held + [-1, 1] * np.maximum(2, np.abs(held) // 3), snug)
-                if np.abs(wanted[axis]).max() > _FURTHEST:
-                    raise MethodFailedError(
-                        f"the density of {self.labels[axis]} does not fall away however far the grid goes, "
-                        "so the posterior seems to be improper"
-                    )
-            if (wanted == reach).all():
-                return lattice
-            lattice = self._laid(wanted, lattice.step, lattice)
-            if (wanted[:, 0] >= reach[:, 0]).all() and (wanted[:, 1] <= reach[:, 1]).all():
-                return lattice
-
-    def _laid(self, reach: Array, step: float, known: Lattice | None) -> Lattice:
-        axes = [np.arange(low, high + step / 2, step) for low, high in reach]
+    @classmethod
+    def laid(cls, chart: Chart, rule: Rule, axes: Sequence[Array], known: Lattice | None = None) -> Lattice:
+        """Nodes that it shares with a `known` lattice on the same chart are not evaluated again."""
         shape = tuple(map(len, axes))
-        if math.prod(shape) > self.most_points:
-            raise MethodFailedError(f"a grid of {self.most_points:,.0f} points does not resolve the density")
         logs, missing = np.empty(shape), np.ones(shape, dtype=bool)
         if known is not None:
-            shared = [
-                np.intersect1d(new, old, True, return_indices=True) for new, old in zip(axes, known.axes)
-            ]
+            shared = [np.intersect1d(*pair, True, return_indices=True) for pair in zip(axes, known.axes)]
             here, there = (np.ix_(*(pair[side] for pair in shared)) for side in (1, 2))
             logs[here], missing[here] = known.logs[there], False
         if missing.any():
             t = np.stack([axis[index] for axis, index in zip(axes, np.nonzero(missing))], axis=1)
-            found = self.log_density(place(self.mode, t)) + log_stretch(self.mode, t)
-            logs[missing] = np.where(found == np.inf, np.nan, found)
-        return Lattice(self.mode, step, axes, logs)
+            logs[missing] = log_density_on(chart, t)
+        if not np.isfinite(logs).any():
+            raise MethodFailedError("the density is zero at every point of the grid")
+        return cls(chart, rule, axes, logs)
+
+    @cached_property
+    def nodes(self) -> Array:
+        return mesh(self.axes)
+
+    @cached_property
+    def points(self) -> Array:
+        return self.chart.place(self.nodes)
+
+    @cached_property
+    def steps(self) -> Array:
+        return np.array([axis[1] - axis[0] for axis in self.axes])
+
+    @cached_property
+    def _top(self) -> float:
+        return float(np.fmax.reduce(self.logs, axis=None))
+
+    @cached_property
+    def heights(self) -> Array:
+        """The density of t, relative to its largest value."""
+        return np.exp(np.fmax(self.logs - self._top, -np.inf))  # type: ignore[no-any-return]
+
+    def masses(self, thin: Sequence[int] = ()) -> Array:
+        """Heights times weights, with only every second node along the axes in `thin`."""
+        weights = [thinned(self.rule, x) if i in thin else self.rule(x) for i, x in enumerate(self.axes)]
+        return self.heights * functools.reduce(np.multiply.outer, weights)  # type: ignore[no-any-return]
+
+    @cached_property
+    def fine(self) -> Array:
+        return self.masses()
+
+    @cached_property
+    def coarse(self) -> Array:
+        return self.masses(range(self.logs.ndim))
+
+    @cached_property
+    def margins(self) -> list[Array]:
+        """For each axis, the share of the mass at each of its values."""
+        return [margin / margin.sum() for margin in margins(self.fine)]
+
+    @cached_property
+    def log_integral(self) -> float:
+        return self._top + math.log(self.fine.sum())
+
+    @cached_property
+    def disagreement(self) -> float:
+        """With the grid of twice the step."""
+        return self.change(self.coarse)
+
+    def change(self, masses: Array) -> float:
+        """The most that other masses change the log integral, or any mean or sd of t, in sds."""
+        return max(
+            moment_gap(axis[:, None], margin, axis[:, None], other / self.fine.sum())
+            for axis, margin, other in zip(self.axes, self.margins, margins(masses))
+        )
+
+    def rims(self) -> Array:
+        """For each node: 2 within one unit of t of the end of a tail, 1 within two, and 0 further in."""
+        shells = []
+        for axis, margin in zip(self.axes, self.margins):
+            shell = np.zeros(len(axis), dtype=np.int8)
+            for end in (0, -1):
+                inset = np.abs(axis - axis[end])
+                if margin[end] > 0 and margin[inset < 1].sum() < _FADED:
+                    shell = np.maximum(shell, (inset < 1).astype(np.int8) + (inset < 2))
+            shells.append(shell)
+        return functools.reduce(np.maximum.outer, shells).ravel()
+
+    def mass_beside(self, marked: Array) -> float:
+        """The mass within a unit of t of the marked nodes, as their neighbours suggest it."""
+        if not marked.any():
+            return 0.0
+        beside = [np.roll(marked, 1, axis) | np.roll(marked, -1, axis) for axis in range(marked.ndim)]
+        return float(sum(self.fine[near].sum() / h for near, h in zip(beside, self.steps)) / self.fine.sum())
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """By the inverse of the CDF over cells, then evenly within the cell."""
+        heights = self.heights
+        # Spreading a node over its cell adds step**2 / 12 to the variance; sharpening takes it off first.
+        blur = sum(
+            np.diff(heights, 2, axis, prepend=heights.take([0], axis), append=heights.take([-1], axis))
+            for axis in range(heights.ndim)
+        )
+        widths = functools.reduce(np.multiply.outer, map(trapezoid, self.axes))
+        cdf = np.cumsum(np.maximum(heights - blur / 24, 0) * widths)
+        low, high = np.array([axis[[0, -1]] for axis in self.axes]).T
+        has_wall = self.mass_beside(~np.isfinite(self.logs)) > 0
+        t, wanted = np.empty((count, heights.ndim)), np.arange(count)
+        for _ in range(_MOST_REDRAWS):
+            cells = np.unravel_index(np.searchsorted(cdf, rng.random(len(wanted)) * cdf[-1]), heights.shape)
+            centres = np.stack([axis[cell] for axis, cell in zip(self.axes, cells)], axis=1)
+            ends = np.maximum(centres - self.steps / 2, low), np.minimum(centres + self.steps / 2, high)
+            t[wanted] = ends[0] + (ends[1] - ends[0]) * rng.random(centres.shape)
+            if not has_wall or not len(wanted := wanted[~np.isfinite(log_density_on(self.chart, t[wanted]))]):
+                return self.chart.place(t)
+        raise MethodFailedError("the density is zero on most of the space between the grid's points")
+
+
+def margins(masses: Array) -> list[Array]:
+    return [masses.sum(tuple(set(range(masses.ndim)) - {axis})) for axis in range(masses.ndim)]
+
+
+def moment_gap(values: Array, masses: Array, other_values: Array, other_masses: Array) -> float:
+    """How far two rules differ: in the log of their total, and in each column's mean and sd, in sds."""
+    with np.errstate(all="ignore"):
+        total, other_total = masses.sum(), other_masses.sum()
+        mean, other_mean = masses @ values / total, other_masses @ other_values / other_total
+        sd = np.sqrt(masses @ np.square(values - mean) / total)
+        other_sd = np.sqrt(other_masses @ np.square(other_values - other_mean) / other_total)
+        gap = np.abs(
+            np.hstack([np.log(other_total / total), (other_mean - mean) / sd, other_sd / sd - 1])
+        ).max()
+    return math.inf if math.isnan(gap) else float(gap)
+
+
+def shares_of(lattices: Sequence[Lattice]) -> tuple[float, Array]:
+    """For lattices that share out one density: the log of its integral, and the part that each holds."""
+    logs = np.array([lattice.log_integral for lattice in lattices])
+    parts = np.exp(logs - logs.max())
+    return float(logs.max() + np.log(parts.sum())), parts / parts.sum()

@@ -72,7 +72,8 @@ def from_draws(draws: Array, answer: Answer) -> Estimates:
 
 def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
     """Replace what draws gave by weighted averages of `values`, which has a row for each point of the rule."""
-    values = np.where(rule.weights[:, None] > 0, values, 0)
+    used = rule.weights > 0 if rule.coarse is None else rule.weights + rule.coarse > 0
+    values = np.where(used[:, None], values, 0)
     with np.errstate(all="ignore"):
         mean = rule.weights @ values
         centred = values - mean
@@ -80,7 +81,7 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         if rule.coarse is None:
             error, heavy = _spread(centred, np.square(rule.weights)), estimates.heavy
         else:
-            error, heavy = np.abs(rule.coarse @ centred) + 1e-9 * sd, estimates.heavy
+            error, heavy = np.abs(rule.coarse @ centred) + (rule.slack + 1e-9) * sd, estimates.heavy
         if rule.rims is not None:
             # A variance exists if its integral converges: the outermost shell must add less than the one before.
             inner, outer = (
