@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tractable.diagnostics import mean_ess
+from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Check, Goal, MethodFailedError
 from tractable.methods.modes import Mode
@@ -19,6 +20,11 @@ _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
 _MOST_NUMBERS = 4 * 10**7
 _MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
+
+
+def check_chains(chains: int) -> None:
+    if not (isinstance(chains, int | np.integer) and 2 <= chains <= 4096):
+        raise InputError(f"chains is {chains!r}, but must be a whole number from 2 to 4,096.")
 
 
 def heavy_modes(target: Target) -> list[Mode]:
