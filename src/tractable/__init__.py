@@ -47,15 +47,35 @@ from tractable.errors import InputError, UnreliableError
 from tractable.frontends.bugs import bugs
 from tractable.frontends.density import density, interval, positive, real
 from tractable.frontends.python import AR, Factor, RandomWalk, model, scan
-from tractable.methods import Direct, Estimate, Grid, Importance
+from tractable.methods import (
+    ARS,
+    NUTS,
+    SMC,
+    Direct,
+    Estimate,
+    GaussHermite,
+    Gibbs,
+    Grid,
+    Importance,
+    LaplaceApproximation,
+    Metropolis,
+    RatioOfUniforms,
+    Rejection,
+    Simpson,
+    Variational,
+)
 from tractable.planner import fit
 from tractable.results import Posterior
+from tractable.workflow import crosscheck, simulate
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AR",
+    "ARS",
     "LKJ",
+    "NUTS",
+    "SMC",
     "Bernoulli",
     "Beta",
     "BetaBinomial",
@@ -72,7 +92,9 @@ __all__ = [
     "Factor",
     "Flat",
     "Gamma",
+    "GaussHermite",
     "Geometric",
+    "Gibbs",
     "Grid",
     "Gumbel",
     "HalfCauchy",
@@ -83,8 +105,10 @@ __all__ = [
     "InverseGamma",
     "InverseWishart",
     "Laplace",
+    "LaplaceApproximation",
     "LogNormal",
     "Logistic",
+    "Metropolis",
     "Mixture",
     "Multinomial",
     "MultivariateNormal",
@@ -97,15 +121,20 @@ __all__ = [
     "Poisson",
     "Posterior",
     "RandomWalk",
+    "RatioOfUniforms",
+    "Rejection",
+    "Simpson",
     "SkewNormal",
     "StudentT",
     "Truncated",
     "Uniform",
     "UnreliableError",
+    "Variational",
     "Weibull",
     "Wishart",
     "ZeroInflated",
     "bugs",
+    "crosscheck",
     "density",
     "fit",
     "interval",
@@ -113,4 +142,5 @@ __all__ = [
     "positive",
     "real",
     "scan",
+    "simulate",
 ]

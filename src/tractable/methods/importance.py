@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,8 +20,12 @@ from tractable.methods.base import (
     MethodFailedError,
     Weighted,
 )
+from tractable.methods.guide import Guide
 from tractable.methods.proposals import TMixture
 from tractable.methods.target import Target
+from tractable.methods.user_proposal import Given, UserProposal, check_given
+
+Adaptive = TypeVar("Adaptive", TMixture, Guide)
 
 PARETO_LIMIT = 0.7
 _GOOD_EFFICIENCY, _GOOD_K = 0.45, 0.5
@@ -81,11 +85,27 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Importance(Method):
-    """Weights draws from a proposal, then resamples them."""
+    """Weights draws from a proposal, then resamples them.
+
+    `proposal` is a distribution on the variables' own scale, or a mapping from each variable's name to one.
+    Without it, a mixture is adapted around all modes.
+    """
+
+    proposal: Given | None = None
 
     name = "importance"
 
+    def __post_init__(self) -> None:
+        if self.proposal is not None:
+            check_given(self.proposal, "proposal")
+
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
+        if self.proposal is not None:
+            given = UserProposal(target, self.proposal, "proposal", rng)
+            given.verify(rng, bounded=False)
+            return weigh(target, given, Sample.drawn(target, given, 2000, rng), goal, rng)
+        if target.guide is not None:
+            return weigh(target, *adapt(target, target.guide, goal, rng), goal, rng)
         if not target.modes:
             raise MethodFailedError("no mode was found to build a proposal around")
         proposal, sample = adapt(target, TMixture.around(target.modes), goal, rng)
@@ -97,13 +117,13 @@ def _cost(target: Target) -> float:
 
 
 def adapt(
-    target: Target, proposal: TMixture, goal: Goal, rng: np.random.Generator
-) -> tuple[TMixture, Sample]:
+    target: Target, proposal: Adaptive, goal: Goal, rng: np.random.Generator
+) -> tuple[Adaptive, Sample]:
     """The best proposal within the goal's patience, and a sample from it."""
-    dimension = target.dimension
+    dimension = proposal.dimension
     count = max(500, 25 * dimension)
-    pool: list[tuple[Array, Array, TMixture]] = []
-    best: tuple[float, TMixture, Sample] | None = None
+    pool: list[tuple[Array, Array, Adaptive]] = []
+    best: tuple[float, Adaptive, Sample] | None = None
     stalls = 0
     for round_ in range(_MOST_ROUNDS):
         goal.progress("Adapting the proposal", round_ / _MOST_ROUNDS)
@@ -135,7 +155,7 @@ def adapt(
     return best[1], best[2]
 
 
-def _improved(proposal: TMixture, pool: list[tuple[Array, Array, TMixture]], grow: bool) -> TMixture:
+def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], grow: bool) -> Adaptive:
     """Refit to all recent draws, weighted as if they came from the mixture of their proposals."""
     points, heights = (np.concatenate([part[i] for part in pool]) for i in (0, 1))  # type: ignore[arg-type]
     sources = np.array([math.log(len(drawn)) + source.log_density(points) for drawn, _, source in pool])
