@@ -8,12 +8,14 @@ import sys
 from collections.abc import Sequence
 
 from tractable import __version__
-from tractable.cli import fit
+from tractable.cli import crosscheck, fit
 from tractable.errors import InputError, UnreliableError
 from tractable.results.tables import printable
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
-COMMANDS = [fit]
+# Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
+_XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
+COMMANDS = [fit, crosscheck]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in COMMANDS:
         command.register(commands)
     options = parser.parse_args(arguments)
+    if arguments is None:  # the process is ours
+        os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
     try:
         print(options.run(options), flush=True)
     except (InputError, UnreliableError) as error:

@@ -74,6 +74,13 @@ def finite_or_none(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
+    rows = zip(*(column.tolist() for column in table.columns.values()))
+    return {
+        name: dict(zip(table.columns, map(finite_or_none, row))) for name, row in zip(table.elements, rows)
+    }
+
+
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
@@ -87,15 +94,11 @@ def run(options: argparse.Namespace) -> str:
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start
     if options.json:
-        rows = zip(*(column.tolist() for column in table.columns.values()))
         answer = {
             "method": post.method,
             "seconds": round(seconds, 4),
             "log_evidence": evidence and evidence._asdict(),
-            "summary": {
-                name: dict(zip(table.columns, map(finite_or_none, row)))
-                for name, row in zip(table.elements, rows)
-            },
+            "summary": summary_json(table),
         }
         return json.dumps(answer | ({"explanation": post.explain()} if options.explain else {}))
     parts = [

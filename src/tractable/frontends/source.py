@@ -11,4 +11,4 @@ from tractable.graph import Model
 @runtime_checkable
 class ModelSource(Protocol):
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
-        """The graph for these data. When simulating, observations may be absent from them."""
+        """The graph for these data. When simulating, observations give only shapes, and may be absent."""

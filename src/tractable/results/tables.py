@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,21 +44,21 @@ def rounded(value: float, error: float) -> str:
     return f"{value:.{max(math.floor(math.log10(max(abs(value), error))) - place, 0)}e}"
 
 
-def _cells(table: Table, row: int) -> list[str]:
+def cells(table: Table, row: int) -> list[str]:
     values = {name: float(column[row]) for name, column in table.columns.items()}
     low, middle, high = (value for name, value in values.items() if name.startswith("q"))
     spread = min(middle - low, high - middle) / 2 if table.heavy[row] else values["sd"]
     noise = spread / math.sqrt(max(values["ess"], 1))
-    cells = {name: rounded(value, noise) for name, value in values.items()}
-    cells["ess"] = f"{values['ess']:.0f}"
+    texts = {name: rounded(value, noise) for name, value in values.items()}
+    texts["ess"] = f"{values['ess']:.0f}"
     if table.heavy[row]:
-        cells |= dict.fromkeys(("mean", "sd", "mcse"), "-")
+        texts |= dict.fromkeys(("mean", "sd", "mcse"), "-")
     else:
-        cells["mean"] = rounded(values["mean"], max(values["mcse"], noise / 10))
-        cells["mcse"] = "0" if values["mcse"] <= 1e-6 * spread else f"{values['mcse']:.2g}"
+        texts["mean"] = rounded(values["mean"], max(values["mcse"], noise / 10))
+        texts["mcse"] = "0" if values["mcse"] <= 1e-6 * spread else f"{values['mcse']:.2g}"
     if "rhat" in values:
-        cells["rhat"] = f"{values['rhat']:.3f}"
-    return [printable(table.elements[row]).replace("\n", " "), *cells.values()]
+        texts["rhat"] = f"{values['rhat']:.3f}"
+    return [printable(table.elements[row]).replace("\n", " "), *texts.values()]
 
 
 def _rows(table: Table, most_rows: float) -> list[list[str]]:
@@ -73,32 +74,39 @@ def _rows(table: Table, most_rows: float) -> list[list[str]]:
     for row in np.flatnonzero(shown):
         if row and not shown[row - 1]:
             rows.append(["...", *[""] * len(table.columns)])
-        rows.append(_cells(table, int(row)))
+        rows.append(cells(table, int(row)))
     return rows
 
 
-def as_text(table: Table, title: str, most_rows: float = MOST_ROWS) -> str:
+def aligned(rows: list[list[str]]) -> list[str]:
     from rich.cells import cell_len
 
-    rows = _rows(table, most_rows)
     first, *widths = (max(map(cell_len, column)) for column in zip(*rows))
-    lines = [
-        "  ".join([row[0] + " " * (first - cell_len(row[0])), *map(str.rjust, row[1:], widths)])
+    return [
+        "  ".join([row[0] + " " * (first - cell_len(row[0])), *map(str.rjust, row[1:], widths)]).rstrip()
         for row in rows
     ]
-    return "\n".join(
-        [printable(title), "", *map(str.rstrip, lines), *["", printable(table.note)] * bool(table.note)]
-    )
 
 
-def as_html(table: Table, title: str) -> str:
-    header, *rows = ([html.escape(cell) for cell in row] for row in _rows(table, MOST_ROWS))
+def as_text(table: Table, title: str, most_rows: float = MOST_ROWS) -> str:
+    lines = aligned(_rows(table, most_rows))
+    return "\n".join([printable(title), "", *lines, *["", printable(table.note)] * bool(table.note)])
+
+
+def html_table(lines: list[list[str]]) -> str:
+    header, *rows = ([html.escape(cell) for cell in row] for row in lines)
     head = "".join(f"<th>{cell}</th>" for cell in header)
     body = "".join(
         f"<tr><th>{row[0]}</th>{''.join(f'<td>{cell}</td>' for cell in row[1:])}</tr>" for row in rows
     )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def html_block(parts: Iterable[str]) -> str:
     # The classes keep MathJax from reading dollar signs in labels.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(title)}</p>'
-        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{html.escape(table.note)}</p></div>"
-    )
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def as_html(table: Table, title: str) -> str:
+    body = html_table(_rows(table, MOST_ROWS))
+    return html_block([f"<p>{html.escape(title)}</p>", body, f"<p>{html.escape(table.note)}</p>"])

@@ -20,7 +20,7 @@ class BugsModel:
 
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
         try:
-            return build(self.script, data)
+            return build(self.script, data, simulating)
         except RecursionError:
             raise InputError(
                 "An expression in the model is nested too deeply. Split it into parts."

@@ -27,7 +27,7 @@ from tractable.frontends.bugs.values import Rows, Value, conform, describe, sque
 from tractable.graph import Model, Site, check_requirement, partly_observed, validate
 
 
-def build(script: Script, data: Dataset) -> Model:
+def build(script: Script, data: Dataset, simulating: bool = False) -> Model:
     for relation in script.data:
         if relation.stochastic:
             raise relation.target.at.error(
@@ -35,7 +35,7 @@ def build(script: Script, data: Dataset) -> Model:
             )
     prepared = _Block(script.data, script.declarations, data, {}).arrays
     computed = {name: array.quantity().node.value for name, array in prepared.items() if array.pieces}
-    block = _Block(script.model, script.declarations, data, computed)
+    block = _Block(script.model, script.declarations, data, computed, simulating)
     quantities = {
         name: block.arrays[name].quantity() for name in block.relations if block.arrays[name].pieces
     }
@@ -51,6 +51,7 @@ class _Block:
         declarations: list[Name],
         data: Dataset,
         computed: Mapping[str, Array],
+        simulating: bool = False,
     ) -> None:
         self.data, self.computed = data, computed
         self.declarations = {declaration.name: declaration for declaration in declarations}
@@ -70,6 +71,7 @@ class _Block:
                     self._declared(name),
                     self._finished,
                     self._own_shape,
+                    simulating,
                 )
             self._work_out([piece for name in names for piece in self.arrays[name].pieces])
 

@@ -22,6 +22,7 @@ def lay_out(
     declared: Shape | None,
     lookup: Lookup,
     own_shape: Callable[[Relation, Scope], Shape],
+    simulating: bool = False,
 ) -> NamedArray:
     """The array that the relations define. `own_shape` tells the shape of a right-hand side."""
     target = relations[0].target
@@ -43,6 +44,11 @@ def lay_out(
                 scope.whole(subscript, 0.0, reference.at, "a subscript on the left")
             spans.append((relation, rows, subscripts))
     shape = _extent(spans, target) if shape is None else shape
+    if simulating and data is not None:  # what has a distribution is drawn, whether or not it is given
+        data = data.flatten()
+        for relation, _, subscripts in spans:
+            if relation.stochastic:
+                data[flatten(subscripts, shape, relation.target)[0]] = np.nan
     array = NamedArray(target.name, shape, None if data is None else data.reshape(shape))
     pieces = []
     for relation, rows, subscripts in spans:

@@ -11,7 +11,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tractable.data import Column, Dataset
+from tractable.data.cells import Cells
 from tractable.errors import InputError, suggestion
 from tractable.frontends.density.audit import audit
 from tractable.frontends.density.calls import BlackBox
@@ -39,7 +42,7 @@ class Density:
         for name, domain in domains.items():
             if not isinstance(domain, Domain):
                 raise InputError(
-                    f"{name} is {domain!r}, but must be tr.real(), tr.positive() or tr.interval(lower, upper). "
+                    f"{name} is {domain!r}, but must be tr.real(), tr.positive() or tr.interval(a, b). "
                     "Data go to tr.fit."
                 )
             if name not in self._named and not self._takes_any:
@@ -69,8 +72,16 @@ class Density:
 
 
 def _plain(column: Column) -> Any:
-    """Integers stay integers, so that they can count and index."""
-    values = column.labels() if column.is_text or column.cells.integers() is not None else column.numbers()
+    """Data keep their kind, so that they can index and mask. In a table file, whole numbers are integers."""
+    stored = column.cells.numeric() if type(column.cells) is Cells else None
+    if stored is not None and stored.dtype.kind == "b":
+        values = np.broadcast_to(stored, stored.shape)  # a read-only view
+    elif stored is not None and stored.dtype.kind == "f":
+        values = column.numbers()
+    else:
+        values = (
+            column.labels() if column.is_text or column.cells.integers() is not None else column.numbers()
+        )
     return values if values.ndim else values.item()
 
 

@@ -45,12 +45,12 @@ def interval(lower: ArrayLike, upper: ArrayLike, *, shape: int | Sequence[int] |
             low, high = (np.broadcast_to(bound, as_shape(shape)) for bound in (low, high))
     except (TypeError, ValueError):
         raise InputError(
-            f"The bounds {lower!r} and {upper!r} must be numbers that fit a shape of whole numbers, not {shape!r}."
+            f"The bounds {lower!r} and {upper!r} and the shape {shape!r} must be numbers that fit together."
         ) from None
     if not 0 < low.size <= MOST_ELEMENTS:
         raise InputError(f"The shape is {low.shape}, but must hold from 1 to {MOST_ELEMENTS:,} elements.")
     if not (low < high).all():
-        raise InputError(f"The lower bound, {lower}, must be below the upper bound, {upper}.")
+        raise InputError(f"The lower bound, {lower!r}, must be below the upper bound, {upper!r}.")
     return Domain(low, high)
 
 

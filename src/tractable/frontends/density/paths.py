@@ -46,7 +46,7 @@ def _probes(space: Space) -> Array:
     free = np.random.default_rng(0).standard_normal((len(_SPREADS), space.point.size)) * _SPREADS[:, None]
     bounded = np.isfinite(space.lower) | np.isfinite(space.upper)
     points = space.constrain(np.where(bounded, _FURTHEST_BOUNDED * np.sin(free / _FURTHEST_BOUNDED), free))
-    return points[space.contains(points)]  # type: ignore[no-any-return]
+    return points[space.contains(points)]
 
 
 def _plain_calls(box: BlackBox, probes: Array) -> list[Outcome]:

@@ -38,7 +38,7 @@ class PythonModel:
                 if not simulating:
                     raise InputError(complaint)
                 arguments[name] = Absent(complaint)
-        graph = Graph()
+        graph = Graph(simulating)
         try:
             self.function(Namespace(graph), **arguments)
         except InputError as error:

@@ -45,7 +45,8 @@ class Absent(ex.Wrapper):
 class Graph:
     """What has been declared so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, simulating: bool = False) -> None:
+        self.simulating = simulating
         self.sites: list[Site] = []
         self.quantities: dict[str, Quantity] = {}
         self.expressions: dict[str, Expression] = {}
@@ -85,6 +86,7 @@ class Graph:
         data = _observations(name, placement.get("observed"))
         labels = None if placement.get("per") is None else np.unique(labels_of(placement["per"]))
         shape = _shape(name, prior, placement, data, labels)
+        data = None if self.simulating else data
         naming = Naming(name, shape, labels=labels)
         if isinstance(prior, Series):
             parts = prior.parts(shape)
