@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import platformdirs
 import threadpoolctl
 
@@ -20,7 +21,8 @@ Result = TypeVar("Result")
 
 _CACHE_ELEMENTS = 2**15
 _MOST_ELEMENTS = 2**21
-_WORTH_THREADS = 8e6  # nanoseconds of counted work
+_LARGE_BLOCK = 30 * 2**20
+_WORTH_THREADS = 3e6  # nanoseconds of counted work
 
 _blas_lock = threading.Lock()
 _blas_users = 0
@@ -65,6 +67,9 @@ def _blas() -> Any:
 def one_blas_thread() -> Iterator[None]:
     """Our matrices are small and our threads are our own. The last fit to finish restores the limit."""
     global _blas_users, _blas_limit
+    # Once it has freed one large block, glibc stops handing smaller ones back to the system after each
+    # use. Faulting their pages in again would otherwise cost more than the arithmetic on them.
+    np.empty(_LARGE_BLOCK, dtype=np.uint8)
     with _blas_lock:
         if not _blas_users:
             _blas_limit = _blas().limit(limits=1)

@@ -26,6 +26,7 @@ from tractable.expressions.algebra import (
     exp,
     expit,
     expm1,
+    finite,
     floor,
     guard,
     log,

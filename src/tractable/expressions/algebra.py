@@ -74,6 +74,8 @@ class Elementwise(Node):
     detail: Function
 
     def kernel(self, backend: Backend) -> Kernel:
+        if self.detail is power and not backend.is_numpy and (exponent := literal(self.args[1])) is not None:
+            return lambda x, _: x ** (int(exponent) if exponent % 1 == 0 else exponent)  # a general power is slow
         compute = self.detail.kernel(backend)
         # NumPy aligns trailing axes, which is right unless batch axes would meet the array's own.
         keys = [
@@ -178,6 +180,8 @@ guard = Function(
     conditions=1,
 )
 """A log density where `valid` holds, and minus infinity elsewhere."""
+finite = Function("finite", lambda _: lambda x: x, lambda out, x: (1,), lambda _: REAL, work=0)
+"""Its argument, which is known to be finite wherever it is not NaN. Rewrites do not look inside."""
 maximum = Function(
     "maximum",
     _numpy("maximum"),
@@ -219,7 +223,14 @@ def _power_bounds(base: Interval, exponent: Interval) -> Interval:
 
 def _softplus_kernel(backend: Backend) -> Kernel:
     xp = backend.xp
-    return lambda x: xp.maximum(x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+
+    def run(x: Any) -> Any:
+        if backend.is_numpy and x.size > 1000 and x.max() < 700:  # half the passes, when nothing can overflow
+            grown = np.exp(x)
+            return np.log1p(grown, out=grown)
+        return xp.maximum(x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+
+    return run
 
 
 def _logaddexp_kernel(backend: Backend) -> Kernel:

@@ -148,7 +148,7 @@ class Site:
         return self.naming.element(flat if self.places is None else int(self.places.flat[flat]))
 
     def substituted(self, replacements: dict[Any, Node]) -> Site:
-        if self.symbols.isdisjoint(replacements):
+        if all(self.symbols.isdisjoint(node.symbols) for node in replacements):
             return self
         distribution = self.distribution.map_parameters(
             lambda node, _: ex.substitute([node], replacements)[0]

@@ -99,7 +99,10 @@ class _Run:
         self.watched = np.union1d(self.watched, _of_small_variables(target))
 
     def until(self, ess: float, draws: int) -> Answer:
-        self._grow(math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains) - self.kept.shape[1])
+        length = math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains)
+        for part in (max(length // 4, 4), length):  # a kernel that fails its checks mostly does so early
+            if all(check.passed for check in self.report().checks) or not self.steps:
+                self._grow(part - self.kept.shape[1])
         while all(check.passed for check in self.report().checks) and (reached := self._effective_size()) < ess:
             length, factor = self.kept.shape[1], ess / max(reached, 1)
             needed = self.steps * self.chains * factor

@@ -14,10 +14,12 @@ import numpy as np
 from tractable.diagnostics import pareto_k, weights_ess
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Estimate, Goal, MethodFailedError
+from tractable.methods.supremum import on_own_scale
 from tractable.methods.target import Target
 
 _PARETO_LIMIT = 0.7
 _MOST_REDRAWS = 200
+_WIDTHS = (1.3, 2.0, 4.0, 10.0)
 SLIGHT_SPILL = 0.01
 """A share of the normal outside the support that is too small to change its moments much."""
 
@@ -51,10 +53,7 @@ class Gaussian(NamedTuple):
         """The target's coordinates of values on this scale, and its log density there on this scale."""
         if not self.own_scale:
             return x, target.log_density(x)
-        points, logs = target.unconstrain(x), np.full(len(x), -np.inf)
-        if (inside := np.isfinite(points).all(1)).any():
-            logs[inside] = target.log_density(points[inside]) - target.log_jacobian(points[inside])
-        return points, logs
+        return target.unconstrain(x), on_own_scale(target, target.log_density, x)
 
 
 def matched(z: Array) -> Array:
@@ -87,33 +86,58 @@ def _draw(
     )
 
 
+def _corrected(
+    normal: Gaussian, target: Target, x: Array, logs: Array, spill: float, rng: np.random.Generator
+) -> tuple[Array, Array, Estimate]:
+    """The draws and some wider ones, their weights, and the evidence of the mode that they surround.
+
+    A normal's own draws never reach the tails that it misses, so alone they would flatter it.
+    """
+    count, dimension = len(x) // 2, target.dimension
+    widths = rng.choice(_WIDTHS, (count, 1))
+    wide = normal.place(widths * rng.standard_normal((count, dimension)))
+    sample, logs = np.vstack([x, wide]), np.append(logs, normal.against(target, wide)[1])
+    plain = normal.log_density(sample)
+    parts = [plain + math.log(len(x) / (1 - spill))]
+    for width in _WIDTHS:
+        widened = (plain + normal.log_volume) / width**2 - normal.log_volume - dimension * math.log(width)
+        parts.append(widened + math.log(count / len(_WIDTHS)))
+    log_weights = logs - np.logaddexp.reduce(parts)
+    if len(target.modes) > 1:  # other modes are counted apart
+        held = np.isfinite(logs)
+        free = target.unconstrain(sample[held]) if normal.own_scale else sample[held]
+        log_weights[held] += np.where(_visited(target, free[: len(x)])[_owners(target, free)], 0, -np.inf)
+    log_total = float(np.logaddexp.reduce(log_weights))
+    weights = np.exp(log_weights - log_total)
+    variance = sum(len(part) * part.var() for part in (weights[: len(x)], weights[len(x) :]))
+    return sample, weights, Estimate(log_total, math.sqrt(variance))
+
+
 def approximate(
     title: str, normal: Gaussian, log_evidence: float, target: Target, goal: Goal, rng: np.random.Generator
 ) -> Answer:
     """The answer that a normal gives, labelled with its faults. Those of `log_evidence` become its error."""
     x, points, logs, spill = _draw(normal, target, goal.draws, rng)
     log_weights = logs - normal.log_density(x)
-    k, ess = pareto_k(log_weights), weights_ess(log_weights)
-    log_total = float(np.logaddexp.reduce(log_weights))
-    weights = np.exp(log_weights - log_total)
-    standard = (x - normal.centre) / normal.sd
-    shift = weights @ standard - standard.mean(0)
-    ratio = np.sqrt(weights @ np.square(standard - weights @ standard)) / standard.std(0)
-    elsewhere = _mass_elsewhere(target, points)
-    corrected = log_total + math.log((1 - spill) / len(x)) - math.log(max(1 - elsewhere, 1e-12))
-    error = math.hypot(corrected - log_evidence, math.sqrt(max(1 / ess - 1 / len(x), 0)))
+    k, efficiency = pareto_k(log_weights), weights_ess(log_weights) / len(x)
+    sample, weights, total = _corrected(normal, target, x, logs, spill, rng)
+    standard = (sample - normal.centre) / normal.sd
+    shift = weights @ standard - standard[: len(x)].mean(0)
+    ratio = np.sqrt(weights @ np.square(standard - weights @ standard)) / standard[: len(x)].std(0)
+    elsewhere = float(_mode_shares(target) @ ~_visited(target, points)) if len(target.modes) > 1 else 0.0
+    corrected = total.value - math.log1p(-min(elsewhere, 1 - 1e-12))
+    error = math.hypot(corrected - log_evidence, total.error)
 
     moved, stretched = int(np.abs(shift).argmax()), int(np.abs(np.log(ratio)).argmax())
     sentences = [
-        f"This is an approximation. Weighting its draws (Pareto k {k:.2f}, {ess / len(x):.0%} efficiency) "
+        f"This is an approximation, whose weights have Pareto k {k:.2f} and {efficiency:.0%} efficiency. "
+        f"Correcting it by importance sampling "
         f"moves the mean of {target.labels[moved]} by {shift[moved]:+.2f} sd, multiplies the sd of "
         f"{target.labels[stretched]} by {ratio[stretched]:.2f} and changes the log evidence by "
         f"{corrected - log_evidence:+.2g}."
     ]
     if k > _PARETO_LIMIT:
-        fault = (
-            "its far tails are too light" if ess > 0.9 * len(x) else "it may be much further off than that"
-        )
+        fault = "its far tails are too light" if efficiency > 0.9 else "it may be much further off than that"
         sentences.append(f"With k above {_PARETO_LIMIT}, {fault}.")
     if elsewhere > 1e-3:
         sentences.append(f"It leaves out other modes, which hold about {100 * elsewhere:.3g}% of the mass.")
@@ -123,17 +147,20 @@ def approximate(
         )
 
     def log_approximation(values: Array) -> Array:
-        if normal.own_scale:
-            return normal.log_density(values)
-        free = target.unconstrain(values)
-        return normal.log_density(free) - target.log_jacobian(free)
+        return (
+            normal.log_density(values)
+            if normal.own_scale
+            else on_own_scale(target, normal.log_density, values)
+        )
 
+    held = weights > 0
     details: dict[str, Any] = {
         "names": target.labels,
         "scale": "own" if normal.own_scale else "unconstrained",
         "sd": normal.sd,
         "pareto_k": k,
-        "log_weights": log_weights,
+        "points": sample[held] if normal.own_scale else target.constrain(sample[held]),
+        "weights": weights[held],
         "mean_shift": shift,
         "sd_ratio": ratio,
         "corrected_log_evidence": corrected,
@@ -152,11 +179,17 @@ def approximate(
     )
 
 
-def _mass_elsewhere(target: Target, points: Array) -> float:
-    """The share, by Laplace's approximation, of the modes that no draw comes near."""
-    if len(modes := target.modes) < 2:
-        return 0.0
-    masses = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
-    owners = np.argmax([m.log_mass + Gaussian(m.point, m.root).log_density(points) for m in modes], axis=0)
-    visited = np.bincount(owners, minlength=len(modes)) > 0.1 * len(points) * masses / masses.sum()
-    return float(masses[~visited].sum() / masses.sum())
+def _mode_shares(target: Target) -> Array:
+    masses = np.exp([mode.log_mass - target.modes[0].log_mass for mode in target.modes])
+    return masses / masses.sum()  # type: ignore[no-any-return]
+
+
+def _owners(target: Target, points: Array) -> Array:
+    claims = [mode.log_mass + Gaussian(mode.point, mode.root).log_density(points) for mode in target.modes]
+    return np.argmax(claims, axis=0)  # type: ignore[no-any-return]
+
+
+def _visited(target: Target, points: Array) -> Array:
+    """For each mode, whether it has a fair part of the draws that its mass by Laplace's method is due."""
+    counts = np.bincount(_owners(target, points), minlength=len(target.modes))
+    return counts > 0.1 * len(points) * _mode_shares(target)

@@ -84,7 +84,7 @@ def _ellipses(points: Array, sizes: Array) -> Iterator[TMixture]:
 
 
 def _pooled(estimates: Array, variances: Array) -> Array:
-    """Those within noise of the median, shrunk towards their mean by as much as noise explains their spread."""
+    """Those within noise of the median are shrunk together, by as much as noise explains their spread."""
     alike = np.square(estimates - np.median(estimates)) < (2 * math.log(len(estimates)) + 4) * variances
     if alike.sum() < 4:
         return estimates
@@ -140,4 +140,4 @@ class _Warped(NamedTuple):
 
     def log_density(self, points: Array) -> Array:
         images, log_jacobian = self.warp.apply(points)
-        return self.inner.log_density(images) + log_jacobian  # type: ignore[no-any-return]
+        return self.inner.log_density(images) + log_jacobian

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from tractable.diagnostics import pareto_k, resample, weights_ess
+from tractable.diagnostics import resample, smooth_weights, weights_ess
 from tractable.expressions import Array
 from tractable.methods.base import (
     EVIDENCE_ERROR,
@@ -28,7 +29,7 @@ from tractable.methods.user_proposal import Given, UserProposal, check_given
 Adaptive = TypeVar("Adaptive", TMixture, Guide)
 
 PARETO_LIMIT = 0.7
-_GOOD_EFFICIENCY, _GOOD_K = 0.45, 0.5
+_GOOD_EFFICIENCY, _EXCELLENT_EFFICIENCY, _GOOD_K = 0.5, 0.8, 0.5
 _MOST_ROUNDS = 10
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
@@ -66,6 +67,11 @@ class Sample(NamedTuple):
     @property
     def ess(self) -> float:
         return weights_ess(self.log_weights) if np.isfinite(self.log_weights).any() else 0.0
+
+    def smoothed(self) -> tuple[Sample, float]:
+        """With the largest weights replaced by the quantiles of their fitted Pareto tail, and that tail's k."""
+        log_weights, k = smooth_weights(self.log_weights)
+        return self._replace(log_weights=log_weights), float(k)
 
     @property
     def efficiency(self) -> float:
@@ -119,40 +125,33 @@ def _cost(target: Target) -> float:
 def adapt(
     target: Target, proposal: Adaptive, goal: Goal, rng: np.random.Generator
 ) -> tuple[Adaptive, Sample]:
-    """The best proposal within the goal's patience, and a sample from it."""
+    """The best proposal within the goal's patience, and the draws of all that were nearly as good."""
     dimension = proposal.dimension
-    count = max(500, 25 * dimension)
+    count = first_count = max(400, 25 * dimension)
     pool: list[tuple[Array, Array, Adaptive]] = []
-    best: tuple[float, Adaptive, Sample] | None = None
-    stalls = 0
+    rounds: list[tuple[float, Adaptive, Sample]] = []
+    best, stalls = 0.0, 0
     for round_ in range(_MOST_ROUNDS):
         goal.progress("Adapting the proposal", round_ / _MOST_ROUNDS)
         sample = Sample.drawn(target, proposal, count, rng)
         if sample.ess == 0:
             break
-        k = pareto_k(sample.log_weights)
-        score = sample.efficiency * (1 if k < _GOOD_K else 0.7 if k < PARETO_LIMIT else 0.4)
-        stalls = 0 if best is None or score > 1.15 * best[0] else stalls + 1
-        if best is None or score > best[0]:
-            best = score, proposal, sample
-        # Adapting further must be able to save more draws than it costs.
-        if (
-            (score > _GOOD_EFFICIENCY and (round_ or score > 0.6))
-            or (stalls >= 2 and score > 0.15)
-            or stalls >= 4
-        ):
+        smoothed, k = sample.smoothed()
+        score = smoothed.efficiency * float(np.interp(k, [_GOOD_K, 1], [1, 0.4]))
+        best, stalls = max(best, score), 0 if score > 1.1 * best else stalls + 1
+        rounds.append((score, proposal, sample))
+        is_good = score > (_GOOD_EFFICIENCY if round_ else _EXCELLENT_EFFICIENCY)
+        spent = sum(len(sample.points) for _, _, sample in rounds) * _cost(target)
+        if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.patience / 2:
             break
-        if sum(len(points) for points, _, _ in pool) * _cost(target) > goal.patience / 2:
-            break
-        pool = [
-            *pool[-3:],
-            (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal),
-        ]
+        pool = [*pool[-3:], (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal)]
         proposal = _improved(proposal, pool, grow=round_ > 0)
-        count = min(int(count * 1.3), 8 * max(500, 25 * dimension))
-    if best is None:
+        count = min(int(count * 1.3), 8 * first_count)
+    if not rounds:
         raise MethodFailedError("the density is zero at every point that the proposal drew")
-    return best[1], best[2]
+    # Each round's weights are valid by themselves, so rounds can be pooled. A later one has seen more.
+    good = [(proposal, sample) for score, proposal, sample in rounds if score > 0.8 * best]
+    return good[-1][0], functools.reduce(Sample.joined, [sample for _, sample in good])
 
 
 def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], grow: bool) -> Adaptive:
@@ -180,24 +179,20 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
     most = min(_MOST_NUMBERS / target.dimension, max(goal.patience / _cost(target), 8 * goal.ess))
 
     def grown(sample: Sample, ess: float) -> Sample:
-        while sample.ess < ess:
-            needed = 1.08 * ess / max(sample.efficiency, 1e-9)
+        while (reached := sample.smoothed()[0].ess) < ess:
+            count = len(sample.points)
+            needed = 1.06 * ess * count / max(reached, 1e-9)
             if needed > most:
-                raise MethodFailedError(
-                    f"only {sample.efficiency:.2%} of the importance draws count, so {needed:.2g} would be needed"
-                )
-            goal.progress("Importance sampling", sample.ess / ess)
-            more = min(math.ceil(needed) - len(sample.points), 4 * len(sample.points))
-            sample = sample.joined(Sample.drawn(target, proposal, more, rng))
+                raise MethodFailedError(f"only {reached / count:.2%} of the importance draws count, so {needed:.2g} would be needed")
+            goal.progress("Importance sampling", reached / ess)
+            sample = sample.joined(Sample.drawn(target, proposal, min(math.ceil(needed) - count, 4 * count), rng))
         return sample
 
-    sample = grown(sample, _SPARE * goal.ess)
-    k = pareto_k(sample.log_weights)
-    if (
-        k > PARETO_LIMIT and 4 * len(sample.points) < most
-    ):  # its estimate is noisy, and bounded weights show late
-        sample = sample.joined(Sample.drawn(target, proposal, 3 * len(sample.points), rng))
-        k = pareto_k(sample.log_weights)
+    raw = grown(sample, _SPARE * goal.ess)
+    for _ in range(2):  # the estimate of k is noisy, and bounded weights show their bound late
+        if raw.smoothed()[1] > PARETO_LIMIT and 2 * len(raw.points) < most:
+            raw = raw.joined(Sample.drawn(target, proposal, len(raw.points), rng))
+    sample, k = raw.smoothed()
     count, chosen = len(sample.points), resample(sample.log_weights, goal.draws, rng)
     checks = [Check(k <= PARETO_LIMIT, f"the weights have Pareto k {k:.2f} (limit {PARETO_LIMIT})")]
     if sample.unknown > 0.01 * count:
@@ -206,10 +201,8 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
         )
 
     def evidence() -> Estimate:
-        estimate = sample.evidence
-        return (
-            estimate if estimate.error <= EVIDENCE_ERROR else grown(sample, 1.1 / EVIDENCE_ERROR**2).evidence
-        )
+        enough = raw if sample.evidence.error <= EVIDENCE_ERROR else grown(raw, 1.1 / EVIDENCE_ERROR**2)
+        return enough.smoothed()[0].evidence
 
     return Answer(
         f"importance sampling, {count:,} draws at {sample.efficiency:.0%} efficiency",
@@ -218,12 +211,12 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
         {
             "names": target.labels,
             "points": target.constrain(sample.points),
-            "log_weights": sample.log_weights,
+            "log_weights": raw.log_weights,
             "efficiency": sample.efficiency,
             "pareto_k": k,
         },
         evidence=evidence,
         ancestors=chosen,
         weighted=Weighted(sample.points, sample.weights),
-        extend=lambda factor: weigh(target, proposal, sample, goal.scaled(factor), rng),
+        extend=lambda factor: weigh(target, proposal, raw, goal.scaled(factor), rng),
     )

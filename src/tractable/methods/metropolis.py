@@ -40,8 +40,8 @@ class Metropolis(Method):
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
         if target.dimension > MOST_DIMENSIONS:
             raise MethodFailedError(
-                f"a random walk in {target.dimension:,} dimensions needs about {3 * target.dimension:,} steps "
-                'for each effective draw. Use method="nuts" or "gibbs"'
+                f"a random walk in {target.dimension:,} dimensions needs about {3 * target.dimension:,} "
+                'steps for each effective draw. Use method="nuts" or "gibbs"'
             )
         walk = _Walk(target, self.chains, rng)
         points = walk.warm_up(start_points(target, self.chains, rng), goal)
@@ -55,12 +55,12 @@ class _Walk:
         dimension = target.dimension
         root = self.modes[0].root if self.modes else np.eye(dimension)
         self.roots = np.tile(2.38 / math.sqrt(dimension) * root, (chains, 1, 1))
-        """For each chain, the Cholesky factor of the covariance of a step."""
+        """For each chain, the Cholesky factor of the covariance of a step that is not a leap."""
         self.is_tuned, self.accepted, self.proposed = False, 0, 0
 
         def cost(depth: int) -> float:
             batch = chains * 2**depth * (target.program.work + 3 * dimension + 10)
-            return (target.program.overhead + _BATCH_OVERHEAD + batch) / depth / chains
+            return float(target.program.overhead + _BATCH_OVERHEAD + batch) / depth / chains
 
         self.depth = min(range(1, _DEEPEST + 1), key=cost)
         self.cost = cost(self.depth)
@@ -118,7 +118,8 @@ class _Walk:
 
     def _tune_scale(self, points: Array, length: int) -> Array:
         # From 44% in one dimension down to 23% (Gelman, Roberts and Gilks 1996), less the leaps that fail.
-        best, windows = 0.22 + 0.2 / self.target.dimension, []
+        best = 0.22 + 0.2 / self.target.dimension
+        windows: list[Array] = []
         for block in range(length // _TUNING_STEPS):
             states, taken = self._walk(points, _TUNING_STEPS)
             ratios = np.clip(self._pool(taken.mean(1)) / best, 0.1, 3)
@@ -127,7 +128,7 @@ class _Walk:
         return np.concatenate(windows, axis=1)
 
     def _tune_shape(self, states: Array) -> float:
-        """Move the covariance towards that of the states, as far as their effective size warrants, and return it."""
+        """Move the covariance towards the states' own as far as their effective size, returned, warrants."""
         dimension = self.target.dimension
         states = states[:, :: states.shape[1] // 1000 + 1]
         whitened = (states - states.mean(1, keepdims=True)) @ np.linalg.inv(self.roots).swapaxes(1, 2)

@@ -16,7 +16,7 @@ from tractable.methods.importance import Proposal
 from tractable.methods.proposals import Component, TMixture
 
 _MOST_CLUSTERS = 10
-_MOST_CUT_POINTS = 1000
+_MOST_CUT_POINTS, _MOST_AXES = 1000, 8
 
 
 class HeavyMixture(TMixture):
@@ -72,26 +72,37 @@ def component_of(points: Array) -> Component:
 
 def _best_cut(points: Array) -> Array | None:
     """Which points lie below the best cut across a coordinate or principal axis, if it repays its cost."""
-    (count, dimension), some = points.shape, points[:_MOST_CUT_POINTS]
+    count, dimension = points.shape
     fewest = 8 + 2 * dimension
-    if len(some) <= 2 * fewest:
+    if min(count, _MOST_CUT_POINTS) <= 2 * fewest:
         return None
-    standard = (points - some.mean(0)) / np.maximum(some.std(0), 1e-150)
+    views = (points - points.mean(0)) / np.maximum(points.std(0), 1e-150)
     if dimension > 1:
-        axes = np.linalg.eigh(standard.T @ standard)[1]
-        standard = np.hstack([standard, standard @ axes[:, -3:], standard @ axes[:, :1]])
-    ordered = np.sort(standard[: len(some)].T)
-    sizes = np.arange(1, len(some) + 1)
+        views = np.hstack([views, views @ np.linalg.eigh(views.T @ views)[1][:, [0, -2, -1]]])
+    thresholds, gains = _thresholds(views[:_MOST_CUT_POINTS], fewest)
+    axes = np.argsort(-gains)[:_MOST_AXES]
+    # A ridge that bends shows in no margin, but its halves are straighter than the whole.
+    sides = [views[:, axes[0]] <= thresholds[axes[0]], *(views[:, axes] <= 0).T]
+    sides = [side for side in sides if fewest <= side.sum() <= count - fewest]
+    costs = [_cost(points[side]) + _cost(points[~side]) for side in sides]
+    price = (2 + dimension) * math.log(count) + dimension**2 / 2
+    return sides[int(np.argmin(costs))] if sides and min(costs) + price < _cost(points) else None
 
-    def costs(x: Array) -> Array:
-        """Minus the normal log likelihood of the first values of each row and of their label."""
+
+def _cost(points: Array) -> float:
+    """Minus the log likelihood of a cluster under its own normal, and of its label, but for constants."""
+    return len(points) * float(np.log(np.diag(component_of(points).root)).sum() - math.log(len(points)))
+
+
+def _thresholds(views: Array, fewest: int) -> tuple[Array, Array]:
+    """For each column alone, the cut that lowers `_cost` most, and by how much."""
+    ordered, sizes = np.sort(views.T), np.arange(1, len(views) + 1)
+
+    def running_costs(x: Array) -> Array:
         x = x - x[:, :1]
         variances = np.cumsum(x * x, axis=1) / sizes - np.square(np.cumsum(x, axis=1) / sizes)
         return sizes * np.log(np.sqrt(np.maximum(variances, 1e-24)) / sizes)  # type: ignore[no-any-return]
 
-    below, above = costs(ordered), costs(ordered[:, ::-1])[:, ::-1]
+    below, above = running_costs(ordered), running_costs(ordered[:, ::-1])[:, ::-1]
     gains = (below[:, -1:] - below[:, :-1] - above[:, 1:])[:, fewest - 1 : 1 - fewest]
-    axis, place = np.unravel_index(gains.argmax(), gains.shape)
-    side = standard[:, axis] <= ordered[axis, place + fewest - 1]
-    repays = gains[axis, place] * count / len(some) > math.log(count) * (2 + dimension) + dimension**2 / 2
-    return side if repays and not side.all() else None
+    return ordered[np.arange(len(ordered)), gains.argmax(1) + fewest - 1], gains.max(1)

@@ -67,10 +67,11 @@ def _peaks(points: Array) -> Array:
     return points[lower_and_closer >= min(2 * dimension, 6)]
 
 
-def climb(target: Target, starts: Array) -> list[Mode]:
+def climb(target: Target, starts: Array, bases: Array | None = None) -> list[Mode]:
     """The distinct modes that Newton's method reaches from the starts, the heaviest first."""
     points = starts.copy()
-    bases = np.eye(target.dimension) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
+    if bases is None:
+        bases = np.eye(target.dimension) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
     modes: list[Mode] = []
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
@@ -142,7 +143,7 @@ def _stencil(dimension: int) -> Array:
 def derivatives(target: Target, points: Array, bases: Array) -> tuple[Array, Array, Array]:
     """The log density at each point, and its gradient and Hessian along the columns of that point's basis."""
     count, dimension = points.shape
-    if dimension > _DIFFERENCES_UP_TO:
+    if dimension > _DIFFERENCES_UP_TO and target.has_gradient:
         offsets = np.vstack([np.zeros(dimension), np.eye(dimension)]) * (_STEP / 10)
         probes = points[:, None] + offsets @ bases.swapaxes(1, 2)
         heights, gradients = target.value_and_gradient(probes.reshape(-1, dimension))

@@ -56,11 +56,11 @@ class Path:
             raise MethodFailedError(
                 f'tempering had not finished after {self.evaluations:,} evaluations. Try method="nuts"'
             )
-        finite = np.isfinite(points).all(1)
-        points = np.where(finite[:, None], points, 0)
+        finite = np.isfinite(points).all(1, keepdims=True)
+        points = np.where(finite, points, 0)
         log_references, raw = self.reference.log_density(points), self.target.raw_log_density(points)
         self.unknown += int((~(raw < np.inf)).sum())
-        usable = finite & np.isfinite(raw - log_references)
+        usable = finite.ravel() & np.isfinite(raw - log_references)
         return Particles(
             points,
             np.where(usable, log_references, -np.inf),
@@ -69,7 +69,7 @@ class Path:
         )
 
     def start(self, count: int, fewest: int = _FEWEST_SURVIVORS) -> tuple[Particles, float]:
-        """Up to `count` draws of the reference at which the target is positive, and the share of such draws."""
+        """Up to `count` draws of the reference where the target is positive, and how common those are."""
         batches: list[Particles] = []
         drawn = found = 0
         most = max(min(_MOST_SEARCH, self.patience / 3) / self.cost, count)
@@ -108,8 +108,8 @@ class Path:
         owners = rng.choice(len(mixture.components), count, p=[c.share for c in mixture.components])
         # Half change one coordinate alone, which is how a discrete variable moves best.
         alone = rng.random(count) < (0.5 if self.target.coordinates.is_discrete.any() else 0.1)
-        axes = rng.integers(dimension, size=count)
-        for index, (_, _, root) in enumerate(mixture.components):
+        axes = rng.integers(0, dimension, (count,))
+        for index, root in enumerate(component.root for component in mixture.components):
             whole, single = (np.flatnonzero((owners == index) & which) for which in (~alone, alone))
             steps[whole] = scale * steps[whole] @ root.T
             lengths = 2.4 * np.linalg.norm(root, axis=1)[axes[single]] * steps[single, 0]
@@ -142,7 +142,7 @@ class Memory:
         return np.vstack([particles.points.T, particles.log_density(self.temperature)])
 
     def _features(self, particles: Particles) -> Array:
-        """Lightly clipped values show a small, distant mode; squashed ones show the bulk under heavy tails."""
+        """Clipped values show a small, distant mode; squashed ones show the bulk under heavy tails."""
         standard = (np.clip(self._values(particles).T, self.low, self.high) - self.median) / self.spread
         return np.hstack([standard, np.abs(standard) / (1 + np.abs(standard))])
 

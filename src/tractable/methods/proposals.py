@@ -6,6 +6,7 @@ by as much as the draws' own noise warrants.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,14 +28,59 @@ def _log_t(squares: Array, dimension: int, df: float) -> Array:
     return constant - (df + dimension) / 2 * np.log1p(squares / df)
 
 
+def _skewed(t: Array, skews: Array) -> Array:
+    """The inverse of Yeo and Johnson's transformation: it stretches one tail and shortens the other."""
+    powers = 1 - skews * np.sign(t)
+    return np.sign(t) * np.expm1(np.log1p(powers * np.abs(t)) / powers)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _skew_table() -> tuple[Array, Array, Array, Array]:
+    """For a range of skews: the mean and sd of a skewed normal, and then its mean of y * |y| when standardised."""
+    skews, t = np.linspace(-0.6, 0.6, 25), np.linspace(-6, 6, 121)
+    weights, y = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum(), _skewed(t, skews[:, None])
+    means = y @ weights
+    sds = np.sqrt(np.square(y - means[:, None]) @ weights)
+    y = (y - means[:, None]) / sds[:, None]
+    return skews, means, sds, (y * np.abs(y)) @ weights
+
+
 class Component(NamedTuple):
+    """`centre + root @ y`, where each y is a t variable, skewed and then standardised.
+
+    The log of a scale typically has an exponential tail on one side and a cliff on the other.
+    """
+
     share: float
     centre: Array
     root: Array
+    skews: Array | None = None
 
     def whiten(self, points: Array) -> Array:
         inverse = solve_triangular(self.root, np.eye(len(self.centre)), lower=True, check_finite=False)
         return (points - self.centre) @ inverse.T  # type: ignore[no-any-return]
+
+    def _skew_moments(self, skews: Array) -> tuple[Array, Array]:
+        known, means, sds, _ = _skew_table()
+        return np.interp(skews, known, means), np.interp(skews, known, sds)
+
+    def place(self, t: Array) -> Array:
+        if self.skews is not None:
+            means, sds = self._skew_moments(self.skews)
+            t = (_skewed(t, self.skews) - means) / sds
+        return self.centre + t @ self.root.T  # type: ignore[no-any-return]
+
+    def locate(self, points: Array) -> tuple[Array, Array | float]:
+        """The inverse of `place`, and its log Jacobian."""
+        y, log_jacobian = self.whiten(points), -float(np.log(np.diag(self.root)).sum())
+        if self.skews is None:
+            return y, log_jacobian
+        means, sds = self._skew_moments(self.skews)
+        y = means + sds * y
+        signs, logs = np.sign(y), np.log1p(np.abs(y))
+        powers = 1 - self.skews * signs
+        t = signs * np.expm1(powers * logs) / powers
+        return t, log_jacobian + np.log(sds).sum() + np.vecdot(powers - 1, logs)
 
 
 class TMixture:
@@ -59,22 +105,22 @@ class TMixture:
         radii = np.where(is_wide, _DEFENCE_SCALE, 1) * np.sqrt(df / rng.chisquare(df))
         points = rng.standard_normal((count, self.dimension)) * radii[:, None]
         owners = np.searchsorted(np.cumsum([c.share for c in self.components])[:-1], rng.random(count))
-        for index, (_, centre, root) in enumerate(self.components):
+        for index, component in enumerate(self.components):
             mine = owners == index if len(self.components) > 1 else slice(None)
-            points[mine] = centre + points[mine] @ root.T
+            points[mine] = component.place(points[mine])
         return points
 
     def _log_parts(self, points: Array) -> Array:
         parts = np.empty((len(self.components), len(points)))
         for part, component in zip(parts, self.components):
-            whitened = component.whiten(points)
+            whitened, log_jacobian = component.locate(points)
             squares, dimension = np.einsum("ij,ij->i", whitened, whitened), self.dimension
             core = math.log1p(-_DEFENCE) + _log_t(squares, dimension, self.df)
             wide = _log_t(squares / _DEFENCE_SCALE**2, dimension, _DEFENCE_DF) - dimension * math.log(
                 _DEFENCE_SCALE
             )
             part[:] = np.logaddexp(core, math.log(_DEFENCE) + wide)
-            part += math.log(component.share) - np.log(np.diag(component.root)).sum()
+            part += math.log(component.share) + log_jacobian
         return parts
 
     def log_density(self, points: Array) -> Array:
@@ -98,7 +144,7 @@ class TMixture:
         """With one more component, where the weights show the mixture to be thinnest."""
         seed = points[np.argmax(weights)]
         parent = self.components[int(self._log_parts(seed[None])[:, 0].argmax())]
-        return TMixture([*self.components, Component(0.15, 0.75 * seed + 0.25 * parent.centre, parent.root)])
+        return TMixture([*self.components, parent._replace(share=0.1, centre=0.75 * seed + 0.25 * parent.centre)])
 
 
 def _moved(component: Component, points: Array, weights: Array) -> Component:
@@ -118,4 +164,10 @@ def _moved(component: Component, points: Array, weights: Array) -> Component:
         1 - min(1, 2 * dimension * noise),
     )
     root = component.root @ np.linalg.cholesky(np.eye(dimension) * (1 + 1e-9) + change)
-    return Component(component.share, component.centre + component.root @ mean, root)
+    moved = Component(component.share, component.centre + component.root @ mean, root)
+    y = moved.whiten(points)
+    y -= weights @ y
+    asymmetry = (weights @ (y * np.abs(y))) / np.maximum(weights @ (y * y), 1e-300)
+    asymmetry *= np.maximum(0, 1 - 1.5 * noise / np.maximum(asymmetry**2, 1e-300))
+    skews, _, _, asymmetries = _skew_table()
+    return moved._replace(skews=np.interp(asymmetry, asymmetries, skews) if asymmetry.any() else None)

@@ -66,7 +66,7 @@ class RatioOfUniforms(Method):
                 "Raise the power" if self.power else 'The posterior may be improper; if not, use method="smc"'
             )
             raise MethodFailedError(
-                f"no box is large enough, since the density falls too slowly towards {whereabouts(target, far)}. "
+                f"towards {whereabouts(target, far)} the density falls too slowly for any box. "
                 + remedy
             )
         return min(bounded, key=lambda box: box.log_area)
@@ -117,9 +117,9 @@ class Box:
         return replace(self, extents=np.fmax(self.extents, np.fmax(found, reaches.max(0)) + _MARGIN))
 
     def trials(self, count: int, rng: np.random.Generator) -> Trials:
-        (up, down), (_, centre, root) = self._sides, self.anchors[self.index]
+        (up, down), anchor = self._sides, self.anchors[self.index]
         log_u, v = -rng.standard_exponential(count), rng.random((count, len(up))) * (up + down) - down
-        points = centre + (v * np.exp(-self.power * log_u)[:, None]) @ root.T
+        points = anchor.centre + (v * np.exp(-self.power * log_u)[:, None]) @ anchor.root.T
         log_densities = self.target.raw_log_density(points)
         if len(self.anchors) > 1:
             log_densities = self.reaches(points, log_densities)[:, 0]
@@ -130,10 +130,10 @@ class Box:
         return Trials(points, log_densities - log_covers, log_uniforms)
 
     def details(self) -> dict[str, object]:
-        (up, down), (_, centre, root) = self._sides, self.anchors[self.index]
+        (up, down), anchor = self._sides, self.anchors[self.index]
         return {
-            "centre": centre,
-            "root": root,
+            "centre": anchor.centre,
+            "root": anchor.root,
             "power": self.power,
             "log_height": float(self.extents[0]),
             "lower": -down,

@@ -59,7 +59,7 @@ class Rejection(Method):
             rays = given.verify(rng, bounded=True)
             envelope = Envelope(target, given, given.anchors[0].root, rays.floor, self.margin)
             envelope = envelope.enlarged(np.vstack([rays.points, given.trial_points]), rng)
-            advice = "Match the envelope to the posterior's centre and spread, or leave it out for an automatic one"
+            advice = "Match the envelope to the posterior's centre and spread, or leave it out"
         run = Acceptance(target, envelope, goal, advice, rng)
         bound = f"the bound, log M = {run.cover.log_area:.4f} with a margin of {100 * self.margin:g}%"
         return run.answer("rejection sampling", bound, run.cover.details(run.first))
@@ -82,7 +82,7 @@ class Envelope:
         return self.log_supremum + math.log1p(self.margin)
 
     def _log_ratios(self, points: Array, log_densities: Array) -> Array:
-        return (log_densities - self.proposal.log_density(points))[:, None]  # type: ignore[no-any-return]
+        return (log_densities - self.proposal.log_density(points))[:, None]
 
     def enlarged(self, points: Array, rng: np.random.Generator) -> Envelope:
         ratios = self._log_ratios(points, self.target.log_density(points))

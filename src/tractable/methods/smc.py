@@ -29,6 +29,7 @@ from tractable.methods.target import Target
 
 _MOST_STAGES = 400
 _MIXED, _FORGOTTEN = 0.3, 0.05  # correlations at which moves stop: on the way, and at the end
+_FEWEST_MOVES = 4
 _MOST_DRIFT = 0.25
 _MOST_SETTLINGS = 4
 _REPLICATES, _MOST_REPLAYS = 32, 30
@@ -101,8 +102,8 @@ class Tempering:
             step = _largest_step(self.particles.log_ratios, 1 - temperature, retain)
             if len(self.stages) == _MOST_STAGES:
                 raise MethodFailedError(
-                    f"{_MOST_STAGES} steps reached a temperature of only {temperature:.2g}. The posterior may "
-                    'be improper; if not, use method="nuts"'
+                    f"{_MOST_STAGES} steps reached a temperature of only {temperature:.2g}. The posterior "
+                    'may be improper; if not, use method="nuts"'
                 )
             temperature = 1.0 if step == 1 - temperature else temperature + step
             log_weights = step * self.particles.log_ratios
@@ -119,11 +120,11 @@ class Tempering:
         while len(moves) < most:
             self.particles, jumped = jump(self.particles)
             moves.append(jump)
-            for _ in range(0 if jumped > 0.6 and len(moves) < 4 else 1 if jumped > 0.1 else 5):
+            for _ in range(1 if jumped > 0.1 else 5):
                 moves.append(partial(self.path.walk, temperature, self.mixture, self.scale))
                 self.particles, walked = moves[-1](self.particles)
                 self.scale = min(max(self.scale * math.exp(2 * (walked - 0.3)), 1e-6), 5)
-            if memory.correlation(self.particles) <= limit:
+            if len(moves) >= _FEWEST_MOVES and memory.correlation(self.particles) <= limit:
                 break
         return moves, memory
 
@@ -135,7 +136,8 @@ class Tempering:
             self.goal.progress("Moving the particles", attempt / _MOST_SETTLINGS)
             _, memory = self._mix(1, _FORGOTTEN, 40 + 10 * path.target.dimension)
             drift, correlation = memory.drift(self.particles), arrival.correlation(self.particles)
-            if drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:
+            # A second fit reaches further into tails that the first particles had missed.
+            if attempt and drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:
                 break
         checks = [
             Check(
@@ -158,7 +160,7 @@ class Tempering:
             return self.replayed_evidence()
 
     def replayed_evidence(self) -> Estimate:
-        """With nothing left to adapt, replicates are independent and unbiased, so their spread is the error."""
+        """With nothing left to adapt, replicates are independent and unbiased: their spread is the error."""
         size, logs = max(128, 12 * len(self.stages)), np.empty(0)
         for _ in range(_MOST_REPLAYS):
             logs = np.append(logs, self._replay(size))
@@ -183,7 +185,7 @@ class Tempering:
                 particles = particles.taken(np.concatenate(rows))
                 for move in moves:
                     particles, _ = move(particles)
-        return logs  # type: ignore[no-any-return]
+        return logs
 
 
 def _largest_step(log_ratios: Array, most: float, retain: float) -> float:
@@ -203,4 +205,7 @@ def _fitted(points: Array) -> TMixture:
     _, first, copies = np.unique(points.sum(1), return_index=True, return_counts=True)
     order = np.argsort(first)
     distinct = points[first[order]]
-    return clustered(distinct).refitted(distinct, copies[order].astype(float))
+    mixture = clustered(distinct)
+    for _ in range(min(len(mixture.components), 3)):
+        mixture = mixture.refitted(distinct, copies[order].astype(float))
+    return mixture

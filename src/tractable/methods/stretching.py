@@ -63,4 +63,5 @@ def _heavy_coordinates(target: Target, mode: Mode) -> Array:
     axes = np.diag(np.linalg.norm(mode.root, axis=1))
     probes = mode.point + np.multiply.outer(_FAR, np.stack([axes, -axes]))
     near, far = target.log_density(probes.reshape(-1, target.dimension)).reshape(2, 2, -1)
-    return (far > near - (target.dimension + _MOST_MOMENTS) * math.log(_FAR[1] / _FAR[0])).any(0)  # type: ignore[no-any-return]
+    steepest = (target.dimension + _MOST_MOMENTS) * math.log(_FAR[1] / _FAR[0])
+    return np.asarray((far > near - steepest).any(0))

@@ -48,7 +48,7 @@ def cast_rays(
     """From each anchor: along the coordinates, along its own axes, and at random."""
     dimension = target.dimension
     paths = np.vstack(
-        [centre + _LENGTHS[:, None] * _directions(root, rng)[:, None] for _, centre, root in anchors]
+        [anchor.centre + _LENGTHS[:, None] * _directions(anchor.root, rng)[:, None] for anchor in anchors]
     )
     floor = float(target.log_density(paths[:, 0]).max()) - depth
     heights, alive = np.full(paths.shape[:2], np.nan), np.arange(len(paths))
@@ -76,7 +76,7 @@ def _directions(root: Array, rng: np.random.Generator) -> Array:
 
 
 def trusted_log_density(target: Target, points: Array) -> Array:
-    """NaN so near a bound that the variables' own scale cannot tell points apart: rounding would look like a peak."""
+    """NaN so near a bound that rounding on the variables' own scale would look like a peak."""
     back = target.unconstrain(target.constrain(points))
     is_faithful = np.abs(back - points) <= 1e-6 + 1e-12 * np.abs(points)
     trusted = (is_faithful | (target.coordinates.is_discrete & np.isfinite(back))).all(1)

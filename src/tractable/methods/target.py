@@ -13,6 +13,7 @@ from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.modes import Mode, find_modes
+from tractable.methods.guide import Guide
 
 
 class Target:
@@ -27,6 +28,8 @@ class Target:
         self.dimension = self.coordinates.free.size
         totaller = ex.Totaller()
         self.node = self.total(sites, totaller, self.coordinates.jacobian)
+        self.guide: Guide | None = None
+        """A distribution that is known to be near the target, if the planner has one."""
         self.collapsed = totaller.collapsed
         """Rows before and after, wherever repeated rows were merged into sufficient statistics."""
 
@@ -34,13 +37,24 @@ class Target:
         self, sites: Sequence[Site], totaller: ex.Totaller | None = None, extra: Sequence[Node] = ()
     ) -> Node:
         """The log density of some sites, as a fast function of the coordinates."""
+        summed = (totaller or ex.Totaller()).total
+        return ex.fuse_linear([self._guarded(sites, extra, summed)])[0]
+
+    def _guarded(self, sites: Sequence[Site], extra: Sequence[Node], summed: Callable[[list[Node]], Node]) -> Node:
         tests = [test for site in sites for test in _conditions(site)]
         nodes = self.coordinates.express([*tests, *(site.log_density for site in sites)])
-        total = (totaller or ex.Totaller()).total([*nodes[len(tests) :], *extra])
+        total = summed([*nodes[len(tests) :], *extra])
         for test in dict.fromkeys(nodes[: len(tests)]):
             if not ex.provable(test):
                 total = ex.guard(ex.all_over(test.args[0] if isinstance(test, Broadcast) else test), total)
-        return ex.fuse_linear([total])[0]
+        return total
+
+    @property
+    def portable_node(self) -> Node:
+        """The log density in a form whose shapes do not depend on the data's values, unless that costs much."""
+        plain = self._guarded(self.sites, self.coordinates.jacobian, ex.plain_total)
+        work = ex.Program([self.coordinates.free], [plain]).work
+        return plain if work < 3 * self.program.work + 20_000 else self.node
 
     @property
     def labels(self) -> list[str]:
@@ -50,6 +64,11 @@ class Target:
     @cached_property
     def program(self) -> ex.Program:
         return ex.Program([self.coordinates.free], [self.node])
+
+    @cached_property
+    def has_gradient(self) -> bool:
+        """Whether the gradient comes from formulas. That of a black box takes differences."""
+        return not any(getattr(node, "opaque", False) for node in self.program.nodes)
 
     @cached_property
     def gradient_program(self) -> ex.Program:

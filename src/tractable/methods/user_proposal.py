@@ -74,7 +74,7 @@ class UserProposal:
         heights = self.target.log_density(points)
         if heights.max() == -np.inf:
             raise MethodFailedError(
-                f'the density is zero at all {_TRIAL_DRAWS} trial draws from the {self.role}. Use method="smc"'
+                f'the density is zero at {_TRIAL_DRAWS} draws from the {self.role}. Use method="smc"'
             )
         centre = points[heights.argmax()]
         spread = np.median(np.abs(points[heights > -np.inf] - centre), axis=0)
@@ -149,8 +149,9 @@ def _parts(target: Target, given: Given, role: str) -> list[_Part]:
         mine = [columns[variable] for variable in members]
         part = _Part(distribution, mine[0] if len(mine) == 1 else np.concatenate(mine, axis=None))
         if not _fits(part):
+            shape = (*distribution.batch_shape, *distribution.event_shape)
             raise InputError(
-                f"The {role} {distribution!r} has shape {(*distribution.batch_shape, *distribution.event_shape)}, "
+                f"The {role} {distribution!r} has shape {shape}, "
                 f"but must match the shape {part.columns.shape} of {name}."
             )
         for site in (sites[variable] for variable in members):

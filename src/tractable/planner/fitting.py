@@ -14,7 +14,7 @@ from tractable import runtime
 from tractable.data import load
 from tractable.errors import InputError, UnreliableError, suggestion
 from tractable.frontends.source import ModelSource
-from tractable.graph import Model, Values, listing, names, variables
+from tractable.graph import Model, Site, Values, listing, names, variables
 from tractable.methods import (
     METHODS,
     Answer,
@@ -29,7 +29,7 @@ from tractable.methods import (
 from tractable.methods.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.promise import judge
-from tractable.planner.routes import Route, automatic
+from tractable.planner.routes import Route, Router
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.results import Posterior, Record
 
@@ -125,21 +125,21 @@ class Fitter:
         self.abandoned: list[str] = []
         self.partial: Posterior | None = None
         self.crude = functools.cache(lambda: crude_estimates(model))
-        self.target = functools.cache(self._target)
+        self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
-    def _target(self, plan: Plan) -> Target:
-        return Target(plan.sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()))
+    def _target(self, sites: Sequence[Site]) -> Target:
+        return Target(sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()))
 
     def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
         sites = self.model.sites
         if keep is None and method is None:
-            return automatic(prune(sites), self.target)
+            return self.router.automatic(prune(sites))
         if keep is None:
             if isinstance(method, Direct):
                 return [Route(prune(sites).reduced(RULES), method)]
             # The model stays as written, but for discrete predictions, which would rule out most methods.
             movable = [site for site in sites if not site.distribution.support.discrete]
-            return [Route(prune(sites, frozenset(variables(movable))), method)]
+            return self.router.named(prune(sites, frozenset(variables(movable))), method)
         for name in _as_list(keep):
             if not self.model.quantity(name).is_parameter:
                 raise InputError(f"keep names {name}, which is not a parameter of the model.")
@@ -149,7 +149,7 @@ class Fitter:
             raise InputError(
                 f"{listing(left)} cannot be integrated out in closed form. Add to keep: {', '.join(left)}."
             )
-        return automatic(plan, self.target, rules=()) if method is None else [Route(plan, method)]
+        return self.router.as_it_stands(plan) if method is None else self.router.named(plan, method)
 
     def first_to_pass(self, routes: Iterable[Route]) -> Posterior:
         wrong: set[Plan] = set()
@@ -171,7 +171,7 @@ class Fitter:
 
     def follow(self, route: Route) -> Posterior:
         """Run one route, for longer if it has too few draws. Raises UnreliableError if a check fails."""
-        target, rng = self.target(route.plan), np.random.default_rng(self.seeds.spawn(1)[0])
+        target, rng = self.router.target(route.plan), np.random.default_rng(self.seeds.spawn(1)[0])
         method = route.method if target.dimension else Direct()
         goal = Goal(
             self.goal.ess, self.goal.draws, route.patience * max(self.goal.ess / 1000, 1), self.goal.progress

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -27,6 +28,12 @@ def sum_discrete(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reducti
         if reduction := sum_over_states(sites, pieces):
             return reduction
     return None
+
+
+def sum_discrete_array(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+    """Indicators go before all else, since integrating out a shared parameter would couple them."""
+    arrays = frozenset(variables([site for site in sites if math.prod(site.naming.shape) > 1]))
+    return sum_discrete(sites, removable & arrays)
 
 
 def sum_over_states(

@@ -39,9 +39,9 @@ class _Round(NamedTuple):
 class Elimination:
     """Of the quadratic form `[x, 1]' G [x, 1]`, whose leading block is Q."""
 
-    def __init__(self, gram: Gram, sizes: Sequence[int]) -> None:
+    def __init__(self, gram: Gram, sizes: Sequence[int], most_work: float) -> None:
         self.size = size = gram.size
-        self.border, self.local = _partition(gram, sizes)
+        self.border, self.local = _partition(gram, sizes, most_work)
         width, count = len(self.border) + 1, len(self.local)
         place = np.empty(size + 1, dtype=np.intp)
         place[np.concatenate([self.local, self.border, [size]])] = np.arange(size + 1)
@@ -140,7 +140,7 @@ class Elimination:
         return ex.take(ex.join([local, border]), np.argsort(np.concatenate([self.local, self.border])))
 
 
-def _partition(gram: Gram, sizes: Sequence[int]) -> tuple[Array, Array]:
+def _partition(gram: Gram, sizes: Sequence[int], most_work: float) -> tuple[Array, Array]:
     """The border and the rest, at the split that makes the least counted work."""
     size = gram.size
     if size <= _ALWAYS_DENSE:
@@ -161,6 +161,8 @@ def _partition(gram: Gram, sizes: Sequence[int]) -> tuple[Array, Array]:
 
     splits = {0, size, *(np.flatnonzero(np.diff(variable[order]))[:64] + 1).tolist()}
     best = min(sorted(splits), key=work)
+    if work(best) > most_work + 1000 * size:
+        raise FillsInError
     return np.sort(order[:best]), np.sort(order[best:])
 
 

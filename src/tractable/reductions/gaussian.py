@@ -20,6 +20,7 @@ from tractable.reductions.elimination import Elimination, FillsInError
 from tractable.reductions.gram import GaussianFactor, gram
 
 _DEEPEST_SHIFT = 4
+_SHORTEST_PROCESS = 7
 _MOST_EXACT_VARIANCES = 1000
 GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal)
 
@@ -36,13 +37,14 @@ def gaussian_latents(sites: Sequence[Site], candidates: frozenset[Symbol]) -> fr
     """The candidates that are jointly Gaussian given everything else."""
     latents = candidates & frozenset(variables([site for site in sites if has_gaussian_prior(site)]))
     while culprits := next(
-        filter(None, (_obstacles(site, latents) for site in touching(sites, latents))), None
+        filter(None, (obstacles(site, latents) for site in touching(sites, latents))), None
     ):
         latents -= culprits
     return latents
 
 
-def _obstacles(site: Site, latents: frozenset[Symbol]) -> frozenset[Symbol]:
+def obstacles(site: Site, latents: frozenset[Symbol]) -> frozenset[Symbol]:
+    """Some latents that keep the site from being a Gaussian factor in the rest; none if it is one."""
     family = site.distribution
     if not isinstance(family, GAUSSIAN):
         return latents & site.parents
@@ -53,7 +55,7 @@ def _obstacles(site: Site, latents: frozenset[Symbol]) -> frozenset[Symbol]:
 class GaussianSystem:
     """The joint density of the Gaussian sites, as `marginal` times a standard normal density of `noise`."""
 
-    def __init__(self, sites: Sequence[Site], latents: frozenset[Symbol]) -> None:
+    def __init__(self, sites: Sequence[Site], latents: frozenset[Symbol], most_work: float) -> None:
         self.latents = ex.in_order(latents)
         involved = [site for site in touching(sites, latents) if isinstance(site.distribution, GAUSSIAN)]
         if not involved:
@@ -66,10 +68,12 @@ class GaussianSystem:
         shared = ex.as_node(1)
         if statistics.features.size == 1:
             shared, statistics = statistics.features[0], statistics._replace(features=ex.as_node([1.0]))
-        self.elimination = elimination = Elimination(statistics, [latent.size for latent in self.latents])
+        self.elimination = elimination = Elimination(statistics, [latent.size for latent in self.latents], most_work)
         size = statistics.size
         self.noise = Symbol("noise", (size,))
-        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared))
+        roots = [(site, _process_root(site)) for site in involved if site.variable in deviations]
+        stretch = [ex.broadcast(ex.log(ex.diagonal(root)), site.value.shape) for site, root in roots if root is not None]
+        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(stretch)
         minimum = ex.where(elimination.resolved, elimination.minimum, math.nan)
         self.marginal = [
             *map(_log_normaliser, involved),
@@ -78,9 +82,7 @@ class GaussianSystem:
         self.valid = [
             test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
         ]
-        solution = ex.split(
-            elimination.solve(self.noise * shared**-0.5), [latent.shape for latent in self.latents]
-        )
+        solution = ex.split(ex.finite(elimination.solve(self.noise * shared**-0.5)), [latent.shape for latent in self.latents])
         expressed = [shifted.get(latent, latent) for latent in self.latents]
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
 
@@ -105,13 +107,19 @@ def _deviations(
             continue
         assert variable is not None and isinstance(family, GAUSSIAN)
         depth = 1 + max((depths.get(parent, 0) for parent in site.parents), default=0)
-        if depth <= _DEEPEST_SHIFT and any(
-            node.symbols for name, node in family.parameters.items() if name != "loc"
-        ):
-            deviations[variable] = Symbol(variable.name, variable.shape)
-            shifted[variable] = ex.substitute([family.loc], shifted)[0] + deviations[variable]
+        is_spread_unknown = any(node.symbols for name, node in family.parameters.items() if name != "loc")
+        if (root := _process_root(site)) is not None or (is_spread_unknown and depth <= _DEEPEST_SHIFT):
+            deviation = deviations[variable] = Symbol(variable.name, variable.shape)
+            (mean,) = ex.substitute([family.loc], shifted)
+            shifted[variable] = mean + (deviation if root is None else ex.matvec(root, deviation))
         depths[variable] = depth
     return deviations, shifted
+
+
+def _process_root(site: Site) -> Node | None:
+    """The Cholesky factor of a long vector's covariance, which may be too near singular to invert."""
+    cov = site.distribution.parameters.get("cov")
+    return ex.cholesky(cov) if cov is not None and cov.shape[-1] >= _SHORTEST_PROCESS else None
 
 
 def _factor(site: Site, deviations: dict[Symbol, Symbol], shifted: dict[Symbol, Node]) -> GaussianFactor:
@@ -119,6 +127,8 @@ def _factor(site: Site, deviations: dict[Symbol, Symbol], shifted: dict[Symbol, 
     assert isinstance(family, GAUSSIAN)
     if site.variable in deviations:
         residual: Node = deviations[site.variable]
+        if _process_root(site) is not None:
+            return GaussianFactor(residual, ex.as_node(1))
     else:
         value = ex.log(site.value) if isinstance(family, dist.LogNormal) else site.value
         (residual,) = ex.substitute([value - family.loc], shifted)
@@ -140,10 +150,11 @@ def _log_normaliser(site: Site) -> Node:
     return ex.broadcast(centred.log_density(centred.loc), site.batch_shape)
 
 
-def integrate_gaussian(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def integrate_gaussian(sites: Sequence[Site], removable: frozenset[Symbol], most_work: float = 1e9) -> Reduction | None:
+    """`most_work` bounds the counted nanoseconds that the factorisation may take for one point."""
     latents = gaussian_latents(sites, removable)
     try:
-        system = GaussianSystem(sites, latents)
+        system = GaussianSystem(sites, latents, most_work)
     except (NotAffineError, FillsInError):
         return None
     if system.elimination.resolved.fixed and not system.elimination.resolved.value:

@@ -56,6 +56,10 @@ class _Coefficients:
         self.starts: dict[Node, int] = {ex.as_node(1): 0}
         self.size = 1
 
+    @property
+    def vector(self) -> Node:
+        return ex.join(list(self.starts))
+
     def place(self, factors: Sequence[tuple[Node, Array]]) -> Array:
         if not factors:
             return np.zeros(1, dtype=np.intp)
@@ -113,19 +117,25 @@ def _triplets(matrix: Array | scipy.sparse.sparray) -> tuple[Array, Array, Array
     return entries.row.astype(np.intp), entries.col.astype(np.intp), entries.data
 
 
-def _cross_products(
-    factor: GaussianFactor, design: _Design, coefficients: _Coefficients
-) -> tuple[Array, ...]:
-    """For each product of two columns: the columns, the place of the precision, and the value."""
+class _Products(NamedTuple):
+    """Entries of G: each is `values` times the three coefficients at these places."""
+
+    rows: Array
+    columns: Array
+    values: Array
+    precision: Array
+    left: Array
+    right: Array
+
+
+def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: _Coefficients) -> _Products:
     residual, precision, is_matrix = factor
-    width = len(design.latent)
-    right = _matrix(*design[:3], (residual.size, width))
     rows, columns, values = design[:3]
-    shape = residual.shape
+    shape, width = residual.shape, len(design.latent)
     if is_matrix:  # one row for each pair of elements that the matrix links
         shape, elements = (*shape, shape[-1]), ex.positions(shape)
-        rows, columns, values = _triplets(right[np.broadcast_to(elements[..., :, None], shape).ravel()])
-        right = right[np.broadcast_to(elements[..., None, :], shape).ravel()]
+        whole = _matrix(rows, columns, values, (residual.size, width))
+        rows, columns, values = _triplets(whole[np.broadcast_to(elements[..., :, None], shape).ravel()])
     terms = expand(precision)
     if len(terms) != 1 or terms[0].width != 1:
         terms = [Term(np.ones(1), ((precision, ex.positions((*precision.shape, 1))),))]
@@ -133,41 +143,43 @@ def _cross_products(
         np.broadcast_to(a[..., 0], shape).ravel()
         for a in (terms[0].weight, coefficients.place(terms[0].factors))
     )
-    keys, columns = number(place[rows] * width + columns)
-    if min(len(keys) * width, float(np.square(np.bincount(rows)).sum())) > _MOST_PRODUCTS + 20 * len(rows):
+    keys, weighted = (place[0] * width + np.arange(width), columns) if np.ptp(place) == 0 else number(place[rows] * width + columns)
+    count = min(len(keys) * width, float(np.square(np.bincount(rows)).sum()))
+    if not is_matrix and count > 8 * (size + 1) ** 2 and residual.size * (size + 1) < 4 * len(rows):
+        return _dense_products(factor, design, size, coefficients)
+    if count > _MOST_PRODUCTS + 20 * len(rows):
         raise NotAffineError
-    left = _matrix(rows, columns, values * weight[rows], (math.prod(shape), len(keys)))
+    if is_matrix:
+        right = whole[np.broadcast_to(elements[..., None, :], shape).ravel()]
+    else:
+        right = _matrix(rows, columns, values, (residual.size, width))
+    left = _matrix(rows, weighted, values * weight[rows], (math.prod(shape), len(keys)))
     a, b, products = _triplets(left.T @ right)
-    return keys[a] % width, b, keys[a] // width, products
+    lower = design.latent[keys[a] % width] >= design.latent[b]
+    (places, a), b = np.divmod(keys[a[lower]], width), b[lower]
+    return _Products(design.latent[a], design.latent[b], products[lower], places, design.coefficient[a], design.coefficient[b])
+
+
+def _dense_products(factor: GaussianFactor, design: _Design, size: int, coefficients: _Coefficients) -> _Products:
+    """Where the design is full and differs row by row, as in a Gaussian process, nothing can be summed ahead."""
+    shape = (factor.residual.size, size + 1)
+    places = design.rows * shape[1] + design.latent[design.columns]
+    entries = ex.sparse_map(coefficients.vector, places, design.coefficient[design.columns], design.values, math.prod(shape))
+    matrix, weights = ex.reshape(entries, shape), ex.ravel(ex.broadcast(factor.precision, factor.residual.shape))
+    rows, columns = np.tril_indices(size + 1)
+    place = coefficients.place([(ex.matrix_transpose(matrix) @ (weights[:, None] * matrix), rows * shape[1] + columns)])
+    return _Products(rows, columns, np.ones(len(rows)), place, 0 * rows, 0 * rows)
 
 
 def gram(factors: Sequence[GaussianFactor], latents: Sequence[Symbol]) -> Gram:
     """Raises NotAffineError if a residual is not affine in the latents, or its design is too large."""
     *edges, size = np.cumsum([0, *(latent.size for latent in latents)]).tolist()
-    coefficients, parts = _Coefficients(), []
-    for factor in factors:
-        design = _design(factor.residual, dict(zip(latents, edges)), size, coefficients)
-        a, b, precision, values = _cross_products(factor, design, coefficients)
-        lower = design.latent[a] >= design.latent[b]
-        a, b = a[lower], b[lower]
-        parts.append(
-            (
-                design.latent[a],
-                design.latent[b],
-                values[lower],
-                precision[lower],
-                design.coefficient[a],
-                design.coefficient[b],
-            )
-        )
+    coefficients, starts = _Coefficients(), dict(zip(latents, edges))
+    parts = [_products(f, _design(f.residual, starts, size, coefficients), size, coefficients) for f in factors]
     rows, columns, values, precision, left, right = map(np.concatenate, zip(*parts))
-    count, vector = coefficients.size, ex.join(list(coefficients.starts))
+    count = coefficients.size
     pairs, pair = number(np.minimum(left, right) * count + np.maximum(left, right))
     keys, which = number(pair * count + precision)
-    places = [
-        index
-        for index in (keys % count, pairs[keys // count] // count, pairs[keys // count] % count)
-        if index.any()
-    ]
-    features = reduce(algebra.multiply, [ex.take(vector, index) for index in places], ex.as_node(1))
+    places = [index for index in (keys % count, *np.divmod(pairs[keys // count], count)) if index.any()]
+    features = reduce(algebra.multiply, [ex.take(coefficients.vector, index) for index in places], ex.as_node(1))
     return Gram(size, rows, columns, which, values, ex.broadcast(features, keys.shape))

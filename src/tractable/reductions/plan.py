@@ -14,11 +14,11 @@ from tractable.expressions import Array, Symbol
 from tractable.graph import Site, Values, joint_log_density, listing, names, variables
 from tractable.reductions.base import Reduction, Rule
 from tractable.reductions.conjugate import integrate_conjugate
-from tractable.reductions.discrete import sum_discrete
+from tractable.reductions.discrete import sum_discrete, sum_discrete_array
 from tractable.reductions.gaussian import integrate_gaussian
 from tractable.reductions.unobserved import remove_unobserved
 
-RULES: list[Rule] = [integrate_gaussian, integrate_conjugate, sum_discrete]
+RULES: list[Rule] = [sum_discrete_array, integrate_gaussian, integrate_conjugate, sum_discrete]
 """In order of preference."""
 
 _TOLERANCE = 2e-3  # in the log density: above the worst rounding that we allow, and far below any real error

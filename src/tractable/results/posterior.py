@@ -22,6 +22,7 @@ from tractable.results.estimates import Estimates
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass
@@ -212,6 +213,15 @@ class Posterior:
     def explain(self) -> explanation.Text:
         """The factorisation, the crude estimates, what was integrated out and why, the method and the checks."""
         return explanation.explain(self)
+
+    def plot(self, kind: str | None = None, names: Sequence[str] | str | None = None) -> Figure:
+        """A picture of the method's workings: "grid", "laplace", "envelope" or "running".
+
+        Left out, `kind` is the one that suits the method. `names` picks variables or elements.
+        """
+        from tractable.report import plot
+
+        return plot(self, kind, names)
 
     def __repr__(self) -> str:
         return tables.as_text(self.table(), self.method)

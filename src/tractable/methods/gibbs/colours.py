@@ -54,7 +54,7 @@ class Neighbourhood:
         return Formula(ex.fuse_linear([ex.Totaller().total(self.terms)]))
 
     def ends(self, chosen: Array) -> tuple[Array, Array]:
-        """For each element of each term, the first and last chosen element that it reads; last < first if none."""
+        """For each row of each term, the first and last chosen element that it reads; last is < 0 if none."""
         whole, numbers = ex.join(self.terms), np.arange(self.held.size)
         first = ex.spans(whole, {self.held: np.where(chosen, numbers, self.held.size)})[0]
         return first, ex.spans(whole, {self.held: np.where(chosen, numbers, -1)})[1]

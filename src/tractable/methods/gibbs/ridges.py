@@ -26,7 +26,7 @@ class Ridge:
 
     @property
     def is_useful(self) -> bool:
-        """Whether its steps are a fair part of the spread that warm-up showed. A funnel is slow, but no ridge."""
+        """Whether its steps are a fair part of the spread in warm-up. A funnel is slow, but no ridge."""
         return bool(self.slicer.widths[0] > 1.5)
 
     def __call__(self, points: Array, rate: float) -> Array:

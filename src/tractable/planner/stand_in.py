@@ -1,0 +1,107 @@
+"""Fits the Gaussian stand-in for a likelihood, in the manner of INLA (Rue, Martino and Chopin 2009).
+
+The stand-in matches the likelihood's slope and curvature *on average* over the current posterior of
+each predictor, not at its mode (Opper and Archambeau 2009). That keeps it close on sparse binary data,
+where the mode is far from typical.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.expressions import Array, Symbol
+from tractable.graph import Coordinates, Site
+from tractable.methods import MethodFailedError, Target
+from tractable.methods.modes import Mode, climb
+from tractable.reductions import Reduction
+from tractable.reductions.gaussian import GaussianSystem
+from tractable.reductions.transport import LatentGaussian, StandIn
+
+_MOST_ROUNDS = 30
+_SETTLED = 0.25  # posterior sds
+_MOST_GUIDED, _MOST_SEARCHED = 12, 60  # dimensions in which a mode is sought widely, and sought at all
+_NODES = np.array([-1.0, 0.0, 1.0]) * math.sqrt(3)
+_WEIGHTS = np.array([1, 4, 1]) / 6
+
+
+class StandInFitter:
+    def __init__(
+        self, model: LatentGaussian, target_of: Callable[[Sequence[Site]], Target], rng: np.random.Generator
+    ) -> None:
+        self.model, self.target_of, self.rng = model, target_of, rng
+        self.predictors = Symbol("predictors", model.predictors.shape)
+        total = ex.Totaller().total(site.log_density for site in model.at_predictors(self.predictors))
+        (self.slope,) = ex.gradient(total, [self.predictors])
+        pairs = int(np.clip(2e6 // self.predictors.size, 3, 16))
+        # The same antithetic noise serves every round, so that rounds differ only as the stand-in does.
+        noise = rng.standard_normal((pairs, sum(site.value.size for site in model.sites if site.variable is not None)))
+        self.noise = np.vstack([noise, -noise])
+        (self.fused,) = ex.fuse_linear([model.predictors])
+
+    def fit(self) -> tuple[Reduction, Target]:
+        """The change of coordinates, and the approximate posterior of the variables that are not latents."""
+        model, size = self.model, self.predictors.size
+        others = Coordinates([site for site in model.sites if site.variable not in model.latents])
+        mode = Mode(np.zeros(others.free.size), 0.0, np.empty(0))
+        values = others.constrain(mode.point[None])
+        means, sds, reach = self._row_by_row(values), np.full(size, 0.3), 2.0
+        for round_ in range(_MOST_ROUNDS):
+            stand_in, is_held = self._matched(means, sds, values, reach)
+            sites, system = model.approximate(stand_in)
+            target = self.target_of(sites)
+            if 0 < target.dimension <= _MOST_SEARCHED:
+                is_small = target.dimension <= _MOST_GUIDED
+                modes = climb(target, mode.point[None], mode.root[None] if mode.root.size else None) if round_ or not is_small else []
+                modes = target.modes = modes or (target.modes if is_small else [])
+                if is_small and not modes:
+                    raise MethodFailedError("the Gaussian stand-in has no mode")
+                mode = modes[0] if modes else mode
+            values = target.coordinates.constrain(mode.point[None])
+            before, (means, sds) = means, self._moments(target, system, mode)
+            if not np.isfinite(means + sds).all():
+                raise MethodFailedError("the Gaussian stand-in cannot be computed")
+            if round_ and not is_held and np.sqrt(np.mean(np.square((means - before) / sds))) < _SETTLED:
+                break
+            reach *= 2 if np.abs(means - before).max() > reach / 3 else 16
+        return model.transported(stand_in, system), target
+
+    def _slopes(self, predictors: Array, values: dict[Symbol, Array]) -> Array:
+        repeated = {symbol: np.repeat(x, len(predictors), axis=0) for symbol, x in values.items()}
+        return np.nan_to_num(ex.evaluate([self.slope], {**repeated, self.predictors: predictors}, len(predictors))[0])
+
+    def _averages(self, means: Array, sds: Array, values: dict[Symbol, Array]) -> tuple[Array, Array]:
+        """The mean slope and curvature, by Gauss-Hermite quadrature and Stein's identity."""
+        slopes = self._slopes(means + _NODES[:, None] * sds, values)
+        return _WEIGHTS @ slopes, np.maximum(-(_WEIGHTS * _NODES) @ slopes / sds, 0)
+
+    def _row_by_row(self, values: dict[Symbol, Array]) -> Array:
+        """Where each row alone would put its predictor, as a GLM starts from its responses."""
+        zeros = {latent: np.zeros((1, *latent.shape)) for latent in self.model.latents}
+        means = start = ex.evaluate([self.fused], values | zeros, 1)[0][0]
+        for _ in range(5):
+            slopes, curvatures = self._averages(means, np.full(len(means), 0.1), values)
+            means = means + np.clip((slopes - 0.25 * (means - start)) / (curvatures + 0.25), -1.5, 1.5)
+        return means
+
+    def _matched(self, means: Array, sds: Array, values: dict[Symbol, Array], reach: float) -> tuple[StandIn, bool]:
+        """No pretended observation lies further than `reach` from its mean; also says if that binds much."""
+        slopes, curvatures = self._averages(means, sds, values)
+        natural = np.maximum(curvatures, 1e-3 * np.square(slopes) / (1 + np.abs(slopes)) + 1e-8 / np.square(sds))
+        precisions = np.maximum(natural, np.abs(slopes) / reach)
+        is_held = float(np.mean(np.square((precisions - natural) * np.square(sds)))) > 1e-3
+        return StandIn(means + slopes / precisions, precisions, means), is_held
+
+    def _moments(self, target: Target, system: GaussianSystem, mode: Mode) -> tuple[Array, Array]:
+        count = len(self.noise)
+        values = target.coordinates.constrain(np.tile(mode.point, (count, 1)))
+        values[system.noise] = self.noise[:, : system.noise.size]
+        # One point for the other variables, so that the factorisation is done once.
+        inputs = ex.in_order(values)
+        program = ex.Program(inputs, list(system.values.values()))
+        latents = program(*(values[s] if s is system.noise else values[s][:1] for s in inputs))
+        (draws,) = ex.evaluate([self.fused], values | dict(zip(system.values, latents)), count)
+        return draws.mean(0), np.maximum(draws.std(0), 1e-8 * (1 + np.abs(draws[0])))

@@ -1,0 +1,119 @@
+"""Gaussian latents with other data: new coordinates in which they are nearly standard normal.
+
+A Gaussian *stand-in* for the likelihood makes the latents conjugate, which gives a map from standard
+normal noise to their approximate conditional distribution. The true density is then written in terms
+of that noise (Osmundsen, Kleppe and Liesenfeld 2021). A poor stand-in costs time, never accuracy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.supports import REAL
+from tractable.expressions import Array, Node, Symbol
+from tractable.expressions.affine import is_linear_step, not_affine_in
+from tractable.graph import Measure, Naming, Site, joint_log_density, variables
+from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
+from tractable.reductions.gaussian import GaussianSystem, gaussian_latents, has_gaussian_prior, obstacles
+
+
+class StandIn(NamedTuple):
+    """For each predictor: a pretended observation with its precision, and where the posterior puts it."""
+
+    observations: Array
+    precisions: Array
+    means: Array
+
+
+class LatentGaussian:
+    """Splits a model into Gaussian sites, and others that see the latents only through linear predictors."""
+
+    def __init__(self, sites: Sequence[Site], removable: frozenset[Symbol], most_work: float) -> None:
+        self.sites, self.most_work = sites, most_work
+        priors = [site for site in sites if has_gaussian_prior(site)]
+        bounded = frozenset(v for v in variables(priors) if any(bounds_depend_on(s, frozenset([v])) for s in sites))
+        self.latents = latents = gaussian_latents(priors, removable - bounded)
+        self.others = [site for site in touching(sites, latents) if obstacles(site, latents)]
+
+    @cached_property
+    def _frontier(self) -> list[Node]:
+        nodes = [node for site in self.others for node, _ in site.distribution.ranked_nodes]
+        return _affine_frontier([*nodes, *(site.value for site in self.others)], self.latents)
+
+    @cached_property
+    def _distinct(self) -> list[tuple[Array, Array]]:
+        return [ex.distinct(ex.signatures(node)) for node in self._frontier]
+
+    @cached_property
+    def predictors(self) -> Node:
+        """The distinct linear predictors, as one vector."""
+        return ex.join([ex.restrict(node, first) for node, (first, _) in zip(self._frontier, self._distinct)])
+
+    @property
+    def hierarchical(self) -> frozenset[Symbol]:
+        """The latents that make a funnel or a ridge: their prior, or their coefficient, is itself unknown."""
+        if not self.others:
+            return frozenset()
+        found = {site.variable for site in self.sites if site.variable in self.latents and site.parents}
+        for step in ex.walk(self._frontier, lambda step: not self.latents.isdisjoint(step.symbols)):
+            if not is_linear_step(step) and step.args:
+                found |= step.symbols
+        return self.latents & found
+
+    def at_predictors(self, values: Node) -> list[Site]:
+        """The other sites, with these values in place of the predictors."""
+        parts = ex.split(values, [first.shape for first, _ in self._distinct])
+        replacements = {
+            node: ex.take(part, group.reshape(node.shape))
+            for node, part, (_, group) in zip(self._frontier, parts, self._distinct)
+        }
+        return [site.substituted(replacements) for site in self.others]
+
+    def approximate(self, stand_in: StandIn) -> tuple[list[Site], GaussianSystem]:
+        """The model of the remaining variables under the stand-in, and the system that was integrated out."""
+        gaussian = [*(site for site in self.sites if site not in self.others), self._pretended(stand_in)]
+        system = GaussianSystem(gaussian, self.latents, self.most_work)
+        # The other sites still inform their own parameters, such as a dispersion.
+        frozen = dict(zip(self.others, self.at_predictors(ex.as_node(stand_in.means))))
+        sites = [frozen.get(site, site) for site in self.sites]
+        return merged([site for site in sites if site.symbols], system.latents, system.marginal, system.valid), system
+
+    def _pretended(self, stand_in: StandIn) -> Site:
+        family = dist.Normal(self.predictors, stand_in.precisions**-0.5)
+        return Site(Naming("stand-in", self.predictors.shape), family, ex.as_node(stand_in.observations))
+
+    def transported(self, stand_in: StandIn, system: GaussianSystem) -> Reduction:
+        noise = system.noise_site
+        sites = [site.substituted(system.values) for site in self.sites]
+        gaussian = [site for site in touching(self.sites, self.latents) if site not in self.others]
+        # The Jacobian again, by another road, so that the check of the reduction also proves the map.
+        whitening = joint_log_density([*gaussian, self._pretended(stand_in)]) - ex.plain_total([*system.marginal, noise.log_density])
+        return Reduction(
+            sites=[*sites, replace(noise, distribution=Measure(REAL)), Site.term("Jacobian", -system.half_logdet)],
+            removed=system.latents,
+            reason="a Gaussian stand-in for the likelihood makes it nearly standard normal; the density stays exact",
+            conditionals=[],
+            outputs=system.values,
+            log_conditional=whitening,
+            is_exact=False,
+        )
+
+
+def _affine_frontier(nodes: Sequence[Node], latents: frozenset[Symbol]) -> list[Node]:
+    """The largest parts of the nodes that are affine in the latents."""
+    found: dict[Node, None] = {}
+
+    def enter(node: Node) -> bool:
+        if latents.isdisjoint(node.symbols) or node in found:
+            return False
+        if not not_affine_in(node, latents):
+            found[node] = None
+        return node not in found
+
+    ex.walk(nodes, enter)
+    return list(found)
