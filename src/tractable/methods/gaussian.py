@@ -171,7 +171,7 @@ def approximate(
     if normal.root.ndim == 2:
         details["covariance"] = normal.root @ normal.root.T
     return Answer(
-        f"{title} (Pareto k {k:.2f})",
+        f"{title} with Pareto k {k:.2f}" + f", missing {elsewhere:.0%} of the mass," * (elsewhere > 0.01),
         points,
         details=details,
         evidence=lambda: Estimate(log_evidence, error),

@@ -56,7 +56,7 @@ class LaplaceApproximation(Method):
         if not target.modes:
             raise MethodFailedError('no mode was found. Use method="variational" or "nuts"')
         normal, height = self._normal(target, rng)
-        title = f"Laplace's method, {'own' if normal.own_scale else 'unconstrained'} scale"
+        title = f"Laplace ({'own' if normal.own_scale else 'unconstrained'} scale)"
         answer = approximate(title, normal, height + normal.log_volume, target, goal, rng)
         inverse = np.linalg.inv(normal.root)
         details = {"mode": normal.centre, "hessian": -inverse.T @ inverse}

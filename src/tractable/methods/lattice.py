@@ -57,7 +57,8 @@ def mesh(axes: Sequence[Array]) -> Array:
 def log_density_on(chart: Chart, t: Array) -> Array:
     """NaN where it cannot be computed."""
     points = chart.place(t)
-    inside: Array | slice = slice(None) if np.isfinite(points).all() else np.isfinite(points).all(1)
+    finite = np.isfinite(points)
+    inside = slice(None) if finite.all() else np.flatnonzero(finite.all(1))
     logs = np.full(len(t), -np.inf)
     if len(points := points[inside]):
         logs[inside] = chart.target.raw_log_density(points) + chart.log_volume(t[inside], points)
@@ -107,12 +108,12 @@ class Lattice:
     @cached_property
     def heights(self) -> Array:
         """The density of t, relative to its largest value."""
-        return np.exp(np.fmax(self.logs - self._top, -np.inf))  # type: ignore[no-any-return]
+        return np.exp(np.fmax(self.logs - self._top, -np.inf))
 
     def masses(self, thin: Sequence[int] = ()) -> Array:
         """Heights times weights, with only every second node along the axes in `thin`."""
         weights = [thinned(self.rule, x) if i in thin else self.rule(x) for i, x in enumerate(self.axes)]
-        return self.heights * functools.reduce(np.multiply.outer, weights)  # type: ignore[no-any-return]
+        return self.heights * functools.reduce(np.multiply.outer, weights)
 
     @cached_property
     def fine(self) -> Array:

@@ -49,7 +49,7 @@ class Stretched(NamedTuple):
     root: Array
 
     def place(self, t: Array) -> Array:
-        return self.modes[self.owner].point + (_BEND * np.sinh(t / _BEND)) @ self.root.T  # type: ignore[no-any-return]
+        return self.modes[self.owner].point + (_BEND * np.sinh(t / _BEND)) @ self.root.T
 
     def log_volume(self, t: Array, points: Array) -> Array:
         stretch = np.log(np.cosh(t / _BEND)) @ np.ones(t.shape[1]) + np.linalg.slogdet(self.root)[1]
@@ -172,4 +172,4 @@ def _reach(lattice: Lattice) -> Array:
 def weighted_gaps(lattices: Sequence[Lattice]) -> Array:
     """What each lattice adds to the error. A light mode far away moves the mean by the root of its share."""
     gaps = np.minimum([lattice.disagreement for lattice in lattices], 10)
-    return np.sqrt(shares_of(lattices)[1]) * gaps  # type: ignore[no-any-return]
+    return np.sqrt(shares_of(lattices)[1]) * gaps

@@ -31,4 +31,4 @@ class Simpson(Grid):
     @staticmethod
     def rule(axis: Array) -> Array:
         """Richardson's extrapolation of the trapezoid rule gives the weights 1, 4, 2, ..., 4, 1."""
-        return (4 * trapezoid(axis) - thinned(trapezoid, axis)) / 3
+        return (4 * trapezoid(axis) - thinned(trapezoid, axis)) / 3  # type: ignore[no-any-return]

@@ -51,7 +51,7 @@ class Variational(Method):
         z = rng.standard_normal((max(pairs, 4 * dimension * is_full), dimension))
         z = matched(np.vstack([z, -z])) / math.sqrt(1 - 0.5 / len(z))
         normal, bound, steps = _maximised(target, _start(target, is_full, z, rng), z, goal)
-        answer = approximate(f"{self.rank} variational inference", normal, bound, target, goal, rng)
+        answer = approximate(f"variational ({self.rank})", normal, bound, target, goal, rng)
         details = {"mean": normal.centre, "elbo": bound, "steps": steps}
         return dataclasses.replace(answer, details=details | answer.details)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,7 +22,7 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
     views = [(min(its), max(its)) for its in ends]
     is_direct = densities.is_direct(target, columns)
     figure, axes = canvas.panels(1 if is_direct else len(columns), post.method)
-    normal = {"color": ORANGE, "linestyle": "dashed", "label": "approximation"}
+    normal: dict[str, Any] = {"color": ORANGE, "linestyle": "dashed", "label": "approximation"}
     if not is_direct:
         for ax, column, limits in zip(axes, columns, views):
             corrected = {"color": BLUE, "alpha": 0.3, "label": "posterior, by importance weights"}

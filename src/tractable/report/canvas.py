@@ -38,7 +38,7 @@ def panels(count: int, title: str) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / columns)
     width, height = (7.0, 4.6) if count == 1 else (max(3.6 * columns, 9.0), 2.6 * rows + 1.2)
     figure = Picture(figsize=(width, height), layout="constrained")
-    figure.suptitle(textwrap.fill(printable(title), int(11 * width)), fontsize=11, **_TEXT)
+    figure.suptitle(textwrap.fill(printable(title), int(12 * width)), fontsize=11, **_TEXT)
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -69,7 +69,7 @@ def columns_of(known: Sequence[str], names: Sequence[str] | None) -> list[int]:
 
 
 def view(values: Array, weights: Array | None = None) -> tuple[float, float]:
-    """A range that shows nearly all of the mass, but does not follow a heavy tail out of sight of the bulk."""
+    """A range that shows nearly all of the mass, but does not follow a heavy tail far from the bulk."""
     levels = [0.0005, 0.1, 0.9, 0.9995]
     first, low, high, last = np.quantile(values, levels, weights=weights, method="inverted_cdf")
     bulk = high - low or last - first or abs(low) or 1.0

@@ -44,10 +44,9 @@ def contours(ax: Axes, log_density: LogDensity, views: Sequence[tuple[float, flo
     heights = np.exp(logs - logs.max())
     falling = np.sort(heights)[::-1]
     levels = np.unique(falling[np.searchsorted(np.cumsum(falling), np.array(MASSES) * falling.sum())])
-    text = style.pop("label")
-    ax.contour(x, y, heights.reshape(len(x), -1).T, levels * (1 - 1e-9), colors=style["color"], linewidths=1.4,
-               linestyles=style.get("linestyle", "solid"), zorder=3)  # fmt: skip
-    ax.plot([], [], label=text, **style)
+    lines = {"colors": style["color"], "linestyles": style.get("linestyle", "solid"), "linewidths": 1.4}
+    ax.contour(x, y, heights.reshape(len(x), -1).T, levels * (1 - 1e-9), zorder=3, **lines)
+    ax.plot([], [], **style)  # contours have no entry in a legend
     ax.set(xlim=views[0], ylim=views[1])
 
 

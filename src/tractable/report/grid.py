@@ -29,7 +29,9 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
         low, high = np.transpose(views)
         nodes = details["grid"][((details["grid"] >= low) & (details["grid"] <= high)).all(1)]
         size = 5 if len(nodes) < _MOST_MARKS else 0.5
-        ax.scatter(*nodes.T, s=size, color=GREY, linewidths=0, rasterized=True, label="grid points")
+        ax.scatter(
+            nodes[:, 0], nodes[:, 1], s=size, color=GREY, linewidths=0, rasterized=True, label="grid points"
+        )
         densities.contours(ax, densities.of(target), views, color=BLUE, label=densities.CONTOURS)
         canvas.label(ax, *known)
     else:
@@ -39,8 +41,8 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
         curve = np.exp(densities.of(target)(x[:, None]) - post.record.evidence().value)
         left.fill_between(x, curve, color=BLUE, alpha=0.15, linewidth=0)
         left.plot(x, curve, color=BLUE, linewidth=1, label="posterior")
-        size = 4 if shown.sum() < 60 else 2
-        left.plot(nodes[shown], details["density"][shown], "o", color="black", ms=size, label="grid points")
+        marker = float(np.clip(200 / max(shown.sum(), 1), 1, 4))
+        left.plot(nodes[shown], details["density"][shown], "o", color="black", ms=marker, label="grid points")
         left.set(xlim=views[0], ylim=(0, 1.08 * curve.max()))
         right.step(nodes, details["cdf"], where="post", color=BLUE)
         right.set(xlim=views[0], ylim=(0, 1.02))

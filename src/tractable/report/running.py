@@ -1,4 +1,4 @@
-"""The running mean of the draws, in a band of two standard errors that narrows as the root of their number."""
+"""The running mean of the draws, in an error band that narrows as the root of their number."""
 
 from __future__ import annotations
 
