@@ -25,6 +25,7 @@ from tractable.frontends.density.domains import Space
 BatchAxis = Literal[0, -1]
 
 _REMEMBERED = 200
+_HOPELESS = 3000  # faults before any finite value
 _LARGEST_BATCH = 512  # points; the function's own arrays may hold a row of data for each
 _BATCH_ELEMENTS = 2**21
 _DOMAIN_ERRORS = ("math domain error", "expected a ")  # before and since Python 3.14
@@ -52,6 +53,7 @@ class BlackBox:
         self.suspects: collections.deque[Array] = collections.deque(maxlen=_REMEMBERED)
         """The latest points with a fault that may be an artefact."""
         self._names = [symbol.name for symbol in space.symbols]
+        self._faults, self._was_finite = 0, False
         self._lock = threading.RLock()
 
     @property
@@ -94,6 +96,7 @@ class BlackBox:
 
     def checked(self, values: Array, points: Array) -> Array:
         """The values of a fast path, with every NaN or plus infinity looked into by a plain call."""
+        self._was_finite = self._was_finite or bool(np.isfinite(values).any())
         if (sound := values < math.inf).all():
             return values
         values = values.copy()
@@ -104,7 +107,8 @@ class BlackBox:
     def settle(self, point: Array, outcome: Outcome) -> float:
         """The value, once a fault has been raised or remembered."""
         if outcome.fault:
-            if not outcome.strained:
+            self._faults += 1
+            if not outcome.strained or (self._faults > _HOPELESS and not self._was_finite):
                 raise outcome.fault
             self.suspects.append(point.copy())
         return outcome.value
