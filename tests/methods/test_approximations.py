@@ -83,6 +83,16 @@ def test_a_normal_that_spills_over_a_bound_is_truncated_or_avoided():
     assert fit(model, "laplace").details["scale"] == "unconstrained"
 
 
+def test_the_own_scale_is_left_where_it_fits_much_worse():
+    """Each variable is normal in its logarithm, and small errors on the own scale add up."""
+
+    @tr.model
+    def logs(m):
+        m.x = tr.LogNormal(0, 0.2, shape=100)
+
+    assert fit(logs, "laplace").details["scale"] == "unconstrained"
+
+
 def test_a_simplex_has_no_own_scale():
     @tr.model
     def shares(m):

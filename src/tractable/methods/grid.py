@@ -33,6 +33,7 @@ from tractable.methods.refinement import BETTER, MOST_POINTS, Refiner, weighted_
 from tractable.methods.target import Target
 
 _FIRST_POINTS = {1: 257, 2: 65}  # and 17 beyond
+_LONGEST_SIDE = 70_000
 _ROUGH = 0.03  # the tolerance of an adaptive grid that only vouches for the user's
 _MOST_UNKNOWN = 1e-4
 TRUNCATION = 1e-8
@@ -96,7 +97,7 @@ class Grid(Method):
         points = self.points or _FIRST_POINTS.get(target.dimension, 17)
         lattice = self._even(chart, chart.limits, points)
         while self.points is None and _error([lattice], rough) > tolerance:
-            if (points := 2 * points - 1) ** target.dimension > MOST_POINTS:
+            if (points := 2 * points - 1) > min(_LONGEST_SIDE, MOST_POINTS ** (1 / target.dimension)):
                 break
             lattice = self._even(chart, chart.limits, points)
         self._refuse_coarse([lattice], rough, tolerance)
@@ -119,7 +120,7 @@ class Grid(Method):
     ) -> Answer:
         log_evidence, shares = shares_of(lattices)
         gap = float(weighted_gaps(lattices).sum())
-        checks = [Check(True, f"the grid's edges hold no mass, and two resolutions agree to {gap:.1g} sd")]
+        checks = [Check(True, f"no mass lies beyond the grid, and two resolutions agree to {gap:.1g} sd")]
         lost = float(shares @ [lattice.mass_beside(np.isnan(lattice.logs)) for lattice in lattices])
         if lost > _MOST_UNKNOWN:
             checks.append(

@@ -25,7 +25,7 @@ _LENGTHS = np.array([1, 0.5, 0.2, 0.05])
 _MOST_ITERATIONS = 40
 _SETTLED = 1e-4  # in sds; the step that follows leaves about its square
 _FURTHEST = 12  # sds that the mode may move when the scale changes
-_PROBES = 1000
+_PROBES, _FEW_PROBES = 1000, 100
 
 
 class _WithoutJacobian(Target):
@@ -40,7 +40,7 @@ class _WithoutJacobian(Target):
 class LaplaceApproximation(Method):
     """A normal at the mode, on the variables' "own" scale or the "unconstrained" one (logs and logits).
 
-    "auto" takes the own scale if the normal there stays within the bounds.
+    "auto" takes the own scale unless the normal there spills over a bound or fits much worse.
     """
 
     scale: Literal["auto", "own", "unconstrained"] = "auto"
@@ -64,23 +64,29 @@ class LaplaceApproximation(Method):
 
     def _normal(self, target: Target, rng: np.random.Generator) -> tuple[Gaussian, float]:
         """The normal, and the log density at its centre."""
-        if self.scale == "own":
-            return _on_own_scale(target)
-        if self.scale == "auto":
-            try:
-                normal, height = _on_own_scale(target)
-            except MethodFailedError:
-                pass
-            else:
-                probes = target.unconstrain(normal.place(rng.standard_normal((_PROBES, target.dimension))))
-                if np.isfinite(probes).all(1).mean() >= 1 - SLIGHT_SPILL:
-                    return normal, height
-        if (mode := _polished(target, target.modes[0])) is None:
-            raise MethodFailedError(
-                "the density has no curvature to match at its mode, which is a kink, an edge or a flat top. "
-                'Use method="auto" or "variational"'
-            )
-        return Gaussian(mode.point, mode.root), mode.log_density
+        if self.scale != "auto":
+            return _on_own_scale(target) if self.scale == "own" else _unconstrained(target)
+        try:
+            own = _on_own_scale(target)
+        except MethodFailedError:
+            return _unconstrained(target)
+        z, rough = rng.standard_normal((_PROBES, target.dimension)), target.modes[0]
+        spill = 1 - np.isfinite(target.unconstrain(own[0].place(z))).all(1).mean()
+        closeness = [
+            np.median(normal.against(target, normal.place(z[:_FEW_PROBES]))[1]) + normal.log_volume
+            for normal in (own[0], Gaussian(rough.point, rough.root))
+        ]
+        # The typical log weight falls short of the log evidence by about the divergence of the normal.
+        return own if spill <= SLIGHT_SPILL and closeness[0] > closeness[1] - 1 else _unconstrained(target)
+
+
+def _unconstrained(target: Target) -> tuple[Gaussian, float]:
+    if (mode := _polished(target, target.modes[0])) is None:
+        raise MethodFailedError(
+            "the density has no curvature to match at its mode, which is a kink, an edge, a flat top or the "
+            'neck of a funnel. Use method="auto" or "variational", or keep= only the top of a hierarchy'
+        )
+    return Gaussian(mode.point, mode.root), mode.log_density
 
 
 def _on_own_scale(target: Target) -> tuple[Gaussian, float]:
