@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 _CACHE_ELEMENTS = 2**15
 _MOST_ELEMENTS = 2**21
+_AMORTISED = 12  # how many times a chunk's arithmetic should outweigh the cost of its calls
 _LARGE_BLOCK = 30 * 2**20
 _WORTH_THREADS = 3e6  # nanoseconds of counted work
 
@@ -48,10 +49,11 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
 
 def in_chunks(run: Callable[[slice], None], count: int, footprint: int, work: float, overhead: float) -> None:
     """Call `run` on slices of `count` points. The slices never depend on the number of cores."""
-    amortising = min(4 * overhead / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
+    amortising = min(_AMORTISED * overhead / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
     size = max(_CACHE_ELEMENTS // max(footprint, 1), math.ceil(amortising), 1)
     chunks = [slice(start, start + size) for start in range(0, count, size)]
-    if count * work > _WORTH_THREADS:
+    # Threads only fight over the interpreter unless each step is mostly arithmetic.
+    if count * work > _WORTH_THREADS and min(size, count) * work > _AMORTISED * overhead / 2:
         in_parallel(run, chunks)
     else:
         for chunk in chunks:

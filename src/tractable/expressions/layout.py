@@ -179,6 +179,8 @@ class Select(Node):
 
         def run(x: Any, i: Any) -> Any:
             x, i = reshape_core(x, choices.ndim, choices_shape), reshape_core(i, index.ndim, index_shape)
+            if count == 2:  # much faster than a gather
+                return xp.where(i[..., 0] == 0, x[..., 0], xp.where(i[..., 0] == 1, x[..., 1], xp.nan))
             x, i = x[(None,) * (i.ndim - x.ndim)], i[(None,) * (x.ndim - i.ndim)]
             inside = (i >= 0) & (i < count)
             chosen = xp.take_along_axis(x, xp.where(inside, i, 0).astype(int), axis=-1)

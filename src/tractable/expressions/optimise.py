@@ -131,18 +131,19 @@ def fuse_linear(outputs: list[Node]) -> list[Node]:
     """Compute each long linear predictor as one matrix product, not term by term."""
     nodes = walk(outputs, lambda node: node.symbols)
     used = [*outputs, *(arg for node in nodes if not is_linear_step(node) for arg in node.args)]
-    ends = {node for node in used if node.size >= _WORTH_A_REWRITE and node.symbols and is_linear_step(node)}
+    ends = {node for node in used if node.size >= 100 and node.symbols and is_linear_step(node)}
     fused: dict[Node, Node] = {}
     for node in nodes:
-        if node in ends and (product := _as_product(substitute([node], fused)[0])) is not None:
+        if node in ends and _linear_work(node) > 2 * node.size and (product := _as_product(substitute([node], fused)[0])) is not None:
             fused[node] = product
     return substitute(outputs, fused)
 
 
+def _linear_work(node: Node) -> float:
+    return sum(step.work for step in walk([node], lambda step: step.symbols and is_linear_step(step)))
+
+
 def _as_product(node: Node) -> Node | None:
-    steps = walk([node], lambda step: step.symbols and is_linear_step(step))
-    if sum(step.size >= node.size and step.work > 0 for step in steps) < 3:
-        return None
     sources: dict[Node, int] = {}
     triplets = []
     for weight, factors in (term.flattened(node.shape) for term in expand(node)):
@@ -154,7 +155,7 @@ def _as_product(node: Node) -> Node | None:
         return None
     rows, columns, entries = map(np.concatenate, zip(*triplets))
     product = sparse_map(layout.join(list(sources)), rows, columns, entries, node.size)
-    return layout.reshape(product, node.shape) if product.work < sum(step.work for step in steps) else None
+    return layout.reshape(product, node.shape) if product.work < _linear_work(node) else None
 
 
 def plain_total(nodes: Iterable[Node]) -> Node:

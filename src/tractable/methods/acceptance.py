@@ -13,12 +13,14 @@ import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods.base import EVIDENCE_ERROR, Answer, Check, Estimate, Goal, MethodFailedError
+from tractable.methods.modes import climb
 from tractable.methods.proposals import Component, TMixture
 from tractable.methods.smc import Tempering
 from tractable.methods.supremum import whereabouts
 from tractable.methods.target import Target
 
 _MOST_RESTARTS = 12
+_MOST_SEARCHED = 20  # dimensions
 _MOST_NUMBERS = 2**20  # in a batch
 _ENOUGH_TO_JUDGE = 20_000
 _WORK_IF_UNUSABLE = 5e9  # nanoseconds
@@ -55,9 +57,18 @@ def grade(rate: float) -> str:
 
 def anchors_of(target: Target, goal: Goal, rng: np.random.Generator) -> list[Component]:
     """Where the mass is: at the modes or, if none was found, at the clusters of a short tempered run."""
-    if target.modes:
-        return TMixture.around(target.modes).components
-    return Tempering(target, goal, max(1000, 40 * target.dimension), 0.5, rng).mixture.components
+    modes = target.modes
+    if not modes:
+        return clusters_of(target, goal, rng).components
+    # No draw would show a missed mode, and in several dimensions tempering finds some that a scatter does not.
+    if 2 < target.dimension <= _MOST_SEARCHED and not target.is_log_concave:
+        known = TMixture.around(modes).components + clusters_of(target, goal, rng).components
+        modes = climb(target, np.array([component.centre for component in known])) or modes
+    return TMixture.around(modes).components
+
+
+def clusters_of(target: Target, goal: Goal, rng: np.random.Generator) -> TMixture:
+    return Tempering(target, goal, max(1000, 40 * target.dimension), 0.5, rng).mixture
 
 
 class Acceptance(Generic[AnyCover]):

@@ -52,8 +52,8 @@ class ARS(Method):
                 f"it works in one dimension, and this posterior has {target.dimension}. "
                 'Use method="gibbs" or "rejection"'
             )
-        anchors = anchors_of(target, goal, rng)
-        starts = np.vstack([cast_rays(target, anchors, rng, _DEPTH).points, *(a.centre for a in anchors)])
+        rays = cast_rays(target, anchors_of(target, goal, rng), rng, _DEPTH)
+        starts = np.vstack([rays.points, rays.voids])
         faults = []
         for scale in _scales(target):
             try:

@@ -73,6 +73,7 @@ def climb(target: Target, starts: Array, bases: Array | None = None) -> list[Mod
     if bases is None:
         bases = np.eye(target.dimension) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
     modes: list[Mode] = []
+    stalls = np.zeros(len(points))
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
             heights, gradients, hessians = derivatives(target, points, bases)
@@ -94,18 +95,20 @@ def climb(target: Target, starts: Array, bases: Array | None = None) -> list[Mod
             points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
             heights = np.fmax(heights, reached.max(1))
             settled = ((curvatures > 0.05) & (curvatures < 20)).all(1)
-            done = usable & ~(gains > 2e-3) & (settled | (iteration >= 25))
+            # Down the neck of a funnel the gains end in rounding, but the slope stays.
+            done = usable & ~(gains > 2e-3) & (settled | (iteration >= 25)) & (decrements < 1)
+            stalls = np.where(gains > 1e-6, 0, stalls + 1)
             lost = (
                 ~np.isfinite(heights)
                 | ~(np.abs(bases).max((1, 2)) < 1e100)
                 | ~(np.abs(bases).max((1, 2)) > 1e-200)
             )
             if iteration == _MOST_ITERATIONS - 1:
-                done = ~lost & (gains < 0.05)
+                done = ~lost & (gains < 0.05) & (decrements < 1)
             for start in np.flatnonzero(done & ~lost):
                 _record(modes, points[start], float(heights[start]), bases[start])
-            active = ~(done | lost | _redundant(points, heights, gains, modes, iteration))
-            points, bases = points[active], bases[active]
+            active = ~(done | lost | (stalls > 30) | _redundant(points, heights, gains, modes, iteration))
+            points, bases, stalls = points[active], bases[active], stalls[active]
             if not len(points):
                 break
     modes.sort(key=lambda mode: -mode.log_mass)

@@ -88,8 +88,10 @@ class Path:
 
     def defended(self, mixture: TMixture) -> Proposal:
         """The mixture with Cauchy tails, and with modes too light to hold a cluster of particles."""
-        heaviest = max(mixture.components, key=lambda component: component.share)
-        parts: list[tuple[float, Proposal]] = [(0.9, mixture), (0.1, HeavyMixture([heaviest], 1, 2))]
+        parts: list[tuple[float, Proposal]] = [
+            (0.8, mixture),
+            (0.2, HeavyMixture(mixture.components, 1, 1.5)),
+        ]
         if len(self.target.modes) > 1:
             parts.append((0.1, TMixture.around(self.target.modes)))
         return Blend(*parts)
@@ -133,18 +135,21 @@ class Memory:
 
     def __init__(self, particles: Particles, temperature: float) -> None:
         self.temperature = temperature
-        levels = [0.003, 0.16, 0.5, 0.84, 0.997]
-        self.low, below, self.median, above, self.high = np.quantile(self._values(particles), levels, axis=1)
-        self.spread = np.maximum(above - below, 1e-9)
+        self.quantiles = np.quantile(
+            self._values(particles), [0.003, 0.01, 0.16, 0.5, 0.84, 0.99, 0.997], axis=0
+        )
         self.first = self._features(particles)
 
     def _values(self, particles: Particles) -> Array:
-        return np.vstack([particles.points.T, particles.log_density(self.temperature)])
+        return np.column_stack([particles.points, particles.log_density(self.temperature)])
 
     def _features(self, particles: Particles) -> Array:
-        """Clipped values show a small, distant mode; squashed ones show the bulk under heavy tails."""
-        standard = (np.clip(self._values(particles).T, self.low, self.high) - self.median) / self.spread
-        return np.hstack([standard, np.abs(standard) / (1 + np.abs(standard))])
+        """Clipped values show a light, distant mode, squashed ones the bulk, and flags the sticky tails."""
+        values, (least, low, below, median, above, high, most) = self._values(particles), self.quantiles
+        standard = (np.clip(values, least, most) - median) / np.maximum(above - below, 1e-9)
+        return np.hstack(
+            [standard, np.abs(standard) / (1 + np.abs(standard)), (values < low) | (values > high)]
+        )
 
     def correlation(self, particles: Particles) -> float:
         """The largest, less what chance gives the largest of so many."""

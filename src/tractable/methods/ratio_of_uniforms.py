@@ -66,8 +66,7 @@ class RatioOfUniforms(Method):
                 "Raise the power" if self.power else 'The posterior may be improper; if not, use method="smc"'
             )
             raise MethodFailedError(
-                f"towards {whereabouts(target, far)} the density falls too slowly for any box. "
-                + remedy
+                f"towards {whereabouts(target, far)} the density falls too slowly for any box. " + remedy
             )
         return min(bounded, key=lambda box: box.log_area)
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods.acceptance import Acceptance, Trials, anchors_of
+from tractable.methods.acceptance import Acceptance, Trials, anchors_of, clusters_of
 from tractable.methods.base import Answer, Goal, Method, MethodFailedError
 from tractable.methods.importance import Proposal, adapt
 from tractable.methods.mixtures import HeavyMixture
@@ -126,6 +126,8 @@ class Envelope:
 def _automatic(target: Target, goal: Goal, margin: float, rng: np.random.Generator) -> Envelope:
     """A mixture adapted as for importance sampling, with the tails and width that give the least bound."""
     mixture, sample = adapt(target, TMixture(anchors := anchors_of(target, goal, rng)), goal, rng)
+    if sample.efficiency < 0.3 and target.modes:  # the curvature misled it, as at a wall or a cusp
+        mixture, sample = adapt(target, clusters_of(target, goal, rng), goal, rng)
     rays = cast_rays(target, anchors, rng)
     candidates = [HeavyMixture(mixture.components, *shape) for shape in itertools.product(_DEGREES, _SCALES)]
     _refuse_if_too_heavy(target, rays, candidates[0])

@@ -35,6 +35,8 @@ class Rays(NamedTuple):
     """Whether a point is the last of a ray that fades away, rather than meets a wall."""
     floor: float
     """The log density below which nothing was kept."""
+    voids: Array
+    """Other points, at which the density is zero."""
 
     def runaway(self, values: Array) -> Array | None:
         """The point at which a function is largest, if it is still rising there at the end of a ray."""
@@ -61,7 +63,7 @@ def cast_rays(
     kept, following = heights > floor, np.pad(heights[:, 1:], ((0, 0), (0, 1)), constant_values=np.nan)
     at_wall = (following == -np.inf) & (heights > floor + depth - _NEGLIGIBLE)
     is_open_end = ~(following > floor) & ~at_wall & np.pad(kept[:, :-1], ((0, 0), (1, 0)))
-    return Rays(paths[kept], heights[kept], is_open_end[kept], floor)
+    return Rays(paths[kept], heights[kept], is_open_end[kept], floor, paths[heights == -np.inf])
 
 
 def _directions(root: Array, rng: np.random.Generator) -> Array:

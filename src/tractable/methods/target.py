@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.distributions import Truncated
 from tractable.expressions import Array, Node, intervals
 from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
@@ -127,7 +129,7 @@ class Target:
         values = self.coordinates.constrain(points)
         half = slice(count // 2, None)
         from_prior = {variable: x[half] for variable, x in values.items()}
-        drawn = [site for site in self.sites if site.is_drawable and site.stages is None]
+        drawn = [_untruncated(site) for site in self.sites if site.is_drawable and site.stages is None]
         simulate(drawn, from_prior, len(points[half]), rng)
         guess = self._guess()
         for variable, x in values.items():
@@ -151,6 +153,12 @@ class Target:
         if self.coordinates.is_discrete.any():
             return []
         return find_modes(self, np.random.default_rng(self._seed))
+
+
+def _untruncated(site: Site) -> Site:
+    """Much cheaper to draw from, and as good a hint of where to look."""
+    family = site.distribution
+    return replace(site, distribution=family.base) if isinstance(family, Truncated) else site
 
 
 def finite_or_zero_density(log_density: Array) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from tractable.expressions import Symbol
 from tractable.expressions.affine import NotAffineError
 from tractable.graph import Site
-from tractable.methods import HMC, METHODS, NUTS, Direct, Goal, Grid, Importance, Method, MethodFailedError, Target
+from tractable.methods import HMC, SMC, Gibbs, NUTS, Direct, Goal, Grid, Importance, Method, MethodFailedError, Target
 from tractable.methods.collapsed import CollapsedGibbs
 from tractable.methods.guide import Guide
 from tractable.methods.hmc import gradient_cost
@@ -24,7 +24,7 @@ from tractable.methods.importance import adapt
 from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.methods.nuts import COMPILE_COST
 from tractable.methods.proposals import TMixture
-from tractable.planner.stand_in import StandInFitter
+from tractable.planner.stand_in import MOST_SEARCHED, StandInFitter
 from tractable.reductions import RULES, Plan, Reduction
 from tractable.reductions.conjugate import integrate_conjugate
 from tractable.reductions.discrete import sum_discrete_array
@@ -67,14 +67,16 @@ class Router:
         latent = LatentGaussian(summed.sites, frozenset(summed.variables), _FILL_IN_WORK * 3)
         left = sum(symbol.size for symbol in latent.hierarchical & frozenset(reduced.variables))
         transported = self._transported(summed, latent) if left else iter(())
-        if left >= 4:
+        hyperparameters = sum(symbol.size for symbol in summed.variables if symbol not in latent.latents)
+        if left >= 4 and (hyperparameters <= MOST_SEARCHED or latent.has_chain):
             yield from transported
         if self.target(reduced).dimension > _IMPORTANCE_UP_TO and reduced is not summed:
             # Integrating out a group's precision leaves a funnel that can no longer be opened.
             reduced = _without_small_conjugates(summed, reduced)
         yield from self._independent(reduced)
-        yield from transported
-        yield from self._chained(reduced)
+        if hyperparameters <= MOST_SEARCHED:
+            yield from transported
+        yield from self._chained(reduced, transported)
         if reduced is not base:  # a reduction may have lost precision, or failed its check
             yield from self.as_it_stands(base)
 
@@ -91,8 +93,8 @@ class Router:
             yield Route(opened, method)
 
     def _with_discrete(self, plan: Plan) -> Iterator[Route]:
-        yield Route(plan, METHODS["gibbs"]())
-        yield Route(plan, METHODS["smc"](), 3e10)
+        yield Route(plan, Gibbs())
+        yield Route(plan, SMC(), 3e10)
 
     def _independent(self, plan: Plan) -> Iterator[Route]:
         target = self.target(plan)
@@ -109,14 +111,15 @@ class Router:
         if dimension == 3 or (dimension == 2 and target.program.work >= 8000):
             yield Route(plan, Grid(), 5 * chain_cost)
 
-    def _chained(self, plan: Plan) -> Iterator[Route]:
+    def _chained(self, plan: Plan, before_compiling: Iterable[Route] = ()) -> Iterator[Route]:
         if not self.target(plan).dimension:
             return
         plans = list(dict.fromkeys([plan, plan.then(non_centre)]))
         for option in plans:
             yield from self._batched(option)
-        if self.target(plan).dimension <= _IMPORTANCE_UP_TO and "smc" in METHODS:
-            yield Route(plan, METHODS["smc"](), 3e10)
+        yield from before_compiling
+        if self.target(plan).dimension <= _IMPORTANCE_UP_TO:
+            yield Route(plan, SMC(), 3e10)
         for option in plans:
             yield Route(option, NUTS(), 100 * self._compiled_cost(option))
 

@@ -23,7 +23,7 @@ from tractable.reductions.transport import LatentGaussian, StandIn
 
 _MOST_ROUNDS = 30
 _SETTLED = 0.25  # posterior sds
-_MOST_GUIDED, _MOST_SEARCHED = 12, 60  # dimensions in which a mode is sought widely, and sought at all
+MOST_SEARCHED = 14  # dimensions; beyond them a mode is costly, and a poor summary too
 _NODES = np.array([-1.0, 0.0, 1.0]) * math.sqrt(3)
 _WEIGHTS = np.array([1, 4, 1]) / 6
 
@@ -53,13 +53,12 @@ class StandInFitter:
             stand_in, is_held = self._matched(means, sds, values, reach)
             sites, system = model.approximate(stand_in)
             target = self.target_of(sites)
-            if 0 < target.dimension <= _MOST_SEARCHED:
-                is_small = target.dimension <= _MOST_GUIDED
-                modes = climb(target, mode.point[None], mode.root[None] if mode.root.size else None) if round_ or not is_small else []
-                modes = target.modes = modes or (target.modes if is_small else [])
-                if is_small and not modes:
+            if 0 < target.dimension <= MOST_SEARCHED:
+                modes = climb(target, mode.point[None], mode.root[None]) if round_ else []
+                modes = target.modes = modes or target.modes
+                if not modes:
                     raise MethodFailedError("the Gaussian stand-in has no mode")
-                mode = modes[0] if modes else mode
+                mode = modes[0]
             values = target.coordinates.constrain(mode.point[None])
             before, (means, sds) = means, self._moments(target, system, mode)
             if not np.isfinite(means + sds).all():

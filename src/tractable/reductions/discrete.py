@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -139,20 +140,17 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     removed, count = list(tables.numbering), len(tables.states)
     singles, pairs = tables.singles(), tables.pairs()
     first, moves = singles[:, 0], (pairs + singles)[..., 1:]
-    by_time = ex.move_axis(moves, -1, 0)
-    later = ex.scan(lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [by_time])
-    filtered = ex.concatenate([first[None], later])
+    later = ex.scan(lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)])
+    filtered = ex.concatenate([first[:, None], ex.matrix_transpose(later)], -1)
     marginal = ex.logsumexp(first[:, None] + _product(moves) if count <= _TREE_UP_TO else later[-1])
-    # For each time and each state that may follow, the log odds of the state now. Nothing follows the last.
-    odds = filtered[:, None, :] + ex.concatenate([ex.matrix_transpose(by_time), np.zeros((1, count, count))])
+    # By state, following state and time: the log probability of the state. Nothing follows the last.
+    odds = filtered[:, None] + ex.concatenate([moves, np.zeros((count, count, 1))], -1)
+    chances = odds - ex.logsumexp(odds, 0)
     noise = Symbol("noise", (tables.length,))
-
-    def step(following: Node, options: Node, uniform: Node) -> Node:
-        chances = ex.exp(ex.log_softmax(ex.select(ex.matrix_transpose(options), following)))
-        return ex.sum_over(ex.cumsum(chances)[:-1] <= uniform)
-
-    path = ex.scan(step, 0.0, [odds[::-1], noise])[::-1]
-    taken = ex.log_softmax(ex.select(ex.matrix_transpose(odds), ex.join([path[1:], 0.0])[:, None]))
+    below = itertools.accumulate(ex.exp(chances[state]) for state in range(count - 1))
+    choices = ex.matrix_transpose(sum((ex.numeric(share <= noise) for share in below), ex.as_node(np.zeros(odds.shape[1:]))))
+    path = ex.scan(lambda following, options: ex.select(options, following), 0.0, [choices[::-1]])[::-1]
+    taken = ex.select(ex.transpose(chances, (2, 0, 1)), ex.join([path[1:], 0.0])[:, None])
     return Reduction(
         sites=merged(sites, removed, [marginal, *tables.untouched]),
         removed=removed,

@@ -65,6 +65,10 @@ class LatentGaussian:
                 found |= step.symbols
         return self.latents & found
 
+    @property
+    def has_chain(self) -> bool:
+        return any(site.stages is not None for site in self.sites if site.variable in self.latents)
+
     def at_predictors(self, values: Node) -> list[Site]:
         """The other sites, with these values in place of the predictors."""
         parts = ex.split(values, [first.shape for first, _ in self._distinct])

@@ -20,23 +20,27 @@ from tractable.methods.gibbs.state import Formula, State
 _PATIENT_ROUNDS = 6
 
 
-def addends(term: Node, held: Symbol) -> Iterator[Node]:
+def addends(terms: Sequence[Node], held: Symbol) -> list[Node]:
     """The parts of a sum that read the variable. Taken apart, each reads fewer of its elements."""
+    return [part for term in terms for part in _addends(term, held)]
+
+
+def _addends(term: Node, held: Symbol) -> Iterator[Node]:
     function, args = term.detail, term.args
     if held not in term.symbols:
         return
     if isinstance(term, Sum | layout.Reshape | layout.Join):
         for arg in args:
-            yield from addends(arg, held)
+            yield from _addends(arg, held)
     elif function in (algebra.add, algebra.subtract, algebra.negative):
         for arg in args:
-            parts = addends(ex.broadcast(arg, term.shape), held)
+            parts = _addends(ex.broadcast(arg, term.shape), held)
             yield from (-part for part in parts) if function is not algebra.add and arg is args[-1] else parts
     elif function is algebra.multiply and (
         scalars := [x for x in args if x.size == 1 and held not in x.symbols]
     ):
         rest = args[1] if scalars[0] is args[0] else args[0]
-        yield from (ex.reshape(scalars[0], ()) * part for part in addends(rest, held))
+        yield from (ex.reshape(scalars[0], ()) * part for part in _addends(rest, held))
     elif isinstance(term, MatMul) and term.size == 1:
         yield ex.ravel(args[0]) * ex.ravel(args[1])
     else:

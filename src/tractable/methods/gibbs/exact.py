@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.distributions.draws import log_gamma
 from tractable.expressions import Array, Node, Symbol
 from tractable.methods.gibbs.state import Formula, State, Unknowns, agrees
 from tractable.reductions import Reduction
@@ -49,7 +52,11 @@ class ExactDraw:
                 arrays[node].reshape(-1, *(1,) * (len(size) - 1 + rank - node.ndim), *node.shape)
             )
 
-        drawn = self.site.distribution.map_parameters(fix).draw(self.rng, size)
+        family = self.site.distribution.map_parameters(fix)
+        if (coordinates := _coordinates(family, self.rng, size)) is not None:
+            state[self.held[0]] = coordinates.reshape(size[0], -1)
+            return coordinates
+        drawn = family.draw(self.rng, size)
         for held, new in zip(self.held, self._results(state | {self.drawn: drawn})):
             state[held] = new if np.isfinite(new).all() else np.where(np.isfinite(new), new, state[held])
         return drawn
@@ -61,6 +68,20 @@ class ExactDraw:
         (conditional,) = Formula(self.unknowns.express([self.reduction.conditional_density]))(trial)
         joint, conditional = np.broadcast_arrays(self.unknowns.reference(trial)[0], conditional)
         return joint.ndim > 0 and agrees(*(x.reshape(_VERIFIED_DRAWS, -1) for x in (joint, conditional)))
+
+
+def _coordinates(family: Distribution, rng: np.random.Generator, size: ex.Shape) -> Array | None:
+    """Draws on the unconstrained scale, for the families whose values round to a bound if a shape is small."""
+    if isinstance(family, dist.Gamma):
+        return np.asarray(log_gamma(rng, family.alpha.value, size) - np.log(family.rate.value))
+    if isinstance(family, dist.InverseGamma):
+        return np.asarray(np.log(family.scale.value) - log_gamma(rng, family.alpha.value, size))
+    if isinstance(family, dist.Beta):
+        return np.asarray(log_gamma(rng, family.a.value, size) - log_gamma(rng, family.b.value, size))
+    if isinstance(family, dist.Dirichlet):
+        logs = log_gamma(rng, family.alpha.value, size + family.event_shape)
+        return np.asarray(logs[..., :-1] - logs[..., -1:])
+    return None
 
 
 def exact_draws(

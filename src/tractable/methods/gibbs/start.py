@@ -51,7 +51,7 @@ def _climbed(unknowns: Unknowns, chains: int, rng: np.random.Generator) -> Array
     colours = [
         (colour, variable in unknowns.integers)
         for variable, held in sorted(unknowns.held.items(), key=lambda pair: pair[0] not in unknowns.integers)
-        if (terms := [_softened(part) for term in unknowns.terms for part in addends(term, held)])
+        if (terms := [_softened(part) for part in addends(unknowns.terms, held)])
         for colour in Neighbourhood(held, terms).colours()
     ]
     for round_ in range(_MOST_ROUNDS):

@@ -115,6 +115,9 @@ class Unknowns:
             [*self.express([joint_log_density(self.target.sites)]), ex.plain_total(self._jacobians)]
         )
 
+    def log_joint(self, state: State) -> Array:
+        return np.asarray(sum(self.reference(state)))
+
 
 def agrees(joint: Array, conditional: Array) -> bool:
     """Whether two log densities differ by a constant along their first axis."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+from tractable.expressions import Array
 from tractable.methods.gibbs.colours import Colour
-from tractable.methods.gibbs.state import State, Unknowns, agrees
+from tractable.methods.gibbs.state import State, agrees
 from tractable.methods.slicing import STEP_OVERHEAD, Slicer
 
 _MOST_LISTED = 12
@@ -37,12 +40,12 @@ class ColourStep:
             new = self.slicer.step(here, lambda x: colour.log_density(state, x), rate)
         state[colour.held] = colour.placed(state, new)
 
-    def is_right(self, unknowns: Unknowns, state: State) -> bool:
+    def is_right(self, log_joint: Callable[[State], Array], state: State) -> bool:
         """Each element's own change, when all move, must add up to the joint change when only some do."""
         colour, moved = self.colour, dict(state)
         self(moved)
         ends = np.stack([colour.values(state), colour.values(moved)])
         some = (self.rng.random(ends[0].shape) < 0.5) | (len(colour.elements) == 1)
         trial = state | {colour.held: colour.placed(state, np.where(some, ends[1], ends[0]))}
-        joint = np.stack([sum(unknowns.reference(x), np.zeros(len(some))) for x in (state, trial)])
+        joint = np.stack([log_joint(state), log_joint(trial)])
         return agrees(joint, (colour.log_density(state, ends) * some).sum(-1))

@@ -11,6 +11,7 @@ from tractable.graph.coordinates import support_of
 from tractable.methods.base import MethodFailedError
 from tractable.methods.gibbs.colours import Neighbourhood, addends
 from tractable.methods.gibbs.exact import ExactDraw, exact_draws
+from tractable.methods.gibbs.interweaving import Interweaving, interweavings
 from tractable.methods.gibbs.state import State, Unknowns
 from tractable.methods.gibbs.steps import ColourStep
 from tractable.methods.target import Target
@@ -24,20 +25,23 @@ class Sweep:
         state, chains = unknowns.state(points), len(points)
         draws = exact_draws(unknowns, variables, state, rng)
         kinds = {variable: draw.kind for draw in draws for variable in draw.reduction.removed}
-        self.updates: list[ExactDraw | ColourStep] = [*draws]
+        self.updates: list[ExactDraw | ColourStep | Interweaving] = [*draws]
         for variable in (x for x in variables if x not in kinds and unknowns.held[x].size):
             held = unknowns.held[variable]
-            terms = [part for term in unknowns.terms for part in addends(term, held)]
-            if not terms:
+            if not (terms := addends(unknowns.terms, held)):
                 raise MethodFailedError(f"nothing constrains {variable.name}, so its posterior is improper")
             is_integer = variable in unknowns.integers
             steps = [ColourStep(x, is_integer, chains, rng) for x in Neighbourhood(held, terms).colours()]
-            if not all(step.is_right(unknowns, state) for step in steps):
+            if not all(step.is_right(unknowns.log_joint, state) for step in steps):
                 raise MethodFailedError(
                     f"the conditional of {variable.name} disagrees with the joint density"
                 )
             self.updates += steps
             kinds[variable] = steps[0].kind + _grouping(len(steps), held.size)
+        if len(variables) == len(unknowns.held):
+            for move in interweavings(unknowns, state, rng):
+                self.updates.append(move)
+                kinds[move.scale] += f", and a slice step that rescales {move.effects.name}"
         self.cost = sum(update.cost(chains) for update in self.updates) / chains
         """Counted nanoseconds for each chain."""
         self.kinds = {
