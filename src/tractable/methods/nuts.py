@@ -6,6 +6,7 @@ serves warm-up and sampling, every chain, and the same model with other data.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import runtime
+from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.expressions.compilation import compiled, fingerprint
 from tractable.methods.base import Answer, Goal, Method
@@ -50,7 +52,9 @@ class _Compiled(Sampler):
         self.is_opaque = not target.has_gradient
         example = self._arguments(np.zeros(target.dimension), 0, 1)
         key = None if self.is_opaque else fingerprint(program, __file__)
-        self.block = compiled(lambda: _block(program, self.is_opaque), key, example, program.constants)
+        self.faults: list[InputError] = []
+        make = functools.partial(_block, program, self.is_opaque, self.faults)
+        self.block = compiled(make, key, example, program.constants)
 
     def _arguments(self, point: Array, seed: int, count: int) -> tuple[Any, ...]:
         """The metric is padded to a fixed rank, so that its shape never calls for another compilation."""
@@ -67,6 +71,8 @@ class _Compiled(Sampler):
             for start, seed in zip(range(0, count, _BLOCK), seeds[chain]):
                 size = min(_BLOCK, count - start)
                 parts.append([field[:size] for field in self.block(*self._arguments(point, seed, size))])
+                if self.faults:
+                    raise self.faults[0]
                 point = parts[-1][0][-1]
             return [np.concatenate(field) for field in zip(*parts)]
 
@@ -75,7 +81,7 @@ class _Compiled(Sampler):
         return Steps(*map(np.stack, zip(*results)))
 
 
-def _block(program: ex.Program, is_opaque: bool) -> Callable[..., Any]:
+def _block(program: ex.Program, is_opaque: bool, faults: list[InputError]) -> Callable[..., Any]:
     import jax
     import jax.numpy as jnp
     from blackjax.mcmc import hmc, nuts
@@ -83,8 +89,15 @@ def _block(program: ex.Program, is_opaque: bool) -> Callable[..., Any]:
     traced = None if is_opaque else ex.Program(program.inputs, program.outputs, ex.jax_backend())
     kernel = nuts.build_kernel(divergence_threshold=DIVERGENT_ENERGY)
 
-    def on_host(point: Any) -> list[Array]:
-        return [output[0] for output in program.batched(1, np.asarray(point)[None])]
+    def on_host(words: Any) -> list[Array]:
+        # XLA may call back from a thread of its own, where JAX rounds to float32. So doubles travel as bits.
+        point = np.array(words).view(np.float64).reshape(1, -1)
+        try:
+            outputs = program.batched(1, point)
+        except InputError as fault:  # JAX would wrap it in an error of its own
+            faults.append(fault)
+            outputs = [np.full((1, *output.shape), np.nan) for output in program.outputs]
+        return [output[0, ..., None].view(np.uint32) for output in outputs]
 
     def block(constants: Any, seed: Any, count: Any, step: Any, start: Any, metric_parts: Any) -> Any:
         metric = Metric(*metric_parts)
@@ -92,8 +105,9 @@ def _block(program: ex.Program, is_opaque: bool) -> Callable[..., Any]:
         def value_and_gradient(z: Any) -> tuple[Any, Any]:
             point = metric.point(z)
             if traced is None:
-                shapes = [jax.ShapeDtypeStruct(output.shape, jnp.float64) for output in program.outputs]
-                height, gradient = jax.pure_callback(on_host, shapes, point)
+                shapes = [jax.ShapeDtypeStruct((*output.shape, 2), jnp.uint32) for output in program.outputs]
+                words = jax.pure_callback(on_host, shapes, jax.lax.bitcast_convert_type(point, jnp.uint32))
+                height, gradient = (jax.lax.bitcast_convert_type(part, jnp.float64) for part in words)
             else:
                 height, gradient = traced(point, constants=constants)
             return jnp.where(height < jnp.inf, height, -jnp.inf), metric.whitened_gradient(gradient)
