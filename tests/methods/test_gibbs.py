@@ -50,9 +50,42 @@ def test_hierarchical_normal():
     assert_close(post.log_evidence, logsumexp(logs) - np.log(2000), "the log evidence")
     assert post.details["updates"] == {
         "mu": "exact Gaussian draw, in one block",
-        "precision": "conjugate Gamma draw",
+        "precision": "conjugate Gamma draw, and a slice step that rescales theta",
         "theta": "exact Gaussian draw, in one block",
     }
+
+
+def test_effects_whose_scale_may_be_near_zero():
+    y = np.array([0.3, -0.5, 0.1, 0.8, -0.2, 0.0])
+
+    @tr.model
+    def funnel(m):
+        m.mu = tr.Normal(0, 2)
+        m.tau = tr.HalfCauchy(1)
+        m.theta = tr.Normal(m.mu, m.tau, shape=6)
+        m.y = tr.Normal(m.theta, 1, observed=y)
+
+    taus = stats.halfcauchy.ppf((np.arange(20_000) + 0.5) / 20_000)
+    variances = 1 + taus**2
+    within = -2.5 * np.log(variances) - 3 * y.var() / variances
+    weights = softmax(within + stats.norm.logpdf(y.mean(), 0, np.sqrt(4 + variances / 6)))
+    post = tr.fit(funnel, method="gibbs", seed=1)
+    assert_close(post.expect(lambda d: np.log(d["tau"])), weights @ np.log(taus), "the mean of log tau")
+    assert post.draws * post.details["thinning"] < 10_000
+
+
+def test_shapes_so_small_that_values_round_to_their_bounds():
+    @tr.model
+    def vague(m):
+        m.rate = tr.Gamma(0.001, rate=0.001)
+        m.p = tr.Beta(0.01, 0.01)
+        m.events = tr.Poisson(m.rate, observed=0)
+        m.successes = tr.Binomial(3, m.p, observed=3)
+
+    truth = 0.001 * np.log(0.001 / 1.001) + betaln(3.01, 0.01) - betaln(0.01, 0.01)
+    post = tr.fit(vague, method="gibbs", seed=1)
+    assert_close(post.log_evidence, truth, "the log evidence")
+    assert post.details["updates"] == {"rate": "conjugate Gamma draw", "p": "conjugate Beta draw"}
 
 
 def test_mixture():
@@ -118,6 +151,25 @@ def test_ising_lattice():
     post = tr.fit(image, method="gibbs", seed=1)
     assert_means(post, "z", np.tensordot(softmax(logs), z, 1))
     assert post.details["updates"]["z"].endswith("in 2 sets of independent elements")
+
+
+def test_terms_that_read_three_elements_need_three_sets():
+    y = np.sin(np.arange(9.0))
+
+    @tr.model
+    def smooth(m):
+        m.x = tr.Flat(shape=9)
+        m.bends = tr.Factor(-0.5 * (m.x[2:] - 2 * m.x[1:-1] + m.x[:-2]) ** 2)
+        m.y = tr.Normal(m.x, 1, observed=y)
+
+    bends = np.diff(np.eye(9), 2, axis=0)
+    covariance = np.linalg.inv(np.eye(9) + bends.T @ bends)
+    post = tr.fit(smooth, method="gibbs", seed=1)
+    assert_means(post, "x", covariance @ y)
+    assert_close(
+        post.expect(lambda d: (d["x"][:, 4] - covariance[4] @ y) ** 2), covariance[4, 4], "a variance"
+    )
+    assert post.details["updates"]["x"] == "slice step, in 3 sets of independent elements"
 
 
 def test_population_size_with_unknown_detection():

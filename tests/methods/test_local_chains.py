@@ -31,7 +31,7 @@ def test_seven_successes_in_twenty(method):
 @pytest.mark.parametrize("problem", PROBLEMS, ids=str)
 @pytest.mark.parametrize("method", METHODS)
 def test_known_answers(method, problem):
-    # The error of a skewed variance is itself poorly estimated from 1,000 draws, so take more where that is cheap.
+    # 1,000 draws give a poor estimate of a skewed variance's error, so take more where that is cheap.
     ess = 4000 if problem.dimension == 1 else 1000
     assert_right(tr.fit(problem.model, method=method, ess=ess, seed=1), problem)
 

@@ -118,7 +118,9 @@ def climb(target: Target, starts: Array, bases: Array | None = None) -> list[Mod
 def _record(modes: list[Mode], point: Array, height: float, basis: Array) -> None:
     root = np.linalg.qr(basis.T, mode="r").T
     root = root * np.sign(np.diag(root))
-    if (np.diag(root) > 0).all() and not any(_distances(mode, point[None])[0] < 0.5 for mode in modes):
+    # Down a funnel with no mode, the climb ends only where the width is lost in rounding.
+    is_resolved = (np.diag(root) > 1e-12 * np.abs(point)).all()
+    if is_resolved and not any(_distances(mode, point[None])[0] < 0.5 for mode in modes):
         modes.append(Mode(point, height, root))
 
 

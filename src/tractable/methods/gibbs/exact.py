@@ -41,7 +41,7 @@ class ExactDraw:
         return self._parameters.cost(chains) + self._results.cost(chains) + _DRAW_OVERHEAD
 
     def __call__(self, state: State, rate: float = 0.0) -> Array:
-        """Updates the state, and returns what was drawn."""
+        """Updates the state, and returns the draw, which `is_right` needs if it is noise."""
         size = (len(state[self.held[0]]), *self.site.batch_shape)
         arrays = dict(zip(self._random, self._parameters(state)))
 
@@ -71,7 +71,7 @@ class ExactDraw:
 
 
 def _coordinates(family: Distribution, rng: np.random.Generator, size: ex.Shape) -> Array | None:
-    """Draws on the unconstrained scale, for the families whose values round to a bound if a shape is small."""
+    """Draws on the unconstrained scale, for families whose values round to a bound if a shape is small."""
     if isinstance(family, dist.Gamma):
         return np.asarray(log_gamma(rng, family.alpha.value, size) - np.log(family.rate.value))
     if isinstance(family, dist.InverseGamma):
