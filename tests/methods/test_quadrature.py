@@ -99,6 +99,7 @@ SHAPES = {
         None,
     ),
     "slanted wall": (lambda x, y: where(x > y, -(x * x + y * y) / 2), math.log(math.pi), math.pi**-0.5),
+    "ridge along a wall": (lambda x, y: where(x > 1, -x - y * y / 2), LOG_ROOT_TWO_PI - 1, 2),
     "disc": (lambda x, y: where(x * x + y * y < 1, 0.0), math.log(math.pi), 0),
     "flat top": (lambda x, y: -(x**4) - y**8, math.log(4 * math.gamma(1.25) * math.gamma(1.125)), 0),
     "curved ridge": (lambda x, y: -((y - 1) ** 2) / 2 - 50 * (x - y * y) ** 2, math.log(0.2 * math.pi), 2),
@@ -119,6 +120,14 @@ def test_hard_shapes_are_within_the_reported_errors(method, shape):
     else:
         assert_mean(post, "x", mean)
         assert_close(post.expect(lambda d: d["x"]), mean, "the mean of the draws")
+
+
+def test_a_thin_ridge_does_not_pass_by_chance():
+    """The seed moves the mode a little, and with it every node."""
+    log_q, log_integral, _ = SHAPES["curved ridge"]
+    for seed in range(2, 8):
+        post = tr.fit(tr.density(log_q, x=tr.real(), y=tr.real()), method="grid", seed=seed)
+        assert_close(post.log_evidence, log_integral, "the log evidence")
 
 
 @pytest.mark.parametrize("shape", [1e-2, 1e-3, 1e-5])

@@ -134,8 +134,24 @@ class Lattice:
 
     @cached_property
     def disagreement(self) -> float:
-        """With the grid of twice the step."""
-        return self.change(self.coarse)
+        """With the grid of twice the step, or what they might both get wrong."""
+        return max(self.change(self.coarse), self._aliasing())
+
+    def _aliasing(self) -> float:
+        """Two resolutions can agree by chance on a ridge that is thinner than a step along every axis.
+
+        By Poisson's summation formula, the sum over a normal peak errs by up to 2 exp(-2 pi^2 (sd / step)^2).
+        """
+        inner = (slice(1, -1),) * self.logs.ndim
+        with np.errstate(all="ignore"):
+            bends = [
+                -np.diff(self.logs[(*inner[:axis], slice(None), *inner[axis + 1 :])], 2, axis)
+                for axis in range(self.logs.ndim)
+            ]
+            least = functools.reduce(np.minimum, bends)
+            sharp = (least > 1) & (least < np.inf)
+        errors = self.fine[inner][sharp] * 2 * np.exp(-2 * math.pi**2 / least[sharp])
+        return float(2 * np.linalg.norm(errors) / self.fine.sum())  # their signs vary along the ridge
 
     def change(self, masses: Array) -> float:
         """The most that other masses change the log integral, or any mean or sd of t, in sds."""
