@@ -54,6 +54,8 @@ class Function:
 
     def _before_copying(self, x: Node) -> Node | None:
         """Apply the function to the original elements: they are fewer, and rules can then see them."""
+        if self is finite:
+            return None
         if isinstance(x, _layout.Rearrangement) and x.uses_all:
             return x.rebuild(self(x.args[0]), *x.args[1:])
         if self.is_condition or self.conditions:
@@ -438,6 +440,8 @@ def _(x: Node, exponent: Node) -> Node | None:
         return x.rebuild(power(x.args[0], exponent), *x.args[1:])
     if isinstance(x, _layout.Select):
         return _layout.select(power(x.args[0], exponent), x.args[1])
+    if x.detail is multiply and x.args[0].fixed and x.args[0].bounds.low > 0:
+        return power(x.args[0], exponent) * power(x.args[1], exponent)
     if x.detail is power and (inner := literal(x.args[1])) is not None:
         base = x.args[0]
         # An even power forgets the sign, and a root of a negative number must stay NaN.

@@ -152,16 +152,15 @@ class Fitter:
         return self.router.as_it_stands(plan) if method is None else self.router.named(plan, method)
 
     def first_to_pass(self, routes: Iterable[Route]) -> Posterior:
-        wrong: set[Plan] = set()
         for route in routes:
-            if route.plan in wrong:
+            if not self.router.trusts(route.plan):
                 continue
             try:
                 return self.follow(route)
             except UnreliableError as failure:
                 self.abandoned.append(f"{route.method.name}: {failure}")
                 if isinstance(failure, WrongReductionError):
-                    wrong.add(route.plan)
+                    self.router.distrusted.add(failure.step)
         self.model.audit(None)
         if len(self.abandoned) == 1:
             raise UnreliableError(f"No reliable answer from {self.abandoned[0]}.", self.partial)
@@ -200,7 +199,7 @@ class Fitter:
         if plan.is_rewritten or target.collapsed:
             rows = np.linspace(0, count - 1, _VERIFIED_POINTS).astype(int)
             reduced = target.log_density(answer.points[rows]) - target.log_jacobian(answer.points[rows])
-            gap = plan.verify({symbol: x[rows] for symbol, x in values.items()}, reduced)
+            gap = plan.verify(values, reduced, rows)
             checks.append(
                 Check(True, f"the reduced model agrees with the model as written, to {gap:.0e} in logs")
             )

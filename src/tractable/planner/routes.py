@@ -7,6 +7,7 @@ seed always gives the same plan.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import numpy as np
 
 from tractable.expressions import Symbol
 from tractable.expressions.affine import NotAffineError
-from tractable.graph import Site
+from tractable.graph import Site, variables
 from tractable.methods import HMC, SMC, Gibbs, NUTS, Direct, Goal, Grid, Importance, Method, MethodFailedError, Target
 from tractable.methods.collapsed import CollapsedGibbs
 from tractable.methods.guide import Guide
@@ -26,9 +27,10 @@ from tractable.methods.nuts import COMPILE_COST
 from tractable.methods.proposals import TMixture
 from tractable.planner.stand_in import MOST_SEARCHED, StandInFitter
 from tractable.reductions import RULES, Plan, Reduction
+from tractable.reductions.base import touching
 from tractable.reductions.conjugate import integrate_conjugate
-from tractable.reductions.discrete import sum_discrete_array
-from tractable.reductions.elimination import FillsInError
+from tractable.reductions.discrete import sum_discrete, sum_discrete_array
+from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 from tractable.reductions.non_centred import non_centre
 from tractable.reductions.transport import LatentGaussian
@@ -37,6 +39,8 @@ _GRADIENTS = 30_000  # what a Hamiltonian run of ordinary difficulty takes
 _IMPORTANCE_UP_TO = 30  # dimensions, unless the target is log-concave
 _LARGE_FACTOR = 150  # levels
 _FILL_IN_WORK = 1e6  # for one point; beyond it, sweeping over the factors is cheaper
+_MOST_SUM_WORK = 1e6
+_FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _WORTH_BENDING = 0.2
 _NOISIEST_WEIGHTS = 1.5  # the variance of log weights beyond which a chain is cheaper than importance sampling
 
@@ -52,33 +56,54 @@ class Router:
 
     def __init__(self, new_target: Callable[[Sequence[Site]], Target], rng: np.random.Generator) -> None:
         self.new_target, self.rng = new_target, rng
+        self.distrusted: set[Reduction | None] = set()
+        self._has_rewritten = False
         self.target: Callable[[Plan], Target] = functools.cache(lambda plan: new_target(plan.sites))
 
+    def trusts(self, plan: Plan) -> bool:
+        return self.distrusted.isdisjoint(plan.steps)
+
     def automatic(self, base: Plan) -> Iterator[Route]:
-        summed = base.reduced([sum_discrete_array])
+        yield from self._reduced(base.reduced([sum_discrete_array]))
+        if self.distrusted or self._has_rewritten:  # a reduction may have lost precision, or failed its check
+            yield from self.as_it_stands(base)
+
+    def _reduced(self, summed: Plan) -> Iterator[Route]:
         if (collapsed := _collapsed(summed)) is not None:
             yield Route(summed, collapsed)
-            reduced = summed
-        else:
-            reduced = summed.reduced(RULES)
+        reduced = summed if collapsed else summed.reduced(RULES)
+        self._has_rewritten = reduced.is_rewritten
         if _discrete_size(reduced):
-            yield from self._with_discrete(reduced if _discrete_size(reduced) <= 64 else summed)
+            yield from self._with_short_sums(summed)
+            yield from self._with_discrete(reduced if _discrete_size(reduced) <= _FEW_DISCRETE else summed)
             return
         latent = LatentGaussian(summed.sites, frozenset(summed.variables), _FILL_IN_WORK * 3)
         left = sum(symbol.size for symbol in latent.hierarchical & frozenset(reduced.variables))
-        transported = self._transported(summed, latent) if left else iter(())
-        hyperparameters = sum(symbol.size for symbol in summed.variables if symbol not in latent.latents)
-        if left >= 4 and (hyperparameters <= MOST_SEARCHED or latent.has_chain):
+        transported = self._transported(summed, latent) if left and not _discrete_size(summed) else iter(())
+        is_guided = sum(s.size for s in summed.variables if s not in latent.latents) <= MOST_SEARCHED
+        if left >= 4 and (is_guided or latent.has_chain):
             yield from transported
-        if self.target(reduced).dimension > _IMPORTANCE_UP_TO and reduced is not summed:
+        if self.target(reduced).dimension > _IMPORTANCE_UP_TO:
             # Integrating out a group's precision leaves a funnel that can no longer be opened.
             reduced = _without_small_conjugates(summed, reduced)
         yield from self._independent(reduced)
-        if hyperparameters <= MOST_SEARCHED:
+        if is_guided:
             yield from transported
         yield from self._chained(reduced, transported)
-        if reduced is not base:  # a reduction may have lost precision, or failed its check
-            yield from self.as_it_stands(base)
+
+    def _with_short_sums(self, plan: Plan) -> Iterator[Route]:
+        """Counts without a bound are summed up to a ceiling, which rises for as long as draws come near it."""
+        counts = variables([site for site in plan.sites if site.distribution.support.discrete])
+        seen = [site.value.bounds.high for site in touching(plan.sites, counts) if site.value.fixed]
+        ceiling = 30 + 4 * max([0, *seen])
+        while True:
+            cut = plan.reduced([functools.partial(sum_discrete, ceiling=math.ceil(ceiling))])
+            if _discrete_size(cut) or self.target(cut).program.work > _MOST_SUM_WORK:
+                return
+            yield from itertools.islice(self._reduced(cut), 2)
+            if self.trusts(cut):
+                return
+            ceiling *= 3
 
     def as_it_stands(self, plan: Plan) -> Iterator[Route]:
         if _discrete_size(plan):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +28,8 @@ class Reduction:
     """The log density of the removed variables given the kept ones, if not that of `conditionals`."""
     marginals: Sequence[Site] = ()
     """Posterior distributions of removed variables, where they have a closed form."""
+    safe_up_to: float = math.inf
+    """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
     is_exact: bool = True
     """False for a change of coordinates, whose noise stays among the variables of the smaller model."""
 

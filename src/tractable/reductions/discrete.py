@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.expressions import Array, Node, Symbol
+from tractable.expressions import Array, Node, Symbol, intervals
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
 
@@ -19,14 +20,15 @@ _WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets th
 _TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a factor of their number more
 
 
-def sum_discrete(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def sum_discrete(sites: Sequence[Site], removable: frozenset[Symbol], ceiling: float = math.inf) -> Reduction | None:
+    """A count that may pass `ceiling` is summed only that far, and the draws must then show that it stays low."""
     arrays: dict[str, list[Site]] = {}
     for site in sites:
         support = site.distribution.support
         if site.is_latent and site.variable in removable and support.discrete and not support.rank:
             arrays.setdefault(site.name, []).append(site)
     for pieces in sorted(arrays.values(), key=lambda pieces: -sum(piece.value.size for piece in pieces)):
-        if reduction := sum_over_states(sites, pieces):
+        if reduction := _sum_over_states(sites, pieces, ceiling):
             return reduction
     return None
 
@@ -37,24 +39,21 @@ def sum_discrete_array(sites: Sequence[Site], removable: frozenset[Symbol]) -> R
     return sum_discrete(sites, removable & arrays)
 
 
-def sum_over_states(
-    sites: Sequence[Site], pieces: Sequence[Site], highest: float | None = None
-) -> Reduction | None:
+def _sum_over_states(sites: Sequence[Site], pieces: Sequence[Site], ceiling: float) -> Reduction | None:
     """Remove the pieces of one array, if each term reads one element of it or two neighbours."""
     symbols = variables(pieces)
     involved = touching(sites, symbols)
-    lowest = min(symbol.bounds.low for symbol in symbols)
-    count = (max(symbol.bounds.high for symbol in symbols) if highest is None else highest) - lowest + 1
+    lowest, highest = min(s.bounds.low for s in symbols), max(s.bounds.high for s in symbols)
+    count = min(highest, ceiling) - lowest + 1
     rows = sum(site.log_density.size for site in involved)
-    if count * rows > _MOST_CELLS or any(
-        bounds_depend_on(s, frozenset(symbols)) for s in involved if s not in pieces
-    ):
+    if not 0 < count * rows <= _MOST_CELLS or any(bounds_depend_on(s, frozenset(symbols)) for s in involved if s not in pieces):
         return None
     states = lowest + np.arange(int(count))
     for order in "CF"[: 1 + (len(pieces[0].naming.shape) > 1)]:
         tables = _Tables([site.guarded_log_density for site in involved], _numbering(pieces, order), states)
         if tables.reach <= 0 or (tables.reach == 1 and count**2 * rows <= _MOST_CELLS):
-            return (_chain if tables.reach == 1 else _independent)(sites, tables)
+            reduction = (_chain if tables.reach == 1 else _independent)(sites, tables)
+            return replace(reduction, safe_up_to=0.6 * ceiling) if ceiling < highest else reduction
     return None
 
 
@@ -124,7 +123,7 @@ def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
 
 def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
     table, removed = tables.singles(), list(tables.numbering)
-    posterior = dist.Categorical(logits=ex.matrix_transpose(table), first=int(tables.states[0]))
+    posterior = dist.Categorical(logits=ex.matrix_transpose(ex.maximum(table, -intervals.HUGE)), first=int(tables.states[0]))
     whole = Symbol(removed[0].name, (tables.length,), posterior.support.bounds)
     return Reduction(
         sites=merged(sites, removed, [ex.logsumexp(table, 0), *tables.untouched]),

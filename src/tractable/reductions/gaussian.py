@@ -16,7 +16,8 @@ from tractable.expressions import Node, Symbol
 from tractable.expressions.affine import NotAffineError, not_affine_in
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, merged, touching
-from tractable.reductions.elimination import Elimination, FillsInError
+from tractable.reductions.elimination import Elimination
+from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.gram import GaussianFactor, gram
 
 _DEEPEST_SHIFT = 4

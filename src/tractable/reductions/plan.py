@@ -25,7 +25,10 @@ _TOLERANCE = 2e-3  # in the log density: above the worst rounding that we allow,
 
 
 class WrongReductionError(UnreliableError):
-    pass
+    def __init__(self, message: str, step: Reduction | None) -> None:
+        super().__init__(message)
+        self.step = step
+        """No plan that has this step can be trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +70,17 @@ class Plan:
         for step in reversed(self.steps):
             step.draw_back(values, count, rng)
 
-    def verify(self, values: Values, reduced_density: Array) -> float:
-        """Check `joint = reduced * conditionals` at some full draws, and return the largest gap in logs.
+    def verify(self, draws: Values, reduced_density: Array, rows: Array | slice = slice(None)) -> float:
+        """Check `joint = reduced * conditionals` at these rows of the draws, and return the largest gap in logs.
 
         The joint is the model as written, with no rewriting of any kind; the reduced density is what
         the method saw.
         """
         sites, steps = self._rewritten
+        for step in (step for step in steps if step.safe_up_to < np.inf):
+            if any(draws[symbol].max() > step.safe_up_to for symbol in step.removed):
+                raise WrongReductionError(f"the sum over {step.removed[0].name} was cut too short", step)
+        values = {symbol: x[rows] for symbol, x in draws.items()}
         nodes = [joint_log_density(sites), *(step.conditional_density for step in steps)]
         joint, *conditionals = ex.evaluate(nodes, values, len(reduced_density))
         with np.errstate(invalid="ignore"):
@@ -82,7 +89,7 @@ class Plan:
                 return float(gaps.max())
         removed = listing(names(symbol for step in steps for symbol in step.removed)) or "repeated rows"
         raise WrongReductionError(
-            f"the reduction of {removed} failed its check: the log density is off by {gaps.max():.3g}"
+            f"the reduction of {removed} failed its check: the log density is off by {gaps.max():.3g}", steps[-1] if steps else None
         )
 
 

@@ -1,0 +1,133 @@
+"""The order in which to eliminate the latents of a sparse Gaussian, worked out from its pattern alone.
+
+Latents with many neighbours form a dense *border*. The others go in rounds, each of which removes a
+set with no link among its members. Groups take a round for each effect, a nested design one for each
+level, and a chain about log2 of its length (cyclic reduction).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.reductions.gram import Gram, number
+
+_ALWAYS_DENSE = 12
+_MOST_PAIRS = 2e7
+_MOST_ROUNDS = 60
+
+
+class FillsInError(Exception):
+    pass
+
+
+class Round(NamedTuple):
+    """Latents are numbered among those still there, and links likewise."""
+
+    picked: Array
+    rest: Array
+    is_cut: Array
+    """For each link, whether it ends at a picked latent."""
+    owners: Array
+    """For each cut link, its picked end, numbered among the picked; `others` is its end among the rest."""
+    others: Array
+    pairs: tuple[Array, Array]
+    """Cut links with one owner, whose other ends now become neighbours."""
+    merged: Array
+    """The new number of each uncut link, and then of each pair."""
+
+
+class Order(NamedTuple):
+    border: Array
+    local: Array
+    rounds: list[Round]
+
+
+def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Order:
+    """Raises FillsInError if a point would cost more counted nanoseconds than `most_work`, beyond a linear part."""
+    size = gram.size
+    if size <= _ALWAYS_DENSE:
+        return Order(np.arange(size), np.arange(0), [])
+    linked = (gram.rows != gram.columns) & (gram.rows < size)
+    ends = np.stack(np.divmod(number(gram.rows[linked] * size + gram.columns[linked])[0], size))
+    is_local = _likely_local(ends, sizes)
+    while True:
+        local = np.flatnonzero(is_local)
+        if _dense_work(size - len(local), len(local)) > most_work + 1000 * size:
+            raise FillsInError
+        rounds, stuck = _rounds((np.cumsum(is_local) - 1)[ends[:, is_local[ends].all(0)]], len(local))
+        if not stuck.size:
+            return Order(np.flatnonzero(~is_local), local, rounds)
+        is_local[local[stuck]] = False
+
+
+def _dense_work(border: int, local: int) -> float:
+    return 0.03 * border**3 + 4 * border**2 + local * (border + 1) * (3 + 0.06 * border)
+
+
+def _likely_local(ends: Array, sizes: Sequence[int]) -> Array:
+    """Whole variables go to the border, the best connected first, for as long as that saves work."""
+    size = sum(sizes)
+    degrees = np.bincount(ends.ravel(), minlength=size)
+    variable = np.repeat(np.arange(len(sizes)), sizes)
+    usual = (np.bincount(variable, degrees) / sizes)[variable]
+    order = np.argsort(-np.where(degrees > 8 * usual, degrees, usual), kind="stable")
+    rank = np.argsort(order)
+    first_end = rank[ends].min(0)
+
+    def work(border: int) -> float:
+        left = np.bincount(ends[:, first_end >= border].ravel(), minlength=size).astype(float)
+        return _dense_work(border, size - border) + float(4 * left @ (left + border + 2) + 300 * left.max())
+
+    splits = {0, size, *(np.flatnonzero(np.diff(variable[order]))[:64] + 1).tolist()}
+    return rank >= min(sorted(splits), key=work)
+
+
+def _rounds(ends: Array, count: int) -> tuple[list[Round], Array]:
+    """Also gives the latents that are left once the graph has grown too dense for rounds to pay."""
+    rounds: list[Round] = []
+    alive = np.arange(count)
+    while count := len(alive):
+        chosen = _unlinked_set(ends, count)
+        if len(rounds) >= _MOST_ROUNDS or (chosen.mean() < 0.1 and ends.size > 12 * count):
+            break
+        renumbered = np.where(chosen, np.cumsum(chosen), np.cumsum(~chosen)) - 1
+        is_cut = chosen[ends].any(0)
+        owners, others = renumbered[np.where(chosen[ends[0]], ends, ends[::-1])[:, is_cut]]
+        a, b = _pairs_within(owners)
+        high, low = np.hstack([renumbered[ends[:, ~is_cut]], np.sort([others[a], others[b]], axis=0)[::-1]])
+        keys, merged = number(high * count + low)
+        rounds.append(Round(np.flatnonzero(chosen), np.flatnonzero(~chosen), is_cut, owners, others, (a, b), merged))
+        ends, alive = np.stack(np.divmod(keys, count)), alive[~chosen]
+    return rounds, alive
+
+
+def _unlinked_set(ends: Array, count: int) -> Array:
+    """A large set with no link inside it, of low degrees so that little fills in (after Luby 1986)."""
+    degrees, index = np.bincount(ends.ravel(), minlength=count), np.arange(1, count + 1)
+    # Among equals, odd positions go first: on a chain that takes every other element.
+    rank = np.argsort(np.lexsort((index * 0.618034 % 1, index & -index, np.maximum(degrees, 2))))
+    chosen, open_ = np.zeros(count, dtype=bool), degrees <= 2 * degrees.min() + 4
+    for _ in range(4):
+        live = ends[:, open_[ends].all(0)]
+        winners = open_.copy()
+        winners[np.where(rank[live[0]] > rank[live[1]], *live)] = False
+        chosen |= winners
+        open_ &= ~winners
+        open_[ends[::-1][winners[ends]]] = False
+    return chosen
+
+
+def _pairs_within(groups: Array) -> tuple[Array, Array]:
+    """Every pair of positions that hold the same group."""
+    order = np.argsort(groups, kind="stable")
+    before = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    if before.sum() > _MOST_PAIRS:
+        raise FillsInError
+    later = np.repeat(np.arange(len(order)), before)
+    return order[later], order[
+        later - 1 - (np.arange(len(later)) - np.repeat(np.cumsum(before) - before, before))
+    ]
