@@ -210,6 +210,18 @@ class Posterior:
         value, error = (x.reshape(values.shape[1:]) for x in (found.mean, error))
         return Estimate(value, error) if value.ndim else Estimate(float(value), float(error))  # type: ignore[arg-type]
 
+    def predict(
+        self, new_data: Any = None, kind: str = "observation", *, seed: int | None = None
+    ) -> Mapping[str, Array]:
+        """Predictive draws of the observed variables by name, of shape `(draws, *shape)`, aligned with `post[...]`.
+
+        `kind="mean"` gives the expected value under each draw.
+        """
+        from tractable.results.replication import outcomes, replicate
+
+        rng = np.random.default_rng(seed)
+        return replicate(self.model, outcomes(self.model), self._values, self.draws, kind, rng)
+
     def explain(self) -> explanation.Text:
         """The factorisation, the crude estimates, what was integrated out and why, the method and the checks."""
         return explanation.explain(self)
