@@ -60,7 +60,7 @@ def anchors_of(target: Target, goal: Goal, rng: np.random.Generator) -> list[Com
     modes = target.modes
     if not modes:
         return clusters_of(target, goal, rng).components
-    # No draw would show a missed mode, and in several dimensions tempering finds some that a scatter does not.
+    # No draw would show a missed mode, and in several dimensions tempering finds some that a scatter misses.
     if 2 < target.dimension <= _MOST_SEARCHED and not target.is_log_concave:
         known = TMixture.around(modes).components + clusters_of(target, goal, rng).components
         modes = climb(target, np.array([component.centre for component in known])) or modes

@@ -27,9 +27,9 @@ from tractable.methods.particles import Memory, Move, Particles, Path
 from tractable.methods.proposals import TMixture
 from tractable.methods.target import Target
 
+MOST_DIMENSIONS = 150
 _MOST_STAGES = 400
 _MIXED, _FORGOTTEN = 0.3, 0.05  # correlations at which moves stop: on the way, and at the end
-_FEWEST_MOVES = 4
 _MOST_DRIFT = 0.25
 _MOST_SETTLINGS = 4
 _REPLICATES, _MOST_REPLAYS = 32, 30
@@ -92,6 +92,11 @@ class Tempering:
     def __init__(
         self, target: Target, goal: Goal, count: int, retain: float, rng: np.random.Generator
     ) -> None:
+        if target.dimension > MOST_DIMENSIONS:
+            raise MethodFailedError(
+                f"particles that use no gradient barely move in {target.dimension:,} dimensions. "
+                'Use method="nuts" or "gibbs", or keep= fewer variables'
+            )
         self.path, self.goal, self.rng = Path(target, goal, rng), goal, rng
         self.particles, share = self.path.start(count)
         self.stages: list[Stage] = []
@@ -109,10 +114,10 @@ class Tempering:
             log_weights = step * self.particles.log_ratios
             self.log_increments.append(float(logsumexp(log_weights)) - math.log(len(log_weights)))
             self.particles = self.particles.taken(resample(log_weights, count, rng))
-            moves, _ = self._mix(temperature, _MIXED, 10 + 3 * target.dimension)
+            moves, _ = self._mix(temperature, _MIXED, 4, 10 + 3 * target.dimension)
             self.stages.append(Stage(temperature, moves))
 
-    def _mix(self, temperature: float, limit: float, most: int) -> tuple[list[Move], Memory]:
+    def _mix(self, temperature: float, limit: float, fewest: int, most: int) -> tuple[list[Move], Memory]:
         """Move the particles until their correlation with where they began is below the limit."""
         self.mixture = _fitted(self.particles.points)
         jump = partial(self.path.jump, temperature, self.path.defended(self.mixture))
@@ -124,7 +129,7 @@ class Tempering:
                 moves.append(partial(self.path.walk, temperature, self.mixture, self.scale))
                 self.particles, walked = moves[-1](self.particles)
                 self.scale = min(max(self.scale * math.exp(2 * (walked - 0.3)), 1e-6), 5)
-            if len(moves) >= _FEWEST_MOVES and memory.correlation(self.particles) <= limit:
+            if len(moves) >= fewest and memory.correlation(self.particles) <= limit:
                 break
         return moves, memory
 
@@ -134,10 +139,10 @@ class Tempering:
         evaluations, unknown = path.evaluations, path.unknown
         for attempt in range(_MOST_SETTLINGS):
             self.goal.progress("Moving the particles", attempt / _MOST_SETTLINGS)
-            _, memory = self._mix(1, _FORGOTTEN, 40 + 10 * path.target.dimension)
+            # Tails that no particle has reached show in no correlation, and take many moves to fill.
+            _, memory = self._mix(1, _FORGOTTEN, 24, 40 + 10 * path.target.dimension)
             drift, correlation = memory.drift(self.particles), arrival.correlation(self.particles)
-            # A second fit reaches further into tails that the first particles had missed.
-            if attempt and drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:
+            if attempt and drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:  # the second fit sees those
                 break
         checks = [
             Check(
