@@ -46,7 +46,8 @@ from tractable.distributions import (
 from tractable.errors import InputError, UnreliableError
 from tractable.frontends.bugs import bugs
 from tractable.frontends.density import density, interval, positive, real
-from tractable.frontends.python import AR, Factor, RandomWalk, model, scan
+from tractable.frontends.formula import formula
+from tractable.frontends.python import AR, Factor, RandomWalk, logsumexp, model, scan, softmax
 from tractable.methods import (
     ARS,
     NUTS,
@@ -137,10 +138,13 @@ __all__ = [
     "crosscheck",
     "density",
     "fit",
+    "formula",
     "interval",
+    "logsumexp",
     "model",
     "positive",
     "real",
     "scan",
     "simulate",
+    "softmax",
 ]

@@ -46,7 +46,7 @@ def register(commands: Any) -> None:
 def run(options: argparse.Namespace) -> str:
     with progress_bar() as progress:
         check = crosscheck(
-            read_model(options.model),
+            read_model(options),
             read_data(options),
             methods=options.method,
             ess=options.ess,

@@ -8,24 +8,25 @@ import math
 import time
 from typing import Any
 
-from tractable.cli.models import read_model
+from tractable.cli.models import add_formula_options, read_model
 from tractable.cli.progress import progress_bar
 from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.methods import METHODS
 from tractable.planner import fit
-from tractable.results import tables
+from tractable.results import explanation, tables
 
 _EXAMPLES = """examples:
   tractable fit schools.bug schools.json
   tractable fit models.py:radon radon.csv --var mu --var sigma --explain
+  tractable fit "y ~ x + (1 | g)" data.csv --family poisson --prior "x=Normal(0, 1)"
   tractable fit coin.bug coin.json --method grid --evidence --json
 """
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     """The arguments that every command shares."""
-    parser.add_argument("model", metavar="MODEL", help="a BUGS file, or file.py:function")
+    parser.add_argument("model", metavar="MODEL", help="a BUGS file, file.py:function, or a formula")
     parser.add_argument("data", metavar="DATA", nargs="?", help="a CSV, JSON, Excel, Parquet or R dump file")
     parser.add_argument(
         "--ess", type=float, default=1000, help="effective draws of every parameter (default 1000)"
@@ -35,6 +36,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         "--var", action="append", metavar="NAME", help="report this variable; may be repeated"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+    add_formula_options(parser)
     reading = parser.add_argument_group("reading DATA, where the file does not settle it")
     reading.add_argument("--decimal", choices=[".", ","], help="the decimal mark")
     reading.add_argument("--sheet", help="the sheet of a workbook")
@@ -58,6 +60,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
     )
+    parser.add_argument("--max-seconds", type=float, help="give up after this long")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
         "--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)"
@@ -86,9 +89,9 @@ def run(options: argparse.Namespace) -> str:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
     start = time.perf_counter()
     with progress_bar() as progress:
-        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep")}
+        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")}
         post = fit(
-            read_model(options.model), read_data(options), report=options.var, progress=progress, **settings
+            read_model(options), read_data(options), report=options.var, progress=progress, **settings
         )
         table = post.table(prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
@@ -108,4 +111,5 @@ def run(options: argparse.Namespace) -> str:
     ]
     if options.evidence:
         parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
-    return "\n\n".join([*parts, *([post.explain()] if options.explain else [])])
+    parts.append(post.explain() if options.explain else explanation.as_sections(post.model.notes))
+    return "\n\n".join(filter(None, parts))

@@ -1,8 +1,11 @@
-"""The MODEL argument: a BUGS file, or `file.py:function`."""
+"""The MODEL argument: a BUGS file, `file.py:function` or a formula."""
 
 from __future__ import annotations
 
+import argparse
 import contextlib
+import os
+import re
 import runpy
 import sys
 import traceback
@@ -14,15 +17,52 @@ from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
 from tractable.frontends import python
 from tractable.frontends.bugs import bugs
+from tractable.frontends.formula import formula
+from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
 
 
-def read_model(argument: str) -> ModelSource:
+def add_formula_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("when MODEL is a formula")
+    group.add_argument("--family", help=f"{', '.join(FAMILIES)} (default normal)")
+    group.add_argument("--link", help="in place of the family's usual link")
+    group.add_argument(
+        "--prior", action="append", metavar="NAME=PRIOR", help='as in "x=Normal(0, 1)"; may be repeated'
+    )
+    group.add_argument("--drop-missing", action="store_true", help="leave out rows that lack a predictor")
+
+
+def read_model(options: argparse.Namespace) -> ModelSource:
+    argument = options.model
     path, _, name = argument.rpartition(":")
     if not path.endswith(".py"):
         path, name = argument, ""
+    if "~" in argument and not argument.startswith("~/") and not os.path.isfile(path):
+        settings = {"link": options.link, "priors": _priors(options.prior or [])}
+        return formula(
+            argument, family=options.family or "normal", drop_missing=options.drop_missing, **settings
+        )
+    if options.family or options.link or options.prior or options.drop_missing:
+        raise InputError(
+            f"--family, --link, --prior and --drop-missing are for a formula, which '{path}' is not."
+        )
     return _from_python(Path(path), name) if path.endswith(".py") else bugs(Path(path))
+
+
+def _priors(arguments: list[str]) -> dict[str, str]:
+    priors: dict[str, str] = {}
+    for argument in arguments:
+        # Both sides may hold = between brackets, as in "ns(x, df=3)=Normal(0, scale=2)".
+        signs = (sign.start() for sign in re.finditer("[=~]", argument))
+        place = next((i for i in signs if argument.count("(", 0, i) == argument.count(")", 0, i)), 0)
+        name = argument[:place].strip()
+        if not name or name in priors:
+            raise InputError(
+                f"--prior is '{argument}', but must be like 'x=Normal(0, 1)', once for each name."
+            )
+        priors[name] = argument[place + 1 :]
+    return priors
 
 
 def _from_python(path: Path, name: str) -> ModelSource:

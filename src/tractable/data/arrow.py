@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tractable.data import spelling
 from tractable.data.cells import Cells, Positions
-from tractable.data.column import Column
+from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
 from tractable.errors import InputError
 
@@ -111,7 +111,10 @@ def read_parquet(content: bytes, source: str) -> Dataset:
 
 
 def _column(name: str, values: pa.ChunkedArray) -> Column:
+    declared = None
     if pa.types.is_dictionary(values.type):
+        levels = (level for chunk in values.chunks for level in chunk.dictionary.to_pylist())
+        declared = Declared(list(dict.fromkeys(levels)), values.type.ordered)
         values = values.cast(values.type.value_type)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-    return Column(name, ArrowText(values) if is_text else Cells(values))
+    return Column(name, ArrowText(values) if is_text else Cells(values), declared=declared)

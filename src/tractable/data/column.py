@@ -7,10 +7,10 @@ import numbers
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,13 @@ def _row_in_memory(row: int) -> str:
     return f"row {row + 1} (index {row})"
 
 
+class Declared(NamedTuple):
+    """The categories that the source lists for a column, as a pandas categorical or an R factor does."""
+
+    levels: Iterable[Any]
+    is_ordered: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Column:
     """A named scalar or array of any rank. Each conversion happens once, on first use."""
@@ -34,6 +41,7 @@ class Column:
     cells: Cells
     decimal: spelling.DecimalMark = spelling.DecimalMark()  # noqa: RUF009 (a tuple)
     describe_row: Callable[[int], str] = _row_in_memory
+    declared: Declared | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,12 +73,27 @@ class Column:
         """Where there is no value, whether the column holds numbers or words."""
         if self._numeric is not None:
             return np.isnan(self.numbers())
+        return self._absent[self._distinct[1]].reshape(self.shape)
+
+    def levels(self) -> tuple[list[str], Positions]:
+        """The labels that occur, and each cell's place among them, or -1 where it is missing.
+
+        They come in the declared order, or else by value if all are numbers, or else sorted as text.
+        """
         values, codes = self._distinct
+        texts = [None if absent else _spell(value) for value, absent in zip(values, self._absent)]
+        if (unfit := np.array([text is None for text in texts]) & ~self._absent).any():
+            self._refuse(unfit[codes], _why_unfit(values[unfit.argmax()]))
         readings, unread = self._readings
-        absent = np.isnan(readings) & ~unread
-        if self.is_text:
-            absent &= [not isinstance(value, str) or value.strip() in spelling.BLANKS for value in values]
-        return absent[codes].reshape(self.shape)
+        by_value = not np.isnan(readings[~self._absent]).any() and not unread.any()
+        ranks = dict(zip(texts, readings.tolist())) if by_value else {}
+        if self.declared:
+            ranks = {_spell(level): rank for rank, level in enumerate(self.declared.levels)}
+        found = sorted(
+            {text for text in texts if text is not None}, key=lambda text: (ranks.get(text, 0), text)
+        )
+        places = {text: place for place, text in enumerate(found)}
+        return found, np.array([-1 if text is None else places[text] for text in texts], dtype=np.intp)[codes]
 
     def take_rows(self, positions: Positions) -> Column:
         """These rows alone. Messages go on naming rows as the source counts them."""
@@ -90,6 +113,15 @@ class Column:
     @cached_property
     def _distinct(self) -> tuple[list[Any], Positions]:
         return self.cells.distinct()
+
+    @cached_property
+    def _absent(self) -> NDArray[np.bool_]:
+        """For each distinct value."""
+        readings, unread = self._readings
+        absent = np.isnan(readings) & ~unread
+        if absent.any() and self.is_text:
+            absent &= [not isinstance(x, str) or x.strip() in spelling.BLANKS for x in self._distinct[0]]
+        return absent
 
     @cached_property
     def _mark(self) -> str | None:

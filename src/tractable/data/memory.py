@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tractable.data.cells import Cells
-from tractable.data.column import Column
+from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
 from tractable.errors import InputError
 
@@ -42,4 +42,12 @@ def from_frame(frame: Any) -> Dataset:
 
 def _column(name: object, values: object) -> Column:
     name = str(name).strip()
-    return replace(values, name=name) if isinstance(values, Column) else Column(name, Cells(values))
+    if isinstance(values, Column):
+        return replace(values, name=name)
+    return Column(name, Cells(values), declared=_declared(getattr(values, "dtype", None)))
+
+
+def _declared(dtype: Any) -> Declared | None:
+    if str(dtype) == "category":  # pandas
+        return Declared(dtype.categories, bool(dtype.ordered))
+    return Declared(dtype.categories, True) if str(dtype).startswith("Enum(") else None  # Polars

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tractable.data.cells import Cells
+from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
 from tractable.data.memory import from_mapping
 from tractable.data.r_syntax import Call, Parser
@@ -103,7 +105,8 @@ class _Evaluator:
         values = _c(data)
         if (levels := attributes.get("levels", attributes.get(".Label"))) is not None:
             by_code = dict(enumerate(_c(levels), start=1))
-            values = _c([None if code is None else by_code[code] for code in values])
+            labels = [None if code is None else by_code[code] for code in values]
+            return Column("", Cells(labels), declared=Declared(list(by_code.values()), "ordered" in classes))
         if (dimensions := attributes.get("dim", attributes.get(".Dim"))) is None:
             return values
         by_row, by_column = _shaped(values, dimensions, "C"), _shaped(values, dimensions, "F")

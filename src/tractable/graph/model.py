@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -193,6 +193,8 @@ class Quantity:
     is_parameter: bool = False
     listed: Array | None = None
     """The flat positions that a summary lists, if not all: observed and undefined elements are left out."""
+    is_auxiliary: bool = False
+    """Whether it only serves to define others, so that a summary leaves it out unless asked."""
 
     @cached_property
     def places(self) -> Array:
@@ -211,6 +213,8 @@ class Model:
     quantities: Mapping[str, Quantity]
     audit: Callable[[Mapping[Symbol, Array] | None], None] = lambda draws: None
     """Given the draws, or None if there are none, raises InputError for a fault that only they can show."""
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What the front end chose for the user, such as default priors: lines under headings."""
 
     @property
     def proper(self) -> bool:
@@ -237,7 +241,7 @@ class Model:
         return [
             name
             for name, q in self.quantities.items()
-            if q.is_parameter or (q.node.symbols and is_shown(q.node))
+            if not q.is_auxiliary and (q.is_parameter or (q.node.symbols and is_shown(q.node)))
         ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -136,12 +136,17 @@ def explain(post: Posterior) -> Text:
     method += [f"{headline(record)}.", *filter(None, [record.answer.approximation])]
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
+        **post.model.notes,
         "Factorisation": list(_factorisation(record.plan)),
         "Crude estimates": list(_crude(post)),
         "Reductions": reductions or ["None applies."],
         "Method": method,
         "Checks": [*checks, *filter(None, [post.table().note])],
     }
+    return as_sections(sections)
+
+
+def as_sections(sections: Mapping[str, Sequence[str]]) -> Text:
     blocks = [
         "\n".join(
             [

@@ -1,0 +1,90 @@
+"""Regression models as formulas, in the notation of lme4 and brms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tractable.data import Dataset
+from tractable.distributions.base import Distribution
+from tractable.errors import InputError
+from tractable.frontends.formula.builder import Builder, free_parameters
+from tractable.frontends.formula.families import FAMILIES, choose
+from tractable.frontends.formula.frame import Frame, Learnt, require_columns
+from tractable.frontends.formula.priors import Prior, Priors, read_prior
+from tractable.frontends.formula.terms import Statement, statement
+from tractable.frontends.formula.tree import columns
+from tractable.graph import Model, listing
+
+__all__ = ["FormulaModel", "Learnt", "formula"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaModel:
+    text: str
+    statement: Statement
+    family: str
+    link: str
+    priors: Mapping[str, Prior]
+    drop_missing: bool
+
+    def build(self, data: Dataset, *, simulating: bool = False, learnt: Learnt | None = None) -> Model:
+        """The graph for these rows.
+
+        An empty `learnt` is filled with what they teach. With one that other rows have filled, the graph has
+        the variables and priors that it had for those, and each group's new levels follow its old ones.
+        """
+        if not simulating:
+            require_columns(data, columns(self.statement.response))
+        learnt = {} if learnt is None else learnt
+        frame = Frame(data, self.statement.inputs, self.statement.outputs, self.drop_missing, learnt)
+        return Builder(self.statement, self.family, self.link, frame, Priors(self.priors), simulating).model()
+
+    def __repr__(self) -> str:
+        return f"<formula {self.text}, {self.family} family, {self.link} link>"
+
+
+def formula(
+    text: str | Sequence[str],
+    *more: str,
+    family: str = "normal",
+    link: str | None = None,
+    priors: Mapping[str, Distribution | str | float] | None = None,
+    drop_missing: bool = False,
+) -> FormulaModel:
+    """A regression model, such as `"Reaction ~ Days + (Days | Subject)"`.
+
+    Further formulas, such as `"sigma ~ x"`, are for the family's other parameters; they may also follow
+    a semicolon. `priors` replaces default priors by name, each with a distribution, its text, or a number
+    that fixes the parameter. `drop_missing` leaves out the rows that lack a predictor.
+    """
+    from tractable.frontends.formula.parser import parse
+
+    texts = [*(text if isinstance(text, list | tuple) else [text]), *more]
+    for part in texts:
+        if not isinstance(part, str):
+            raise InputError(
+                f"A formula is text, such as 'y ~ x', not a {type(part).__name__}. Data go to tr.fit."
+            )
+    if not isinstance(priors, Mapping | None):
+        raise InputError(f"priors is {priors!r}, but must go by name, as in priors={{'x': tr.Normal(0, 1)}}.")
+    whole = "; ".join(map(str, texts))
+    stated, (family, link) = statement(parse(whole, "The formula")), choose(family, link)
+    _check_against_family(stated, family)
+    given = {str(name): read_prior(name, prior) for name, prior in (priors or {}).items()}
+    return FormulaModel(whole, stated, family, link, given, drop_missing)
+
+
+def _check_against_family(stated: Statement, family: str) -> None:
+    for addition in sorted(stated.additions.keys() - {"sigma", "upper", *FAMILIES[family].additions}):
+        suited = [f"'{name}'" for name, other in FAMILIES.items() if addition in other.additions]
+        call = "trials" if addition == "n" else addition
+        raise InputError(f"The {family} family takes no {call}(). Those that do are {listing(suited)}.")
+    if not isinstance(stated.additions.get("sigma", True), bool):
+        raise InputError("In se(s, sigma=...), sigma must be TRUE or FALSE.")
+    free = free_parameters(stated, family)
+    for name in (name for name in stated.others if name not in free):
+        raise InputError(
+            f"There is a formula for '{name}', which is not a parameter of this {family} model. "
+            f"A second formula can be for {' or '.join(free) or 'nothing here'}."
+        )

@@ -1,0 +1,89 @@
+"""A formula's variables: their names, their order in a summary, and the list of their priors."""
+
+from __future__ import annotations
+
+import copy
+import enum
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.expressions import Node, Shape
+from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.python.builder import Graph
+from tractable.graph import Model
+
+
+class Kind(enum.IntEnum):
+    """In the order in which a summary lists them."""
+
+    COEFFICIENT = enum.auto()
+    FAMILY = enum.auto()
+    SPREAD = enum.auto()
+    EFFECT = enum.auto()
+    RESPONSE = enum.auto()
+
+
+class Declarations:
+    def __init__(self, priors: Priors, reserved: Iterable[str], simulating: bool) -> None:
+        self.priors, self.graph = priors, Graph(simulating)
+        self._taken = set(reserved)
+        self._places: dict[str, tuple[Kind, int]] = {}
+        self._notes: dict[str, str] = {}
+
+    def name(self, wanted: str, kind: Kind) -> str:
+        """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""
+        while wanted in self._taken and kind is not Kind.FAMILY:
+            wanted = f"{'y' if kind is Kind.RESPONSE else 'b'}_{wanted}"
+        self._taken.add(wanted)
+        self._places[wanted] = kind, len(self._places)
+        return wanted
+
+    def declare(
+        self,
+        name: str,
+        value: Prior | Node,
+        shape: Shape = (),
+        labels: Sequence[str] | None = None,
+        **placement: Any,
+    ) -> Node:
+        """A variable with this prior, or a name for this value. Summaries list only claimed names."""
+        if isinstance(value, Distribution):
+            value = copy.copy(value)
+            value.placement = {"shape": shape, **placement}  # type: ignore[typeddict-item]
+        elif not isinstance(value, Node):
+            value = ex.broadcast(value, shape)
+        self.graph.declare(name, value, None if labels is None else np.array(labels))
+        return self.graph.quantities[name].node
+
+    def note(self, name: str, prior: Prior, remark: str = "") -> None:
+        relation = f"~ {prior!r}" if isinstance(prior, Distribution) else f"= {prior:g}"
+        self._notes[name] = f"{name} {relation}{', ' * bool(remark)}{remark}"
+
+    def positive(self, name: str, default: Distribution, upper: float | None = None) -> Node:
+        """One positive number, under the user's prior if there is one."""
+        given = self.priors.get(name)
+        prior = default if given is None else confined(name, given, upper)
+        self.note(name, prior, "" if given is None else "as given")
+        return self.declare(name, prior)
+
+    def model(self, data_notes: Sequence[str]) -> Model:
+        self.priors.refuse_unused()
+        quantities = self.graph.quantities
+
+        def place(name: str) -> tuple[Kind, int]:
+            return self._places.get(
+                name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0)
+            )
+
+        ordered = {
+            name: replace(quantities[name], is_auxiliary=name not in self._places)
+            for name in sorted(quantities, key=place)
+        }
+        priors = [self._notes[name] for name in sorted(self._notes, key=place)]
+        notes = {"Data": list(dict.fromkeys(data_notes)), "Priors": priors}
+        return replace(self.graph.model(), quantities=ordered, notes=notes)

@@ -1,0 +1,163 @@
+"""Terms to columns of numbers.
+
+Each term is *centred*: what the simpler terms in its own variables can explain is taken out of it. So `x`
+loses its mean, and `x:z` its regression on 1, `x` and `z`. Shifting a predictor leaves such columns as
+they were, and so also any prior that is stated for their coefficients.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.terms import Term, name_of
+from tractable.frontends.formula.tree import columns, spell
+from tractable.graph import listing
+
+MOST_COLUMNS = 5000
+MOST_ENTRIES = 2 * 10**8
+_ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
+_ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
+
+
+class Block(NamedTuple):
+    """The columns of one term."""
+
+    term: Term
+    labels: list[str] | None
+    """None for a single column of numbers."""
+    values: Array
+    """Of shape (columns, rows), centred."""
+    spread: Array
+    """Each column's root mean square in the training rows; 1 for the constant term."""
+    loadings: dict[Term, Array]
+    """For each simpler term, what was taken out: a row for each of its columns, a column for each of ours."""
+    is_constant: bool
+    """Whether the columns add up to 1, as the intercept does, or a factor in a formula without one."""
+
+
+def design(frame: Frame, terms: list[Term], context: str, *, centred: bool = True) -> list[Block]:
+    """A block for each term, after those that it is centred on. `context` tells apart a model's designs."""
+    constant = next((term for term in terms if all(map(frame.is_factor, term))), None)
+    blocks: list[Block] = []
+    entries = 0
+    for term in sorted(terms, key=lambda term: term != constant):
+        labels, values = _columns(frame, term, terms[: terms.index(term)], MOST_ENTRIES - entries)
+        entries += values.size
+        own = set(columns(*term))
+        simpler = [b for b in blocks if centred and (b.is_constant or own.issuperset(columns(*b.term)))]
+        key = f"{'centring' if centred else 'columns'} of {name_of(term)} in {context}"
+        blocks.append(_block(frame, key, term, labels, values, simpler, term == constant))
+    return blocks
+
+
+def grouping(frame: Frame, group: Term) -> Factor:
+    """The combinations of levels that occur: those of the training rows first."""
+    levels, codes, _ = frame.factor(group[0], extensible=True)
+    if len(group) == 1:
+        return Factor(levels, codes)
+    for variable in group[1:]:
+        inner = frame.factor(variable, extensible=True)
+        count = len(inner.levels)
+        pairs, codes = np.unique(codes * count + inner.codes, return_inverse=True)
+        levels = [f"{levels[pair // count]}:{inner.levels[pair % count]}" for pair in pairs.tolist()]
+    if len(set(levels)) < len(levels):
+        raise InputError(f"Colons in the labels give two groups of {name_of(group)} one name. Remove them.")
+    known = frame.recall(f"levels of {name_of(group)}", lambda: levels)
+    places = {level: place for place, level in enumerate(dict.fromkeys(known + levels))}
+    return Factor(list(places), np.array([places[level] for level in levels])[codes])
+
+
+def _columns(frame: Frame, term: Term, earlier: list[Term], room: int) -> tuple[list[str] | None, Array]:
+    parts: list[Array] = []
+    axes: list[list[str]] = []
+    for variable in term:
+        if frame.is_factor(variable):
+            levels, codes, _ = frame.factor(variable)
+            if len(levels) < 2:
+                raise InputError(
+                    f"{spell(variable)} is '{levels[0]}' in every row. Take it out of the formula."
+                )
+            # The first level is the reference if the earlier terms already span the rest of this one.
+            rest = set(term) - {variable}
+            first = int(any(rest <= set(t) and all(map(frame.is_factor, set(t) - rest)) for t in earlier))
+            axes.append(levels[first:])
+            _check_size(term, axes, frame.size, room)
+            parts.append((codes == np.arange(first, len(levels))[:, None]).astype(float))
+        else:
+            values = frame.basis(variable)
+            axes += [[str(column + 1) for column in range(len(values))]] if values.ndim > 1 else []
+            _check_size(term, axes, frame.size, room)
+            parts.append(np.atleast_2d(values))
+    product = parts[0] if parts else np.ones((1, frame.size))
+    for part in parts[1:]:
+        product = (product[:, None] * part).reshape(-1, frame.size)
+    return [",".join(labels) for labels in itertools.product(*axes)] if axes else None, product
+
+
+def _check_size(term: Term, axes: list[list[str]], rows: int, room: int) -> None:
+    if (count := math.prod(map(len, axes))) > MOST_COLUMNS or count * rows > room:
+        raise InputError(
+            f"{name_of(term)} needs {count:,} columns of {rows:,} rows. The limits are {MOST_COLUMNS:,} "
+            f"a term and {MOST_ENTRIES:,} numbers in all. Many levels suit a group term, as in (1 | g)."
+        )
+
+
+def _block(
+    frame: Frame,
+    key: str,
+    term: Term,
+    labels: list[str] | None,
+    values: Array,
+    simpler: list[Block],
+    is_constant: bool,
+) -> Block:
+    def centre(slopes: Array) -> Array:
+        return values - np.dot(slopes.T, others) if simpler else values
+
+    def learn() -> dict[str, Any]:
+        slopes = np.empty((0, len(values)))
+        if simpler:
+            sizes = np.concatenate([block.spread for block in simpler])[:, None]
+            slopes = (
+                np.linalg.lstsq(others @ others.T / sizes / sizes.T, others @ values.T / sizes)[0] / sizes
+            )
+        left = centre(slopes)
+        gram = left @ left.T
+        kept = _independent(gram, _ROUNDING**2 * np.einsum("ij,ij->i", values, values))
+        spread = np.ones(len(gram)) if is_constant else np.sqrt(np.diag(gram) / frame.size)
+        return {"slopes": slopes, "kept": kept, "spread": spread[kept]}
+
+    others = np.vstack([values[:0], *(block.values for block in simpler)])
+    learnt = frame.recall(key, learn)
+    slopes, kept = np.array(learnt["slopes"]).reshape(-1, len(values)), np.array(learnt["kept"])
+    if not kept.any():
+        names = listing([name_of(block.term) for block in simpler if block.term])
+        fault = f"adds nothing to {names}" if names else "does not vary"
+        raise InputError(
+            f"{name_of(term)} {fault}, so it has no effect to estimate. Take it out of the formula."
+        )
+    values = centre(slopes)
+    if labels and not kept.all():
+        lost = [f"{name_of(term)}[{label}]" for label in itertools.compress(labels, ~kept)]
+        frame.notes.append(f"Left out, since no row tells them from other coefficients: {listing(lost)}.")
+        labels, values = list(itertools.compress(labels, kept)), values[kept]
+    edges = np.cumsum([len(block.values) for block in simpler], dtype=int)
+    loadings = dict(zip((block.term for block in simpler), np.split(slopes[:, kept], edges)))
+    return Block(term, labels, values, np.array(learnt["spread"]), loadings, is_constant)
+
+
+def _independent(gram: Array, floors: Array) -> Array:
+    """The columns that are not combinations of earlier ones, by a Cholesky factor that skips the rest."""
+    root = np.zeros_like(gram)
+    for j in range(len(gram)):
+        left = gram[j, j:] - root[:j, j] @ root[:j, j:]
+        if left[0] > max(floors[j], _ALIASED * gram[j, j]):
+            root[j, j:] = left / math.sqrt(left[0])
+    return np.asarray(np.diag(root) > 0)

@@ -1,0 +1,145 @@
+"""The response's families, with brms's parameters: the predictor gives the mean, and the rest are named."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.distributions.wrapping import log_probability
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array, Node
+
+WIDTH = 2.5
+"""A default prior's scale, in typical changes of what it describes."""
+
+
+class Values(NamedTuple):
+    """What a response may be. `rule` completes "it must be ..."."""
+
+    rule: str
+    contains: Callable[[Array], Array]
+
+
+REALS = Values("a number", np.isfinite)
+POSITIVES = Values("above 0", lambda y: y > 0)
+PROPORTIONS = Values("above 0 and below 1", lambda y: (y > 0) & (y < 1))
+COUNTS = Values("a whole number, at least 0", lambda y: (y >= 0) & (y == np.floor(y)))
+BINARY = Values("0 or 1", lambda y: (y == 0) | (y == 1))
+CATEGORIES = Values("a category", COUNTS.contains)
+
+
+class Parameter(NamedTuple):
+    """Given the size of the response's changes: the default prior, and a typical value under the link."""
+
+    prior: Callable[[float], Distribution]
+    typical: Callable[[float], float]
+    link: str = "log"
+
+
+def _positive(log_median: float, log_scale: float) -> Parameter:
+    return Parameter(lambda _: dist.LogNormal(log_median, log_scale), lambda _: log_median)
+
+
+_SIGMA = {"sigma": Parameter(lambda unit: dist.HalfNormal(WIDTH * unit), math.log)}
+_NU = {"nu": Parameter(lambda _: dist.Gamma(2, rate=0.1), lambda _: math.log(10))}
+_ZEROS = {"zi": Parameter(lambda _: dist.Beta(1, 1), lambda _: 0.0, "logit")}
+_SIZE, _PHI = {"shape": _positive(1, 1.5)}, {"phi": _positive(2, 1.5)}
+_FOR_REALS, _FOR_RATES, _FOR_CHANCES = (
+    ("identity", "log"),
+    ("log", "identity"),
+    ("logit", "probit", "cloglog"),
+)
+
+
+class Family(NamedTuple):
+    values: Values
+    links: tuple[str, ...]
+    """The first is the default."""
+    distribution: Callable[..., Distribution]
+    """From the mean, then `parameters` by name, and `n` if it has trials."""
+    parameters: Mapping[str, Parameter] = {}
+    additions: tuple[str, ...] = ("cens", "weights")
+
+
+def _gamma(mean: Node, shape: Node) -> Distribution:
+    return dist.Gamma(shape, rate=shape / mean)
+
+
+def _weibull(mean: Node, shape: Node) -> Distribution:
+    return dist.Weibull(shape, ex.exp(ex.log(mean) - ex.gammaln(1 + 1 / shape)))
+
+
+def _zero_inflated(family: Family) -> Family:
+    def distribution(mean: Node, zi: Node, **others: Node) -> Distribution:
+        return dist.ZeroInflated(family.distribution(mean, **others), zero_probability=zi)
+
+    return family._replace(distribution=distribution, parameters={**family.parameters, **_ZEROS})
+
+
+def _ordinal(predictor: Node, cutpoints: Node, link: str) -> Distribution:
+    if link == "logit":
+        return dist.OrderedLogistic(predictor, cutpoints)
+    edges, noise = cutpoints - predictor[..., None], dist.Normal(0, 1)
+    lowest, highest = noise.log_cdf(edges[..., :1]), noise.log_sf(edges[..., -1:])
+    between = [log_probability(noise, edges[..., :-1], edges[..., 1:])] if cutpoints.size > 1 else []
+    return dist.Categorical(logits=ex.concatenate([lowest, *between, highest], -1))
+
+
+_WITH_SE, _WITH_TRIALS = ("se", "cens", "weights"), ("n", "cens", "weights")
+FAMILIES = {
+    "normal": Family(REALS, _FOR_REALS, lambda mean, sigma: dist.Normal(mean, sigma), _SIGMA, _WITH_SE),
+    "student": Family(
+        REALS, _FOR_REALS, lambda mean, sigma, nu: dist.StudentT(nu, mean, sigma), _SIGMA | _NU, _WITH_SE
+    ),
+    "lognormal": Family(POSITIVES, ("identity",), lambda mean, sigma: dist.LogNormal(mean, sigma), _SIGMA),
+    "gamma": Family(POSITIVES, (*_FOR_RATES, "inverse"), _gamma, {"shape": _positive(1, 2)}),
+    "weibull": Family(POSITIVES, _FOR_RATES, _weibull, {"shape": _positive(0, 1)}),
+    "beta": Family(PROPORTIONS, _FOR_CHANCES, lambda p, phi: dist.Beta(p * phi, (1 - p) * phi), _PHI),
+    "bernoulli": Family(BINARY, _FOR_CHANCES, dist.Bernoulli, additions=("weights",)),
+    "binomial": Family(COUNTS, _FOR_CHANCES, lambda p, n: dist.Binomial(n, p), additions=_WITH_TRIALS),
+    "beta_binomial": Family(
+        COUNTS,
+        _FOR_CHANCES,
+        lambda p, phi, n: dist.BetaBinomial(n, p * phi, (1 - p) * phi),
+        _PHI,
+        _WITH_TRIALS,
+    ),
+    "poisson": Family(COUNTS, _FOR_RATES, dist.Poisson),
+    "negative_binomial": Family(
+        COUNTS, _FOR_RATES, lambda mean, shape: dist.NegativeBinomial(mean=mean, size=shape), _SIZE
+    ),
+    "ordinal": Family(CATEGORIES, ("logit", "probit"), _ordinal, additions=("weights",)),
+    "categorical": Family(
+        CATEGORIES, ("logit",), lambda x: dist.Categorical(logits=x), additions=("weights",)
+    ),
+}
+FAMILIES |= {
+    f"zero_inflated_{name}": _zero_inflated(FAMILIES[name])
+    for name in ("poisson", "negative_binomial", "binomial")
+}
+_ALIASES = {name.replace("_", ""): name for name in FAMILIES} | {
+    "gaussian": "normal",
+    "t": "student",
+    "studentt": "student",
+    "cumulative": "ordinal",
+    "negbinomial": "negative_binomial",
+    "zeroinflatednegbinomial": "zero_inflated_negative_binomial",
+}
+
+
+def choose(family: str, link: str | None) -> tuple[str, str]:
+    """The family's own name, whatever its case and hyphens, and its link."""
+    name = _ALIASES.get("".join(filter(str.isalnum, str(family).lower())))
+    if name is None:
+        hint = suggestion(str(family), FAMILIES) or f" The families are {', '.join(FAMILIES)}."
+        raise InputError(f"There is no family '{family}'.{hint}")
+    links = FAMILIES[name].links
+    if link is not None and link not in links:
+        raise InputError(f"The {name} family has no link '{link}'. It takes {' or '.join(links)}.")
+    return name, link or links[0]

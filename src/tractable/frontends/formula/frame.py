@@ -1,0 +1,257 @@
+"""The rows of a formula's data, and the value of a tree on them, by the functions listed here."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from tractable.data import Column, Dataset
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array
+from tractable.frontends.formula.bases import TRANSFORMS
+from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
+from tractable.graph import listing
+
+Learnt: TypeAlias = dict[str, Any]
+"""All that was learnt from the training rows, as JSON could hold it: levels, centres, scales and knots."""
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys([BRACKETS, "I"], np.positive),
+    **{
+        name: getattr(np, name)
+        for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+    },
+    "logit": special.logit,
+}
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": lambda *parts: sum(parts),
+    "-": np.negative,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+_FACTORS = ("factor", "as.factor", "C")
+_FUNCTIONS = [*(name for name in _ELEMENTWISE if name != BRACKETS), *TRANSFORMS, "factor", "offset"]
+
+
+class Factor(NamedTuple):
+    levels: list[str]
+    codes: Array
+    """Each row's place among the levels; -1 where it is missing."""
+    is_ordered: bool = False
+
+
+class Frame:
+    """`inputs` are the columns that no row may lack. What `learnt` lacks is learnt from these rows."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        inputs: Sequence[str],
+        optional: Sequence[str],
+        drop_missing: bool,
+        learnt: Learnt,
+    ) -> None:
+        self.learnt, self.notes = learnt, list[str]()
+        require_columns(data, inputs)
+        names = {_composed(name): name for name in data}
+        present = [name for name in (*inputs, *optional) if _composed(name) in names]
+        self.columns = {name: data[names[_composed(name)]] for name in present}
+        self.size = _common_length(list(self.columns.values()) or list(data.values()))
+        gaps = {name: gap for name in inputs if (gap := self.columns[name].missing()).any()}
+        if gaps and not drop_missing:
+            places = (f"'{name}' is missing in {self.rows(gap)}" for name, gap in gaps.items())
+            raise InputError(
+                f"{'; '.join(places)}. Fill in the values, or leave out such rows with drop_missing=True "
+                "(--drop-missing)."
+            )
+        if gaps:
+            kept = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+            self.notes.append(
+                f"Left out for a missing {listing(list(gaps))}: {self.size - kept.size:,} rows."
+            )
+            self.columns = {name: column.take_rows(kept) for name, column in self.columns.items()}
+            self.size = kept.size
+        if not self.size:
+            raise InputError(f"The data have no {'complete ' * bool(gaps)}rows.")
+
+    def recall(self, key: str, learn: Callable[[], Any]) -> Any:
+        if key not in self.learnt:
+            self.learnt[key] = _plain(learn())
+        return self.learnt[key]
+
+    def rows(self, chosen: Array, most: int = 6) -> str:
+        """The rows as their source counts them."""
+        places, describe = np.flatnonzero(chosen), next(iter(self.columns.values())).describe_row
+        more = [f"{places.size - most:,} more"] * (places.size > most)
+        return listing([*(describe(int(place)) for place in places[:most]), *more])
+
+    def require(self, tree: Tree, values: Array, holds: Array, rule: str) -> None:
+        if not holds.all():
+            value = values[np.argmin(holds)]
+            raise InputError(f"'{spell(tree)}' is {value:g} in {self.rows(~holds, 1)}, but {rule}")
+
+    def is_factor(self, tree: Tree) -> bool:
+        if not isinstance(tree, Name):
+            return is_call(tree, *_FACTORS)
+        column = self.columns[tree.text]
+        return bool(self.recall(f"{tree.text} is a factor", lambda: bool(column.declared or column.is_text)))
+
+    def factor(self, tree: Tree, *, extensible: bool = False) -> Factor:
+        """With the levels of the training rows. If `extensible`, new ones follow them."""
+        found = self._categories(tree)
+        known: list[str] = self.recall(f"levels of {spell(tree)}", lambda: found.levels)
+        return self._recoded(tree, found, list(dict.fromkeys(known + found.levels)) if extensible else known)
+
+    def numbers(self, tree: Tree) -> Array:
+        """One finite number a row, or NaN where a column that it reads is missing."""
+        values = self.basis(tree)
+        if values.ndim > 1:
+            raise InputError(f"{spell(tree)} has several columns, but one number a row is needed here.")
+        return values
+
+    def basis(self, tree: Tree) -> Array:
+        """As `numbers`, but a spline or a polynomial has an axis for its columns before that of the rows."""
+        with np.errstate(all="ignore"):
+            values = self._evaluate(tree)
+        values = np.broadcast_to(values, (*values.shape[:-1], self.size))
+        if values.ndim == 1 and not (finite := np.isfinite(values)).all():
+            for name in columns(tree):
+                finite |= self.columns[name].missing()
+            self.require(tree, values, finite, "it must be a finite number.")
+        return values
+
+    def _evaluate(self, tree: Tree) -> Array:
+        if isinstance(tree, Name):
+            return self.columns[tree.text].numbers()
+        if isinstance(tree, str):
+            raise InputError(f"{tree!r} is text, where a number is needed. A name goes between backticks.")
+        if not isinstance(tree, Call):
+            return np.array([tree], dtype=float)
+        function, arguments = tree.function, tree.arguments
+        if function in TRANSFORMS:
+            return self._transformed(tree)
+        if function in ("==", "!=") and isinstance(label := arguments[1], str):
+            levels, codes, _ = self.factor(arguments[0], extensible=True)
+            if _composed(label) not in levels:
+                raise InputError(f"{spell(arguments[0])} has no level '{label}'.{suggestion(label, levels)}")
+            values = _OPERATORS[function](codes, levels.index(_composed(label)))
+            return np.where(codes < 0, np.nan, values)
+        if function in _OPERATORS:
+            operands = [self.numbers(argument) for argument in arguments]
+            return np.where(np.isnan(sum(operands)), np.nan, _OPERATORS[function](*operands))
+        if function not in _ELEMENTWISE:
+            if function in (*_FACTORS, "offset") or not function[0].isalnum():
+                raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
+            hint = suggestion(function.rpartition(".")[2], _FUNCTIONS)
+            raise InputError(
+                f"A formula cannot call {function}().{hint} It can call {', '.join(_FUNCTIONS)}."
+            )
+        if len(arguments) != 1 or tree.options:
+            raise InputError(f"{spell(tree)}: {function}() takes one argument.")
+        return np.asarray(_ELEMENTWISE[function](self.numbers(arguments[0])))
+
+    def _transformed(self, call: Call) -> Array:
+        transform = TRANSFORMS[call.function]
+        _check_arguments(call, transform.learn)
+        x = self.numbers(call.arguments[0])
+
+        def learn() -> dict[str, Any]:
+            try:
+                options = {name: self._constant(value) for name, value in call.options}
+                return transform.learn(x[~np.isnan(x)], *map(self._constant, call.arguments[1:]), **options)
+            except InputError as error:
+                raise InputError(f"{spell(call)}: {error}") from None
+
+        return transform.apply(x, **self.recall(spell(call), learn))
+
+    def _constant(self, tree: Tree) -> Any:
+        if columns(tree):
+            raise InputError(f"{spell(tree)} must be a number, not a column.")
+        if is_call(tree, "c"):
+            return np.array([self._constant(argument) for argument in tree.arguments])
+        return float(self.numbers(tree)[0])
+
+    def _categories(self, tree: Tree) -> Factor:
+        if isinstance(tree, Name):
+            column = self.columns[tree.text]
+            return Factor(*column.levels(), bool(column.declared and column.declared.is_ordered))
+        if not is_call(tree, *_FACTORS):
+            values = self.numbers(tree)
+            distinct = np.unique(values[~np.isnan(values)])
+            codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+            return Factor([spell(value) for value in distinct.tolist()], codes)
+        _check_arguments(tree, lambda x, *, levels=None, ref=None: None)
+        found, options = self._categories(tree.arguments[0]), dict(tree.options)
+        levels = _labels(options["levels"]) if "levels" in options else found.levels
+        for reference in _labels(options["ref"]) if "ref" in options else []:
+            if reference not in self.learnt.get(f"levels of {spell(tree)}", levels):
+                raise InputError(f"{spell(tree)}: there is no such level.{suggestion(reference, levels)}")
+            levels = list(dict.fromkeys([reference, *levels]))
+        return self._recoded(tree, found, levels)._replace(is_ordered=found.is_ordered or "levels" in options)
+
+    def _recoded(self, tree: Tree, found: Factor, levels: list[str]) -> Factor:
+        if found.levels == levels:
+            return found
+        places = {level: place for place, level in enumerate(levels)}
+        codes = np.array([*(places.get(level, -1) for level in found.levels), -1])[found.codes]
+        if (unknown := (codes < 0) & (found.codes >= 0)).any():
+            level = found.levels[found.codes[unknown.argmax()]]
+            raise InputError(
+                f"{spell(tree)} is '{level}' in {self.rows(unknown, 1)}, not one of {listing(levels)}."
+            )
+        return found._replace(levels=levels, codes=codes)
+
+
+_composed = functools.partial(unicodedata.normalize, "NFC")
+
+
+def require_columns(data: Dataset, names: Sequence[str]) -> None:
+    known = set(map(_composed, data))
+    for name in (name for name in names if _composed(name) not in known):
+        hint = suggestion(name, data) or f" They have {listing(list(data)) or 'no columns'}."
+        raise InputError(f"The formula needs '{name}', which is not in the data.{hint}")
+
+
+def _common_length(used: list[Column]) -> int:
+    for column in used:
+        if len(column.shape) != 1 or column.shape != used[0].shape:
+            other = f", and '{used[0].name}' has shape {used[0].shape}" * (column is not used[0])
+            raise InputError(
+                f"A formula needs one value a row, but '{column.name}' has shape {column.shape}{other}."
+            )
+    return used[0].shape[0] if used else 0
+
+
+def _check_arguments(call: Call, function: Callable[..., Any]) -> None:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(call.arguments[0], *call.arguments[1:], **dict(call.options))
+    except (TypeError, IndexError):
+        options = listing([f"{name}=" for name in list(signature.parameters)[1:]])
+        raise InputError(
+            f"{spell(call)}: {call.function}() takes a column{' and the options ' * bool(options)}{options}."
+        ) from None
+
+
+def _labels(tree: Tree) -> list[str]:
+    listed = tree.arguments if is_call(tree, "c") else [tree]
+    return list(dict.fromkeys(_composed(item if isinstance(item, str) else spell(item)) for item in listed))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,114 @@
+"""The user's priors: read from text without running it, and handed out by name."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.distributions.supports import Reals
+from tractable.errors import InputError, suggestion
+from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, is_call, spell
+from tractable.graph import listing
+
+Prior: TypeAlias = Distribution | float
+"""A number fixes the parameter."""
+
+_DISTRIBUTIONS = {
+    name.lower(): family
+    for name, family in vars(dist).items()
+    if isinstance(family, type) and issubclass(family, Distribution) and family is not Distribution
+}
+_ARITHMETIC = {"+": lambda *parts: sum(parts), "-": lambda x: -x, "*": lambda a, b: a * b, BRACKETS: float}
+_ARITHMETIC |= {"/": lambda a, b: a / b, "^": math.pow, "log": math.log, "exp": math.exp, "sqrt": math.sqrt}
+
+
+def read_prior(name: str, given: object) -> Prior:
+    from tractable.frontends.formula.parser import parse
+
+    what, prior = f"The prior of {name}", given
+    if isinstance(given, str):
+        trees = parse(given, what)
+        try:
+            prior = _value(trees[0]) if len(trees) == 1 else None
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise InputError(
+                f"{what}, {given.strip()}: {str(error).rstrip('.')}.".replace("?.", "?")
+            ) from None
+    if isinstance(prior, numbers.Real) and math.isfinite(prior):
+        return float(prior)
+    if not isinstance(prior, Distribution) or prior.support.discrete:
+        raise InputError(f"{what} is {given!r}, but must be a number or a continuous distribution.")
+    return prior
+
+
+def _value(tree: Tree) -> Any:
+    if isinstance(tree, Name):
+        if tree.text.lower() != "inf":
+            raise InputError(f"'{tree.text}' is not a number. Write a prior as in Normal(0, 1)")
+        return math.inf
+    if not isinstance(tree, Call):
+        return tree
+    arguments = [_value(argument) for argument in tree.arguments]
+    options = {name: _value(value) for name, value in tree.options}
+    if is_call(tree, "c"):
+        return arguments
+    if tree.function in _ARITHMETIC and all(isinstance(argument, float) for argument in arguments):
+        return _ARITHMETIC[tree.function](*arguments, **options)  # type: ignore[operator]
+    family = _DISTRIBUTIONS.get(tree.function.lower().replace("_", ""))
+    if family is None:
+        hint = suggestion(tree.function, (family.__name__ for family in _DISTRIBUTIONS.values()))
+        raise InputError(f"{spell(tree)} is not a distribution.{hint}")
+    if family is dist.LKJ:  # brms's lkj(2) is eta = 2, and ours would be the order
+        if len(arguments) == 1 and not options:
+            raise InputError(f"write LKJ(eta={spell(arguments[0])})")
+        arguments = [int(arguments[0]), *arguments[1:]] if arguments else [2]
+    signature = inspect.signature(family)
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError:
+        listed = [f"{p.name}{'=' * (p.kind is p.KEYWORD_ONLY)}" for p in signature.parameters.values()]
+        raise InputError(f"the arguments of {family.__name__} are {', '.join(listed[:-1])}") from None
+    return family(*arguments, **options)
+
+
+class Priors:
+    """Names match whatever their spaces and backticks."""
+
+    def __init__(self, given: Mapping[str, Prior]) -> None:
+        self._given = {_key(name): (name, prior) for name, prior in given.items()}
+        self._offered: dict[str, str] = {}
+
+    def get(self, name: str) -> Prior | None:
+        self._offered[key := _key(name)] = name
+        return self._given[key][1] if key in self._given else None
+
+    def refuse_unused(self) -> None:
+        known = list(self._offered.values())
+        for name in (name for key, (name, _) in self._given.items() if key not in self._offered):
+            raise InputError(
+                f"There is a prior for '{name}', which is not a parameter.{suggestion(name, known)} "
+                f"Priors can be given for {listing(known, 30)}."
+            )
+
+
+def _key(name: str) -> str:
+    return "".join(name.replace("`", "").split())
+
+
+def confined(name: str, prior: Prior, upper: float | None) -> Prior:
+    """The prior of a positive parameter, cut down to where that can lie."""
+    top = math.inf if upper is None else upper
+    if isinstance(prior, Distribution):
+        if not isinstance(prior.support, Reals):
+            raise InputError(f"The prior of {name} is {prior!r}, but must be a distribution of one number.")
+        low, high = (float(ex.as_node(edge).value.flat[0]) for edge in prior.support.edges)
+        return prior if low >= 0 and high <= top else dist.Truncated(prior, 0, upper)
+    if not 0 < prior < top:
+        raise InputError(f"{name} is fixed at {prior:g}, but must lie between 0 and {top:g}.")
+    return prior

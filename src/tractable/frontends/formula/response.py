@@ -1,0 +1,165 @@
+"""The left of a formula: the response, checked against its family, and its additions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.errors import InputError
+from tractable.expressions import Array, Node
+from tractable.frontends.formula.families import (
+    BINARY,
+    CATEGORIES,
+    COUNTS,
+    FAMILIES,
+    POSITIVES,
+    PROPORTIONS,
+    Values,
+)
+from tractable.frontends.formula.frame import Frame
+from tractable.frontends.formula.links import LINKS
+from tractable.frontends.formula.observations import Bracketed, Weighted
+from tractable.frontends.formula.terms import Statement
+from tractable.frontends.formula.tree import Tree, columns, spell
+from tractable.graph import listing
+
+MOST_CATEGORIES = 100
+_LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
+_CENSORING = {"left": _LEFT, "none": _NONE, "right": _RIGHT, "interval": _INTERVAL}
+_ADDITIONS = {
+    "n": COUNTS,
+    "se": POSITIVES,
+    "weights": Values("at least 0", lambda weights: weights >= 0),
+    "cens": Values(
+        "left, none, right or interval, or else -1, 0, 1 or 2",
+        lambda c: np.isin(c, list(_CENSORING.values())),
+    ),
+}
+_SUITED = {
+    BINARY: "family 'bernoulli'",
+    COUNTS: "family 'poisson' or 'negative_binomial', 'binomial' with trials(n), or 'ordinal' for ratings",
+    PROPORTIONS: "family 'beta', or 'binomial' with y | trials(n) for counts out of n",
+    POSITIVES: "family 'gamma', 'lognormal' or 'weibull'",
+}
+
+
+class Response:
+    """`values` are NaN where there is none; for categories they are places in `levels`."""
+
+    def __init__(self, frame: Frame, statement: Statement, family: str) -> None:
+        self.frame, self.tree, self.family = frame, statement.response, family
+        self.name = spell(self.tree)
+        self.levels: list[str] = frame.learnt.get(f"levels of {self.name}", [])
+        is_present = frame.columns.keys() >= set(columns(self.tree))
+        self.values = self._read() if is_present else np.full(frame.size, np.nan)
+        self.seen = ~np.isnan(self.values)
+        if FAMILIES[family].values is CATEGORIES and not is_present and not self.levels:
+            raise InputError(f"The {family} family learns its categories from '{self.name}', so give it.")
+        trees = {key: tree for key, tree in statement.additions.items() if key in _ADDITIONS}
+        self.added = {key: self._addition(tree, key) for key, tree in trees.items()}
+        if "n" in FAMILIES[family].additions:
+            advice = f"at most {spell(trees['n'])}." if "n" in trees else (
+                f"0 or 1. Give the number of trials, as in {self.name} | trials(n), or use family 'poisson'."
+            )  # fmt: skip
+            trials = self.added.setdefault("n", np.ones(frame.size))
+            frame.require(self.tree, self.values, ~(self.values > trials), f"it must be {advice}")
+        self.upper = self._interval_ends(statement.additions.get("upper"))
+
+    def units(self, link: str, offset: Array) -> tuple[float, float]:
+        """A typical value and a typical change of the linear predictor."""
+        if not self.seen.any():
+            return 0.0, 1.0
+        y, offset = (self.values, offset) if self.seen.all() else (self.values[self.seen], offset[self.seen])
+        centre, unit = LINKS[link].units(np.log(y) if self.family == "lognormal" else y, offset)
+        if "se" in self.added and link == "identity":  # studies may agree better than their errors allow
+            unit = max(unit, float(np.median(self.added["se"])))
+        return centre, unit
+
+    def data(self, addition: str) -> Node:
+        return ex.Data(addition, self.added[addition])
+
+    def as_observed(self, distribution: Distribution) -> Distribution:
+        """With censoring and weights, which a row without a response does not have."""
+        if "cens" in self.added:
+            kind = np.where(self.seen, self.added["cens"], _NONE)
+            lower = np.where(kind == _LEFT, self.values, -np.inf)
+            upper = np.where(kind == _RIGHT, self.values, np.inf)
+            if self.upper is not None:
+                distribution = Bracketed(distribution, self.upper)
+            distribution = dist.Censored(distribution, lower, upper)
+        if "weights" in self.added:
+            distribution = Weighted(distribution, ex.where(self.seen, self.data("weights"), 1))
+        return distribution
+
+    def _read(self) -> Array:
+        frame, kind = self.frame, FAMILIES[self.family].values
+        if kind is CATEGORIES or frame.is_factor(self.tree):
+            return self._codes()
+        values = frame.numbers(self.tree)
+        if not (holds := kind.contains(values) | np.isnan(values)).all():
+            rule = f"under the {self.family} family it must be {kind.rule}."
+            frame.require(self.tree, values, holds, f"{rule} {_advice(values[~np.isnan(values)], self.name)}")
+        return values
+
+    def _codes(self) -> Array:
+        frame, kind = self.frame, FAMILIES[self.family].values
+        if not frame.is_factor(self.tree) and not self.levels:
+            values = frame.numbers(self.tree)
+            if np.unique(values).size > MOST_CATEGORIES or np.nansum(values % 1) > 0:
+                raise InputError(
+                    f"'{self.name}' holds measurements, not the categories of the {self.family} family. "
+                    f"{_advice(values[~np.isnan(values)], self.name)} Or write factor({self.name})."
+                )
+        levels, codes, is_ordered = frame.factor(self.tree)
+        counted = f"'{self.name}' has {len(levels)} categories ({listing(levels)})"
+        if not 2 <= len(levels) <= MOST_CATEGORIES:
+            raise InputError(f"{counted}, but a response must have from 2 to {MOST_CATEGORIES}.")
+        if kind is not CATEGORIES and not (len(levels) == 2 and self.family in ("bernoulli", "binomial")):
+            advice = "'bernoulli'" if len(levels) == 2 else "'categorical', or 'ordinal' if they are in order"
+            raise InputError(f"{counted}, which do not suit the {self.family} family. Use family {advice}.")
+        is_text = any(frame.columns[name].is_text for name in columns(self.tree))
+        if self.family == "ordinal" and is_text and not is_ordered and not self.levels:
+            listed = ", ".join(map(repr, levels))
+            raise InputError(
+                f"Nothing says in what order the categories of '{self.name}' come. Write them from the "
+                f"lowest to the highest, as in factor({columns(self.tree)[0]}, levels=c({listed})) ~ ..."
+            )
+        self.levels = levels
+        coding = ", ".join(f"{code} for {level}" for code, level in enumerate(levels))
+        frame.notes.append(f"{self.name} is coded {coding}.")
+        return np.where(codes < 0, np.nan, codes)
+
+    def _addition(self, tree: Tree, key: str) -> Array:
+        allowed = _ADDITIONS[key]
+        if key == "cens" and self.frame.is_factor(tree):
+            levels, codes, _ = self.frame.factor(tree, extensible=True)
+            if unknown := [level for level in levels if level.lower() not in _CENSORING]:
+                raise InputError(f"'{spell(tree)}' has '{unknown[0]}', but must be {allowed.rule}.")
+            return np.array([_CENSORING[level.lower()] for level in levels])[codes]
+        values = self.frame.numbers(tree)
+        self.frame.require(tree, values, allowed.contains(values), f"it must be {allowed.rule}.")
+        return values
+
+    def _interval_ends(self, tree: Tree | None) -> Node | None:
+        is_interval = self.seen & (self.added.get("cens", _NONE) == _INTERVAL)
+        if not is_interval.any():
+            return None
+        if tree is None or not self.frame.columns.keys() >= set(columns(tree)):
+            raise InputError(
+                f"{self.name} is censored to an interval in {self.frame.rows(is_interval, 1)}. "
+                "Name the column of the data that holds the interval's end, as in cens(c, upper)."
+            )
+        ends = self.frame.numbers(tree)
+        roomy = ends >= self.values if FAMILIES[self.family].values is COUNTS else ends > self.values
+        self.frame.require(tree, ends, roomy | ~is_interval, f"an interval must end above {self.name}.")
+        return ex.Data(spell(tree), np.where(is_interval, ends, -np.inf))
+
+
+def _advice(values: Array, name: str) -> str:
+    suited = (advice for kind, advice in _SUITED.items() if kind.contains(values).all())
+    advice = next(suited, "family 'normal' or 'student'")
+    if np.unique(values).size == 2 and not BINARY.contains(values).all():
+        advice += f"; or, as two outcomes, family 'bernoulli' with factor({name})"
+    return f"Its values suit {advice}."
