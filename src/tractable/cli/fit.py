@@ -60,7 +60,6 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
     )
-    parser.add_argument("--max-seconds", type=float, help="give up after this long")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
         "--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)"
@@ -89,7 +88,7 @@ def run(options: argparse.Namespace) -> str:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
     start = time.perf_counter()
     with progress_bar() as progress:
-        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")}
+        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep")}
         post = fit(
             read_model(options), read_data(options), report=options.var, progress=progress, **settings
         )
