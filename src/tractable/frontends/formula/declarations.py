@@ -57,8 +57,13 @@ class Declarations:
             value.placement = {"shape": shape, **placement}  # type: ignore[typeddict-item]
         elif not isinstance(value, Node):
             value = ex.broadcast(value, shape)
-        self.graph.declare(name, value, None if labels is None else np.array(labels))
-        return self.graph.quantities[name].node
+        graph, first = self.graph, len(self.graph.sites)
+        graph.declare(name, value)
+        if labels is not None:  # `per=` would sort them
+            naming = replace(graph.quantities[name].naming, labels=np.array(labels))
+            graph.quantities[name] = replace(graph.quantities[name], naming=naming)
+            graph.sites[first:] = [replace(site, naming=naming) for site in graph.sites[first:]]
+        return graph.quantities[name].node
 
     def note(self, name: str, prior: Prior, remark: str = "") -> None:
         relation = f"~ {prior!r}" if isinstance(prior, Distribution) else f"= {prior:g}"

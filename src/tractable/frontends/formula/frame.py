@@ -23,10 +23,9 @@ Learnt: TypeAlias = dict[str, Any]
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys([BRACKETS, "I"], np.positive),
-    **{
-        name: getattr(np, name)
-        for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-    },
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    "sin": np.sin,
+    "cos": np.cos,
     "logit": special.logit,
 }
 _OPERATORS: dict[str, Callable[..., Any]] = {
