@@ -246,6 +246,10 @@ def as_node(operand: Operand) -> Node:
         return operand
     if isinstance(operand, Wrapper):
         return operand.node
+    if isinstance(operand, np.ndarray) and operand.dtype == object:  # as from np.array([m.a, m.b])
+        operand = operand.tolist()
+        if not isinstance(operand, list):
+            return as_node(operand)
     if isinstance(operand, list | tuple) and _holds_nodes(operand):
         return _layout.stack(operand)
     return Constant.of(np.asarray(operand, dtype=np.float64))

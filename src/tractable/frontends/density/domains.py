@@ -13,8 +13,8 @@ from tractable import expressions as ex
 from tractable.distributions.supports import Reals
 from tractable.errors import InputError
 from tractable.expressions import Array, Symbol
-from tractable.frontends.python.builder import MOST_ELEMENTS
 from tractable.frontends.python.numpy_calls import as_shape
+from tractable.frontends.python.shapes import MOST_ELEMENTS
 from tractable.graph import Coordinates, Measure, Naming, Site
 
 

@@ -2,59 +2,90 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import traceback
 from collections.abc import Callable
 from typing import Any
 
+from tractable import distributions
 from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
 from tractable.frontends.python.builder import Absent, Factor, Graph, Namespace
-from tractable.frontends.python.expression import DataExpression
+from tractable.frontends.python.expression import DataExpression, logsumexp, softmax
 from tractable.frontends.python.series import AR, RandomWalk, scan
 from tractable.graph import Model
 
-__all__ = ["AR", "Factor", "PythonModel", "RandomWalk", "model", "scan"]
+__all__ = ["AR", "Factor", "PythonModel", "RandomWalk", "logsumexp", "model", "scan", "softmax"]
 
 
 class PythonModel:
     def __init__(self, function: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, function)
-        self.function = function
+        self.function, self.__doc__ = function, function.__doc__
+        self.__name__: str = getattr(function, "__name__", "model")
         parameters = list(inspect.signature(function).parameters.values())
         if not parameters:
-            raise InputError(f"{function.__name__} must take the model, m, as its first argument.")
-        self._arguments = [p for p in parameters[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+            raise InputError(f"{self.__name__} must take the model, m, as its first argument.")
+        self._parameters = [p for p in parameters[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
-        arguments: dict[str, Any] = {}
-        for argument in self._arguments:
-            name = argument.name
-            if name in data:
-                arguments[name] = DataExpression(data[name])
-            elif argument.default is argument.empty:
-                complaint = f"The model needs '{name}', which is not in the data.{suggestion(name, data)}"
-                if not simulating:
-                    raise InputError(complaint)
-                arguments[name] = Absent(complaint)
-        graph = Graph(simulating)
+        graph, arguments = Graph(simulating), self._arguments(data, simulating)
         try:
             self.function(Namespace(graph), **arguments)
         except InputError as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            lines = [
-                line for frame, line in frames if frame.f_code is getattr(self.function, "__code__", None)
-            ]
-            if lines:
-                error.args = (f"{self.function.__name__}, line {lines[-1]}: {error}",)
+            error.args = (f"{self._place(error)}: {error}",)
             raise
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(f"{self._place(error)}: {str(error).rstrip('.')}.{_advice(error)}") from error
         return graph.model()
 
+    def _arguments(self, data: Dataset, simulating: bool) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        unused = set(data) - {parameter.name for parameter in self._parameters}
+        for parameter in self._parameters:
+            name = parameter.name
+            if name in data:
+                arguments[name] = DataExpression(data[name])
+            # With `y=None`, a column called Y would be dropped in silence, and the prior returned.
+            elif parameter.default is parameter.empty or (
+                parameter.default is None and name.lower() in map(str.lower, unused)
+            ):
+                complaint = f"The model needs '{name}', which is not in the data.{suggestion(name, unused)}"
+                if not simulating:
+                    raise InputError(complaint)
+                arguments[name] = Absent(name, complaint)
+        return arguments
+
+    def _place(self, error: Exception) -> str:
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code is code]
+        return f"{self.__name__}, line {lines[-1]}" if lines else self.__name__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Declare this model's variables inside another model."""
+        if not (args and isinstance(args[0], Namespace)):
+            raise InputError(f"{self.__name__} is a model. Fit it with tr.fit({self.__name__}, data).")
+        return self.function(*args, **kwargs)
+
     def __repr__(self) -> str:
-        return f"<model {self.function.__name__}({', '.join(argument.name for argument in self._arguments)})>"
+        return f"<model {self.__name__}({', '.join(parameter.name for parameter in self._parameters)})>"
+
+
+def _advice(error: Exception) -> str:
+    """For the mistakes whose complaint comes from Python or NumPy, in their terms."""
+    text = str(error)
+    if any(f"'{name}'" in text for name in (*distributions.__all__, "AR", "RandomWalk")):
+        return " Assign a distribution to a name, as in m.a = tr.Normal(0, 1), and compute with m.a."
+    if ".__init__()" in text and (family := getattr(distributions, text.partition(".")[0], None)):
+        parameters = list(inspect.signature(family).parameters.values())[:-1]
+        spelt = (p.name + "=" * (p.kind is p.KEYWORD_ONLY) for p in parameters)
+        return f" {family.__name__} takes {', '.join(spelt)}."
+    if "used as indices" in text or "only integers, slices" in text:
+        return " To index a plain array by a variable, use np.take(array, index)."
+    if "setting an array element" in text:
+        return " A plain array cannot hold a variable: use np.stack, np.concatenate or np.where."
+    return ""
 
 
 def model(function: Callable[..., Any]) -> PythonModel:
-    """Make a model of a function. Its first argument receives the variables; the others come from the data."""
-    return PythonModel(function)
+    """Make a model of a function. Its first argument receives the variables; the rest come from the data."""
+    return function if isinstance(function, PythonModel) else PythonModel(function)

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.data import load
-from tractable.distributions.base import Distribution, Placement
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Operand, Shape, Symbol
-from tractable.frontends.python.expression import Expression, labels_of
-from tractable.frontends.python.numpy_calls import as_shape
+from tractable.frontends.python.expression import Expression
+from tractable.frontends.python.labels import Labels
 from tractable.frontends.python.series import Part, Series
+from tractable.frontends.python.shapes import Prior, lay_out
 from tractable.graph import Model, Naming, Quantity, Site, distribution_of_rows, partly_observed, validate
-
-MOST_ELEMENTS = 10**8
+from tractable.graph.validation import refuse_latent_atoms, refuse_undefined_observations
 
 
 class Factor:
@@ -28,18 +29,15 @@ class Factor:
         self.node = ex.numeric(log_density)
 
 
-class Absent(ex.Wrapper):
+class Absent(Expression):
     """Stands for an argument that the data lack. When simulating, it may be given as `observed=`."""
 
-    def __init__(self, complaint: str) -> None:
-        self.complaint = complaint
+    def __init__(self, name: str, complaint: str) -> None:
+        self.name, self.labels, self.complaint = name, None, complaint
 
-    def refuse(self, *args: Any, **kwargs: Any) -> Any:
+    @property
+    def node(self) -> NoReturn:  # type: ignore[override]
         raise InputError(self.complaint)
-
-    node = property(refuse)  # type: ignore[assignment]
-    __getattr__ = __getitem__ = __len__ = __array__ = __array_ufunc__ = __index__ = __neg__ = refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = refuse
 
 
 class Graph:
@@ -50,49 +48,53 @@ class Graph:
         self.sites: list[Site] = []
         self.quantities: dict[str, Quantity] = {}
         self.expressions: dict[str, Expression] = {}
+        self.labelled: dict[Node, tuple[str, Labels]] = {}
 
     def model(self) -> Model:
+        refuse_latent_atoms(self.sites)
         return Model(tuple(self.sites), self.quantities)
 
-    def declare(self, name: str, value: Any) -> None:
+    def declare(self, name: str, value: Any, labels: Array | None = None) -> None:
+        """`labels` name the rows in a summary, for front ends that order the rows themselves."""
         if name in self.expressions:
             raise InputError(f"m.{name} is assigned twice. Each name can be given one meaning.")
         if isinstance(value, Distribution | Series):
-            quantity = self._variable(name, value)
+            expression = self._variable(name, value)
         elif isinstance(value, Factor):
             self._add(Site.term(name, value.node))
-            self.expressions[name] = Expression(value.node, name=name)
-            return
+            expression = Expression(value.node, name=name)
         else:
-            try:
-                node = ex.numeric(value)
-            except (TypeError, ValueError) as error:
-                if isinstance(error, InputError):
-                    raise
-                raise InputError(
-                    f"m.{name} must be a distribution, a Factor or an expression, not {value!r}."
-                ) from None
-            labels = value.labels if isinstance(value, Expression) else None
-            quantity = Quantity(Naming(name, node.shape, labels=labels), node)
-        self.quantities[name] = quantity
-        self.expressions[name] = Expression(quantity.node, quantity.naming.labels, name)
+            expression = self._derived(name, value)
+        self.expressions[name] = expression
+        if labels is not None:
+            naming = Naming(name, expression.shape, labels=labels)
+            self.quantities[name] = replace(self.quantities[name], naming=naming)
+            self.sites = [replace(site, naming=naming) if site.name == name else site for site in self.sites]
+        if expression.labels is not None:
+            self.labelled.setdefault(expression.node, (name, expression.labels))
 
     def _add(self, site: Site) -> None:
-        validate(site)
+        validate(site, [name for name, quantity in self.quantities.items() if quantity.is_parameter])
         self.sites.append(site)
 
-    def _variable(self, name: str, prior: Distribution | Series) -> Quantity:
-        placement = prior.placement
-        data = _observations(name, placement.get("observed"))
-        labels = None if placement.get("per") is None else np.unique(labels_of(placement["per"]))
-        shape = _shape(name, prior, placement, data, labels)
-        data = None if self.simulating else data
-        naming = Naming(name, shape, labels=labels)
-        if isinstance(prior, Series):
-            parts = prior.parts(shape)
-        else:
-            whole = _ordered(name, prior, shape) if placement.get("ordered") else prior
-            parts = [Part(ex.positions(shape), lambda _: whole)]
+    def _derived(self, name: str, value: Any) -> Expression:
+        try:
+            node = ex.as_node("" if value is None else value)  # NumPy would read None as NaN
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise InputError(
+                f"m.{name} must be a distribution, a Factor or an expression, not {value!r}."
+            ) from None
+        expression = Expression(node, value.labels if isinstance(value, Expression) else None, name)
+        self.quantities[name] = Quantity(_naming(name, node.shape, expression.row_labels), ex.numeric(node))
+        return expression
+
+    def _variable(self, name: str, prior: Prior) -> Expression:
+        data = _observations(name, prior.placement.get("observed"))
+        prior, data, shape, labels = lay_out(name, prior, data, self.labelled)
+        data, naming = None if self.simulating else data, _naming(name, shape, labels)
+        parts = _parts(name, prior, shape)
         given = np.zeros(math.prod(shape), dtype=bool) if data is None else ~np.isnan(data.value.ravel())
         pieces = [piece for part in parts for piece in _pieces(name, shape, part, data, given)]
         order = np.argsort(np.concatenate([places.ravel() for _, _, places, _ in pieces]))
@@ -103,10 +105,14 @@ class Graph:
                 batch_shape = part.places.shape[: part.places.ndim - distribution.support.rank]
                 distribution = distribution_of_rows(distribution, batch_shape, rows)
                 stages = None if stages is None else stages.flat[rows]
-            variable = None if data is not None and node.fixed else next(iter(node.symbols))
-            self._add(Site(naming, distribution, node, variable, places, stages))
+            self._add(Site(naming, distribution, node, next(iter(node.symbols), None), places, stages))
         listed = np.flatnonzero(~given) if given.any() and not given.all() else None
-        return Quantity(naming, value, is_parameter=not given.all(), listed=listed)
+        self.quantities[name] = Quantity(naming, value, is_parameter=not given.all(), listed=listed)
+        return Expression(value, labels, name)
+
+
+def _naming(name: str, shape: Shape, labels: Labels | None) -> Naming:
+    return Naming(name, shape, labels=None if labels is None else labels.values)
 
 
 def _observations(name: str, observed: Any) -> Node | None:
@@ -114,58 +120,30 @@ def _observations(name: str, observed: Any) -> Node | None:
         return None
     if not isinstance(observed, Expression):
         return ex.Data(name, load({name: observed})[name].numbers())
-    observed.known(f"observed= of {name}")
+    observed.known(f"observed= of {name}", "Move what is random into the distribution's parameters.")
+    refuse_undefined_observations(name, observed.node)
     return ex.numeric(observed)
 
 
-def _shape(
-    name: str, prior: Distribution | Series, placement: Placement, data: Node | None, labels: Array | None
-) -> Shape:
-    """`shape=` is the whole shape, after the axis that `per=` adds."""
-    try:
-        event, natural = ((), ()) if isinstance(prior, Series) else (prior.event_shape, prior.batch_shape)
-    except ValueError:
-        shapes = ", ".join(
-            f"{key} {node.shape}" for key, node in vars(prior).items() if isinstance(node, Node)
-        )
-        raise InputError(f"The parameters of {name} have shapes that do not match: {shapes}.") from None
-    natural += event
-    stated = None if placement.get("shape") is None else as_shape(placement["shape"])
-    if labels is not None:
-        stated = (len(labels), *(event if stated is None else stated))
-    shape = data.shape if data is not None else natural if stated is None else stated
-    if stated is not None and stated != shape:
-        raise InputError(f"{name} is declared with shape {stated}, but its observations have shape {shape}.")
-    if min(shape, default=0) < 0 or math.prod(shape) > MOST_ELEMENTS:
-        raise InputError(
-            f"{name} has shape {shape}, but an array must have from 0 to {MOST_ELEMENTS:,} elements."
-        )
-    trailing = shape[len(shape) - len(natural) :]
-    fits = len(natural) <= len(shape) and all(own in (1, length) for own, length in zip(natural, trailing))
-    if not fits or shape[len(shape) - len(event) :] != event:
-        raise InputError(
-            f"{name} has shape {shape}, but its parameters give shape {natural}. "
-            "They must broadcast to the variable's shape without enlarging it."
-        )
-    return shape
-
-
-def _ordered(name: str, prior: Distribution, shape: Shape) -> Distribution:
-    if not shape:
+def _parts(name: str, prior: Prior, shape: Shape) -> list[Part]:
+    if isinstance(prior, Series):
+        return prior.parts(name, shape)
+    if prior.placement.get("ordered") and not shape:
         raise InputError(f"{name} is ordered, so it must be a vector: give it shape=.")
-    return dist.Ordered(prior, shape[-1])
+    whole = dist.Ordered(prior, shape[-1]) if prior.placement.get("ordered") else prior
+    return [Part(ex.positions(shape), lambda _: whole)]
 
 
 def _pieces(
     name: str, shape: Shape, part: Part, data: Node | None, given: Array
 ) -> list[tuple[Part, Array | None, Array, Node]]:
-    """The part's rows (None for all), places and values: missing rows, partly observed ones, observed ones."""
+    """The part's rows (None for all), places and values, for missing, partly observed and observed rows."""
     support = part.given(Symbol(name, shape)).support
     event = part.places.shape[part.places.ndim - support.rank :]
     seen = given[part.places].reshape(-1, math.prod(event))
     pattern = seen.any(-1).astype(int) + seen.all(-1)
     pieces = []
-    for kind in np.unique(pattern) if pattern.size else [2 * (data is not None)]:
+    for kind in np.flatnonzero(np.bincount(pattern)):
         rows = None if (pattern == kind).all() else np.flatnonzero(pattern == kind)
         places = part.places if rows is None else part.places.reshape(-1, *event)[rows]
         if data is None or kind == 0:
@@ -173,22 +151,22 @@ def _pieces(
         else:
             value = partly_observed(name, data, places, support)
         pieces.append((part, rows, places, value))
-    return pieces
+    return pieces or [(part, None, part.places, ex.as_node(np.empty(part.places.shape)))]
 
 
 class Namespace:
     """The first argument of a model function."""
 
     def __init__(self, graph: Graph) -> None:
-        object.__setattr__(self, "_graph", graph)
+        object.__setattr__(self, "__graph__", graph)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._graph.declare(name, value)
+        self.__graph__.declare(name, value)
 
     def __getattr__(self, name: str) -> Any:
-        known = object.__getattribute__(self, "_graph").expressions
         if name.startswith("__"):
             raise AttributeError(name)
+        known = self.__graph__.expressions
         if name not in known:
             raise InputError(f"m.{name} is used before it is assigned.{suggestion(name, known)}")
         return known[name]

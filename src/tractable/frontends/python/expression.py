@@ -2,36 +2,51 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator
+import inspect
+import itertools
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.data import Column, load
 from tractable.errors import InputError, suggestion
-from tractable.expressions import Array, Node, Shape
-from tractable.frontends.python.numpy_calls import FUNCTIONS, UFUNCS
-from tractable.graph import Naming, listing, names
+from tractable.expressions import Array, Node, Shape, layout
+from tractable.frontends.python import indexing
+from tractable.frontends.python.labels import Labels, pairing_advice, shared
+from tractable.frontends.python.numpy_calls import ALONG_AXIS, CALLS, ELEMENTWISE, UFUNC_METHODS
+from tractable.graph import listing, names
 
-
-def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Expression, *others: Any) -> Any:
-        return _call_ufunc(name, (*others, self) if reflected else (self, *others))
-
-    return method
+UNNAMED = "an expression"
+_LIBRARIES = ("numpy", "scipy", "pandas", "jax")
+_INSTEAD = {
+    "softmax": "tr.softmax",
+    "log_softmax": "np.log(tr.softmax(x))",
+    "logsumexp": "tr.logsumexp",
+    "softplus": "np.logaddexp(0, x)",
+    "cholesky": "np.linalg.cholesky",
+    "inv": "np.linalg.inv",
+    "solve": "np.linalg.solve",
+}
 
 
 def _method(name: str) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: _call(name, FUNCTIONS[name], (self, *args), kwargs)
+    return lambda self, *args, **kwargs: call(name, self, *args, **kwargs)
+
+
+def _operators(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _method(name), lambda self, other: call(name, other, self)
 
 
 class Expression(ex.Wrapper):
-    """Data, a random variable, or a function of them. `labels` name the rows of its first axis."""
+    """Data, a random variable, or a function of them."""
 
-    def __init__(self, node: Node, labels: Array | None = None, name: str = "an expression") -> None:
+    __pandas_priority__ = 5000  # makes `series * expression` call our reflected operators
+
+    def __init__(self, node: Node, labels: Labels | None = None, name: str = UNNAMED) -> None:
         self.node, self.labels, self.name = node, labels, name
 
     @property
@@ -44,18 +59,25 @@ class Expression(ex.Wrapper):
 
     @property
     def size(self) -> int:
-        return self.node.size
+        return int(np.prod(self.shape))
 
     @property
-    def T(self) -> Expression:
-        return Expression(ex.transpose(self.node, range(self.ndim)[::-1]))
+    def T(self) -> Any:
+        return call("transpose", self)
 
-    def known(self, use: str) -> Array:
+    @property
+    def row_labels(self) -> Labels | None:
+        return self.labels if self.labels is not None and self.labels.axis == -self.ndim else None
+
+    @property
+    def is_known(self) -> bool:
+        return self.node.fixed
+
+    def known(self, use: str, advice: str = "") -> Array:
         """The numbers, for a use that random variables cannot serve."""
-        if self.node.symbols:
-            raise InputError(
-                f"{use} needs a known value, but this depends on {listing(names(self.node.symbols))}."
-            )
+        if not self.is_known:
+            sources = listing(names(self.node.symbols))
+            raise InputError(f"{use} needs a known value, but this depends on {sources}. {advice}".strip())
         return self.node.value
 
     def __len__(self) -> int:
@@ -63,146 +85,183 @@ class Expression(ex.Wrapper):
             raise InputError(f"{self.name} is a single number, so it has no length.")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Expression]:
+    def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
 
     def __bool__(self) -> bool:
-        return bool(self.known("A Python `if`, `and`, `or` or `not` (use np.where, & and | instead)"))
+        use = "Python's if, and, or, not, min or max"
+        return bool(self.known(use, "Use np.where, &, |, ~, np.minimum or np.maximum."))
 
     def __float__(self) -> float:
-        return float(self.known("A Python number (use NumPy's functions, not those of math)"))
+        return float(self.known("A Python number", "Use NumPy's functions, not those of math."))
 
     def __int__(self) -> int:
         return int(float(self))
 
     def __index__(self) -> int:
-        value = self.known("A size or a position")
-        if value.size != 1 or value % 1:
+        value = self.known("A size or a position in a list")
+        if value.ndim or value % 1:
             raise InputError(f"{self.name} is used as a size or a position, but it is not one whole number.")
-        return int(value.item())
+        return int(value)
+
+    def __hash__(self) -> int:
+        return hash(float(self)) if self.is_known and not self.shape else id(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.known("A NumPy array (use np.stack to put variables together)"), dtype=dtype)
+        if self.is_known:  # codes must stay integers, so that they can index a plain array
+            value = self.node.value
+            whole = indexing.is_shifted_copy(self.node) and (np.abs(value) < 2**53).all()
+            return np.array(value, dtype or (int if whole and (value == np.floor(value)).all() else None))
+        if function := _library_caller():
+            _refuse_call(function, self)
+        if self.shape or dtype not in (None, object):
+            self.known("A NumPy array", "Use np.stack to join variables, and np.take(array, index) to index.")
+        holder = np.empty((), dtype=object)  # lets np.array([m.a, m.b]) hold its expressions
+        holder[()] = self
+        return holder
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "node":
             raise AttributeError(name)
-        known = self.known(f"The method .{name}")
-        return getattr(known, name) if hasattr(known, name) else getattr(np.asarray(self), name)
+        if name in CALLS:
+            return lambda *args, **kwargs: call(name, self, *args, **kwargs)
+        if not self.is_known:
+            _refuse_call(f".{name}", self)
+        if not hasattr(np.ndarray, name):
+            raise InputError(f"{self.name} acts as a NumPy array, which has no '{name}'.")
+        return getattr(np.array(self, float) if name == "copy" else np.asarray(self), name)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise InputError(f"{self.name} cannot be changed in place. Use np.where or np.concatenate.")
 
     def __repr__(self) -> str:
         return f"<{self.name}, shape {self.shape}>"
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if method == "__call__" and not kwargs and ufunc.__name__ in UFUNCS:
-            return _call_ufunc(ufunc.__name__, inputs)
+        name = ufunc.__name__
+        in_place = [*map(id, kwargs.get("out", ()))] == [id(inputs[0])] and len(inputs) == 2  # `array += x`
+        if method == "__call__" and name in CALLS and len(kwargs) == in_place:
+            return call(name, *inputs)
         if method == "outer" and not kwargs:
             left, right = map(ex.as_node, inputs)
             return ufunc(Expression(ex.reshape(left, left.shape + (1,) * right.ndim)), Expression(right))
-        return getattr(ufunc, method)(*_unwrapped(inputs, ufunc.__name__), **kwargs)
+        if (name, method) in UFUNC_METHODS:
+            return call(UFUNC_METHODS[name, method], *inputs, **{"axis": 0, **kwargs})
+        name = name if method == "__call__" else f"{name}.{method}"
+        return _on_data(getattr(ufunc, method), name, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = function.__name__
-        if name in ("shape", "ndim", "size"):
-            return getattr(args[0], name)
-        if name in FUNCTIONS and not (name == "where" and len(args) == 1):
-            return _call(name, FUNCTIONS[name], args, kwargs)
-        return function(*_unwrapped(args, name), **{key: _unwrapped(x, name) for key, x in kwargs.items()})
+        if name in ("shape", "ndim", "size", "zeros_like", "ones_like"):
+            return function(np.broadcast_to(0.0, args[0].shape), *args[1:], **kwargs)
+        if name == "take":
+            return _take(*args, **kwargs)
+        if name in CALLS:
+            try:
+                return call(name, *args, **kwargs)
+            except InputError:  # on data alone, NumPy serves the options that we lack
+                if not all(x.is_known for x in _expressions([*args, *kwargs.values()])):
+                    raise
+        return _on_data(function, name, args, kwargs)
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
-    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
-    __pow__, __rpow__ = _operator("power"), _operator("power", True)
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
-    __and__, __rand__ = _operator("logical_and"), _operator("logical_and", True)
-    __or__, __ror__ = _operator("logical_or"), _operator("logical_or", True)
-    __neg__, __pos__ = _operator("negative"), _operator("positive")
-    __abs__, __invert__ = _operator("absolute"), _operator("logical_not")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
-    sum, mean, std, var, prod = map(_method, ("sum", "mean", "std", "var", "prod"))
-    min, max, cumsum, dot, ravel = map(_method, ("min", "max", "cumsum", "dot", "ravel"))
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("power")
+    __matmul__, __rmatmul__ = _operators("matmul")
+    __and__, __rand__ = _operators("logical_and")
+    __or__, __ror__ = _operators("logical_or")
+    __neg__, __pos__, __abs__, __invert__ = map(_method, ("negative", "positive", "absolute", "logical_not"))
+    __lt__, __le__, __gt__, __ge__ = map(_method, ("less", "less_equal", "greater", "greater_equal"))
+    __eq__, __ne__, __round__, flatten = map(_method, ("equal", "not_equal", "round", "ravel"))
+
+    @property
+    def values(self) -> Expression:
+        """For those who write as if an argument were a pandas column."""
+        return self
+
+    def to_numpy(self) -> Expression:
+        return self
 
     def reshape(self, *shape: Any) -> Any:
-        return _call("reshape", FUNCTIONS["reshape"], (self, shape[0] if len(shape) == 1 else shape), {})
+        return call("reshape", self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return call("transpose", self, *([axes] if len(axes) > 1 else axes))
+
+    def astype(self, dtype: Any) -> Any:
+        kind = np.dtype(dtype).kind
+        if kind not in "biuf" or (kind != "f" and self.is_known and not np.isnan(self.node.value).any()):
+            return np.asarray(self).astype(dtype)
+        is_whole = kind == "f" or self.node.is_condition
+        return self != 0 if kind == "b" else self + 0 if is_whole else call("trunc", self)
 
     def sel(self, label: Any) -> Expression:
         """The row with this label."""
-        if self.labels is None:
+        if self.row_labels is None:
             raise InputError(f"{self.name} has no labels. Declare it with per=.")
-        return Expression(self.node[self._rows_labelled(label)])
+        return Expression(self.node[self.row_labels.places(column_of(label).labels(), self.name)])
 
-    def __getitem__(self, key: Any) -> Expression:
-        keys = list(key) if isinstance(key, tuple) else [key]
-        by_label = self.labels is not None and bool(keys) and _is_labels(keys[0])
-        if by_label:
-            keys[0] = self._rows_labelled(keys[0])
-        random = [i for i, part in enumerate(keys) if isinstance(part, Expression) and part.node.symbols]
+    def per(self, column: Any) -> Expression:
+        """A value for each label of `column`, from values that repeat with the labels along the rows."""
+        labels = Labels.of(column_of(column)).along(-self.ndim)
+        return Expression(labels.one_row_each(self.node, self.name), labels, self.name)
+
+    def __getitem__(self, key: Any) -> Any:
         try:
-            if random:
-                return Expression(self._at_random(keys, random[0]))
-            keys = self._checked(keys)
-            node = self.node[tuple(keys)]
+            keys = self._positions(list(key) if isinstance(key, tuple) else [key])
+            node = indexing.index(self.node, keys)
         except (IndexError, TypeError) as error:
             raise InputError(f"{self.name}, of shape {self.shape}, cannot be indexed so: {error}.") from None
-        keeps_rows = self.labels is not None and bool(keys) and isinstance(keys[0], slice)
-        return Expression(node, self.labels[keys[0]] if self.labels is not None and keeps_rows else None)
+        return Expression(node, self._labels_after(keys), self.name if isinstance(key, slice) else UNNAMED)
 
-    def _at_random(self, keys: list[Any], axis: int) -> Node:
-        """Fixed index arrays pair up with the random one, as in NumPy; later axes are kept whole."""
-        index = keys[axis].node
-        if any(isinstance(part, slice) or part is ... or part is None for part in keys[:axis]):
-            raise InputError(f"A random index into {self.name} cannot follow a slice. Transpose it first.")
-        options = []
-        for option in range(self.shape[axis]):
-            options.append(self[(*keys[:axis], option, *keys[axis + 1 :])].node)
-        kept = self.ndim - sum(not isinstance(part, slice) for part in keys)
-        return ex.select(ex.stack(options, -1), ex.reshape(index, index.shape + (1,) * kept))
+    def _positions(self, keys: list[Any]) -> list[Any]:
+        """Each key as NumPy takes it, or as a node if it is random."""
+        masked = [
+            key.node.value if isinstance(key, Expression) and key.is_mask else key
+            for key in map(_whole, keys)
+        ]
+        return [self._position(*pair) for pair in zip(masked, indexing.axes_of(masked, self.ndim))]
 
-    def _checked(self, keys: list[Any]) -> list[Any]:
-        """Index arrays as integers. NumPy would wrap a negative one round, which here hides a wrong code."""
-        checked, axis = [], 0
-        for place, key in enumerate(keys):
-            if key is ...:
-                axis = self.ndim - sum(later is not None for later in keys[place + 1 :]) - 1
-            elif isinstance(key, Expression) or np.ndim(key):
-                source = (
-                    key
-                    if isinstance(key, Expression)
-                    else Expression(ex.Constant(np.asarray(key)), name="index")
-                )
-                key = source.node.value
-                if key.dtype != bool and axis < self.ndim:
-                    wrong = ~((key >= 0) & (key < self.shape[axis]) & (key % 1 == 0))
-                    if wrong.any():
-                        first = int(np.argmax(wrong))
-                        raise InputError(
-                            f"{Naming(source.name, key.shape).element(first)} is {key.flat[first]:g}, but a position "
-                            f"in {self.name} must be a whole number from 0 to {self.shape[axis] - 1}. "
-                            "To index by label, declare the variable with per=."
-                        )
-                    key = key.astype(np.intp)
-            checked.append(key)
-            axis += key is not None
-        return checked
+    @property
+    def is_mask(self) -> bool:
+        return self.is_known and self.node.is_condition
 
-    def _rows_labelled(self, key: Any) -> Array:
-        assert self.labels is not None
-        wanted = labels_of(key)
-        if wanted.dtype.kind != self.labels.dtype.kind:
-            order = np.argsort(self.labels.astype(str))
-            known, wanted = self.labels.astype(str)[order], wanted.astype(str)
-        else:
-            order, known = np.arange(len(self.labels)), self.labels
-        place = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
-        if (absent := known[place] != wanted).any():
-            label = str(wanted.flat[np.argmax(absent)])
-            raise InputError(f"{self.name} has no label '{label}'.{suggestion(label, map(str, known))}")
-        return np.asarray(order[place])
+    def _position(self, key: Any, axis: int) -> Any:
+        if key is None or key is ... or isinstance(key, slice):
+            return key
+        if isinstance(key, Expression) and not key.is_known:
+            if key.node.is_condition and key.shape:
+                key.known("A mask", "Use np.where.")
+            indexing.check_random(key.node, self.name, self.shape[axis])
+            return ex.numeric(key)
+        if self.labels is not None and self.labels.axis == axis - self.ndim and _is_label(key):
+            return self.labels.places(column_of(key).labels(), self.name)
+        if isinstance(key, int | np.integer):
+            return key
+        if isinstance(key, DataExpression) and key.is_boolean and key.shape == self.shape[axis : axis + 1]:
+            return key.node.value.astype(bool)
+        source = key.name if isinstance(key, Expression) and key.name != UNNAMED else "the index"
+        return indexing.checked(np.asarray(key), source, self.name, self.shape[axis])
+
+    def _labels_after(self, keys: list[Any]) -> Labels | None:
+        """They stay where their axis is sliced, unless an index array could move that axis."""
+        if self.labels is None or any(np.ndim(key) or isinstance(key, Node) for key in keys):
+            return None
+        axis = self.ndim + self.labels.axis
+        own = [
+            k for k, a in zip(keys, indexing.axes_of(keys, self.ndim)) if a == axis and k not in (None, ...)
+        ]
+        if own and not isinstance(own[0], slice):
+            return None
+        labels = self.labels.part(own[0]) if own and own[0] != slice(None) else self.labels
+        # Only the labelled axis of this probe has a stride, which shows where the axis goes.
+        rows = np.arange(self.shape[axis]).reshape(-1, *[1] * (-self.labels.axis - 1))
+        moving = np.flatnonzero(np.broadcast_to(rows, self.shape)[tuple(keys)].strides[::-1])
+        return labels.along(-1 - int(moving[0])) if moving.size else None
 
 
 class DataExpression(Expression):
@@ -219,78 +278,155 @@ class DataExpression(Expression):
     def shape(self) -> Shape:
         return self.column.shape
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return self.column.labels() if self.column.is_text else super().__array__(dtype)
+    @property
+    def is_known(self) -> bool:
+        return True
 
-    def __getitem__(self, key: Any) -> Expression:
+    @property
+    def is_mask(self) -> bool:
+        return False  # booleans may also pick between two positions, so `_position` decides
+
+    @property
+    def is_boolean(self) -> bool:
+        is_binary = not self.column.is_text and np.isin(self.node.value, (0, 1)).all()
+        return bool(is_binary) and self.column.labels().dtype.kind == "U"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self.column.is_text:
+            return np.array(self.column.labels(), dtype)
+        return super().__array__(dtype or (bool if self.is_boolean else None))
+
+    def __getitem__(self, key: Any) -> Any:
         if not self.column.is_text:
             return super().__getitem__(key)
-        keys = self._checked(list(key) if isinstance(key, tuple) else [key])
-        return DataExpression(load({self.name: self.column.labels()[tuple(keys)]})[self.name])
-
-
-def labels_of(values: Any) -> Array:
-    if isinstance(values, DataExpression):
-        return values.column.labels()
-    return load({"the labels": np.asarray(values) if isinstance(values, Expression) else values})[
-        "the labels"
-    ].labels()
-
-
-def _is_labels(key: Any) -> bool:
-    """On a labelled array a word or an array looks up labels; a number, a slice or a mask is a position."""
-    if isinstance(key, DataExpression):
-        return key.column.is_text or bool(key.shape)
-    if isinstance(key, Expression):
-        return key.node.fixed and bool(key.shape) and not key.node.is_condition
-    return isinstance(key, str) or (np.ndim(key) > 0 and np.asarray(key).dtype != bool)
-
-
-def _unwrapped(value: Any, function: str) -> Any:
-    """A call that we do not know can still run on data alone."""
-    if isinstance(value, list | tuple):
-        return type(value)(_unwrapped(item, function) for item in value)
-    if not isinstance(value, Expression):
-        return value
-    if not isinstance(value, DataExpression) and value.node.symbols:
-        hint = suggestion(function, [*UFUNCS, *FUNCTIONS])
-        raise InputError(
-            f"{function} cannot be applied to a random variable ({listing(names(value.node.symbols))}).{hint}"
+        places = Expression(ex.as_node(ex.positions(self.shape)), name=self.name)[key].known(
+            "An index of text"
         )
-    return np.asarray(value)
+        words = self.column.labels().flat[places.astype(int)]
+        return DataExpression(load({self.name: words})[self.name]) if places.ndim else str(words)
 
 
-def _call(name: str, function: Callable[..., Node], args: Any, kwargs: Any) -> Expression:
+def column_of(values: Any) -> Column:
+    if isinstance(values, DataExpression):
+        return values.column
+    name = values.name if isinstance(values, Expression) and values.name != UNNAMED else "group"
+    return load({name: values.known("A label") if isinstance(values, Expression) else values})[name]
+
+
+def _whole(key: Any) -> Any:
+    """A list or a pandas column as one index array."""
+    if isinstance(key, list) and _expressions(key):
+        return Expression(ex.as_node(key))
+    return key if isinstance(key, Expression | np.ndarray) or not np.ndim(key) else np.asarray(key)
+
+
+def _is_label(key: Any) -> bool:
+    """Words, arrays and elements of the data are labels; Python's integers and masks are positions."""
+    if isinstance(key, DataExpression):
+        return True
+    if isinstance(key, Expression):
+        return bool(key.shape) or isinstance(key.node, layout.Rearrangement)
+    return isinstance(key, str) or (np.ndim(key) > 0 and key.dtype != bool)
+
+
+def _take(array: Any, indices: Any, axis: int | None = None) -> Any:
+    x = array if isinstance(array, Expression) else Expression(ex.as_node(array), name="the array")
+    x = x.ravel() if axis is None and x.ndim != 1 else x
+    return x[(*[slice(None)] * ((axis or 0) % x.ndim), indices)]
+
+
+def _expressions(values: Sequence[Any]) -> list[Expression]:
+    nested = (_expressions(x) if isinstance(x, list | tuple) else [x] for x in values)
+    return [x for x in itertools.chain(*nested) if isinstance(x, Expression)]
+
+
+def _library_caller() -> str | None:
+    """The function of a library that the model called, if that is what asks for an array."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    places = (
+        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name) for frame in frames
+    )
+    outside = itertools.dropwhile(lambda place: place[0] == "tractable", places)
+    inside = list(itertools.takewhile(lambda place: place[0] in _LIBRARIES, outside))
+    named = [f"{library}'s {function}" for library, function in inside if "wrapper" not in function]
+    return named[-1] if named and named[-1] != "numpy's full" else None
+
+
+def _refuse_call(function: str, x: Expression) -> NoReturn:
+    name = function.split()[-1].lstrip(".")
+    hint = f" Use {_INSTEAD[name]}." if name in _INSTEAD else suggestion(name, CALLS)
+    sources = listing(names(x.node.symbols))
+    raise InputError(f"{function} cannot be applied to a random variable ({sources}).{hint}")
+
+
+def _on_data(function: Callable[..., Any], name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A call that we do not know can still run on data alone."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(plain, value))
+        if isinstance(value, Expression) and not value.is_known:
+            _refuse_call(name, value)
+        return np.asarray(value) if isinstance(value, Expression) else value
+
+    return function(*plain(args), **{key: plain(value) for key, value in kwargs.items()})
+
+
+def _is_text(x: Any) -> bool:
+    return isinstance(x, str | np.str_) or (isinstance(x, DataExpression) and x.column.is_text)
+
+
+def call(name: str, *args: Any, **kwargs: Any) -> Expression:
+    """One of `CALLS`, with its labels carried along and its failures explained."""
+    if name in ("equal", "not_equal") and any(map(_is_text, args)):
+        left, right = (column_of(x).labels().astype(str) for x in args)
+        return Expression(ex.Constant(np.asarray((left == right) == (name == "equal"))))
+    operands = _expressions(args)
     try:
-        result = function(*args, **kwargs)
+        result = CALLS[name](*args, **kwargs)
     except InputError:
         raise
     except (ValueError, TypeError, IndexError) as error:
-        shapes = listing([f"{arg.name} {arg.shape}" for arg in args if isinstance(arg, Expression)])
-        raise InputError(f"Cannot apply {name} to {shapes or 'these arguments'}: {error}") from None
-    return Expression(
-        result, shared_labels(args, result.shape) if name in (*UFUNCS, "where", "clip") else None
-    )
+        arrays = [x for x in args if isinstance(x, np.ndarray)]
+        described = [*(f"{x.name} {x.shape}" for x in operands), *(f"an array {x.shape}" for x in arrays)]
+        reason = "their shapes do not match" if "broadcast" in str(error) else str(error).rstrip(".")
+        advice = next((f" {pairing_advice(x.labels)}" for x in operands if x.labels is not None), "")
+        raise InputError(f"Cannot apply {name} to {listing(described)}: {reason}.{advice}") from None
+    if all(x.labels is None for x in operands):
+        return Expression(result)
+    return Expression(result, _labels_of_result(name, args, kwargs, result))
 
 
-def _call_ufunc(name: str, inputs: Any) -> Any:
-    if name in ("equal", "not_equal") and any(isinstance(x, str) for x in inputs):
-        compare = operator.eq if name == "equal" else operator.ne
-        return Expression(ex.Constant(np.asarray(compare(*(labels_of(x).astype(str) for x in inputs)))))
-    result = _call(name, UFUNCS[name], inputs, {})
-    if name == "matmul":
-        result.labels = getattr(inputs[0], "labels", None) if np.ndim(inputs[0]) == result.ndim > 1 else None
-    return result
+def _labels_of_result(name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Node) -> Labels | None:
+    operands = _expressions(args)
+    labelled = [(x.name, x.labels) for x in operands if x.labels is not None]
+    labels, axis = labelled[0][1], kwargs.get("axis", args[1] if len(args) > 1 else None)
+    if name in ELEMENTWISE:
+        return shared(labelled, [(x.name, x.node) for x in operands if x.labels is None])
+    if name in ("softmax", "cumsum", "cumprod") and result.shape == operands[0].shape:
+        return labels
+    if name == "transpose" and len(args) == 1 and not kwargs:
+        return labels.along(-labels.axis - result.ndim - 1)
+    if name in ("matmul", "dot") and max(map(np.ndim, args)) <= 2:
+        left, right = (getattr(x, "labels", None) for x in args)
+        if left is not None and left.axis == -2:
+            return left.along(-result.ndim)  # type: ignore[no-any-return]
+        return right if right is not None and right.axis == -1 and np.ndim(args[1]) == 2 else None
+    rank = result.ndim if name == "stack" else operands[0].ndim
+    spares_rows = name in ALONG_AXIS and isinstance(axis, int) and axis % rank > 0
+    rows = [(x.name, x.row_labels.along(-result.ndim)) for x in operands if x.row_labels is not None]
+    return shared(rows, []) if spares_rows or name == "column_stack" else None
 
 
-def shared_labels(operands: Any, shape: Shape) -> Array | None:
-    labelled = [
-        x for x in operands if isinstance(x, Expression) and x.labels is not None and x.ndim == len(shape)
-    ]
-    labelled = [x for x in labelled if x.shape[:1] == shape[:1]]
-    for other in labelled[1:]:
-        if not np.array_equal(other.labels, labelled[0].labels):  # type: ignore[arg-type]
-            raise InputError(
-                f"{labelled[0].name} and {other.name} have different labels, so their rows do not pair up."
-            )
-    return labelled[0].labels if labelled else None
+def softmax(x: Any, axis: int = -1) -> Any:
+    """Probabilities in proportion to `exp(x)`. SciPy's version cannot take a random variable."""
+    return _plain_for_plain(call("softmax", x, axis), x)
+
+
+def logsumexp(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """`log(sum(exp(x)))` without overflow. SciPy's version cannot take a random variable."""
+    return _plain_for_plain(call("logsumexp", x, axis, keepdims=keepdims), x)
+
+
+def _plain_for_plain(result: Expression, argument: Any) -> Any:
+    return result if _expressions([argument]) or not result.is_known else np.array(result.node.value)[()]

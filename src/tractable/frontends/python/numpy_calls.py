@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -10,72 +11,111 @@ from typing import Any
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.expressions import Node, Operand, algebra, special
+from tractable.errors import InputError
+from tractable.expressions import Array, Node, Operand, algebra, special
+
+Call = Callable[..., Node]
 
 
 def as_shape(shape: Any) -> ex.Shape:
-    return tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
+    try:
+        return tuple(map(operator.index, shape if np.ndim(shape) else [shape]))
+    except TypeError:
+        raise InputError(f"A shape must be a whole number or a tuple of them, not {shape!r}.") from None
 
 
-def _reduction(function: Callable[..., Node]) -> Callable[..., Node]:
+def _reduction(function: Call) -> Call:
     def reduce(operand: Operand, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Node:
         x = ex.as_node(operand)
-        result = function(x, axis, **options)
-        return (
-            ex.reshape(result, np.broadcast_to(0, x.shape).sum(axis, keepdims=True).shape)
-            if keepdims
-            else result
-        )
+        result = function(x, axis if axis is None or np.ndim(axis) else operator.index(axis), **options)
+        if keepdims:
+            return ex.reshape(result, np.broadcast_to(0, x.shape).sum(axis, keepdims=True).shape)
+        return result
 
     return reduce
 
 
-def _along(function: Callable[[Node], Node], default: int | None) -> Callable[..., Node]:
+def _along(function: Callable[[Node], Node], default: int | None) -> Call:
     """From a function of the last axis."""
 
     def apply(operand: Operand, axis: int | None = default) -> Node:
-        x = ex.as_node(operand)
-        return (
-            function(ex.ravel(x))
-            if axis is None
-            else ex.move_axis(function(ex.move_axis(x, axis, -1)), -1, axis)
-        )
+        x = ex.numeric(operand)
+        if axis is None:
+            return function(ex.ravel(x))
+        return ex.move_axis(function(ex.move_axis(x, axis, -1)), -1, axis)
 
     return apply
 
 
-def _rearranging(name: str) -> Callable[..., Node]:
+def _places(parts: Sequence[Node]) -> list[Array]:
+    """Where the elements of each part lie once the parts are joined."""
+    starts = np.cumsum([0, *(part.size for part in parts)])
+    return [start + ex.positions(part.shape) for start, part in zip(starts, parts)]
+
+
+def _rearranging(name: str) -> Call:
     """NumPy itself works out where each element goes."""
 
     def apply(operand: Operand, *args: Any, **kwargs: Any) -> Node:
         x = ex.as_node(operand)
-        args = tuple(np.asarray(arg).astype(int) if isinstance(arg, ex.Wrapper) else arg for arg in args)
+        args = tuple(np.asarray(arg) if isinstance(arg, ex.Wrapper) else arg for arg in args)
         return ex.take(x, getattr(np, name)(ex.positions(x.shape), *args, **kwargs))
 
     return apply
 
 
-def _joining(name: str) -> Callable[..., Node]:
+def _joining(name: str) -> Call:
     def apply(operands: Sequence[Operand], *args: Any, **kwargs: Any) -> Node:
         parts = [ex.as_node(operand) for operand in operands]
-        starts = np.cumsum([0, *(part.size for part in parts)])
-        places = [start + ex.positions(part.shape) for start, part in zip(starts, parts)]
-        return ex.take(ex.join(parts), getattr(np, name)(places, *args, **kwargs))
+        joined = ex.take(ex.join(parts), getattr(np, name)(_places(parts), *args, **kwargs))
+        return ex.condition(joined) if all(part.is_condition for part in parts) else joined
 
     return apply
 
 
+def _append(a: Operand, b: Operand, axis: int | None = None) -> Node:
+    return ex.join([a, b]) if axis is None else ex.concatenate([a, b], axis)
+
+
+def _insert(a: Operand, where: Any, values: Operand, axis: int | None = None) -> Node:
+    parts = [ex.as_node(a), ex.as_node(values)]
+    old, new = _places(parts)
+    return ex.take(ex.join(parts), np.insert(old, where, new, axis))
+
+
 def _where(test: Operand, a: Operand, b: Operand) -> Node:
-    chosen = ex.condition(test)
-    branches = [ex.as_node(a), ex.as_node(b)]
-    if chosen.fixed:  # data that are never chosen may be missing
-        branches = [ex.where(used, x, 0) if x.fixed else x for x, used in zip(branches, (chosen, ~chosen))]
-    return ex.where(chosen, *branches)
+    chosen, branches = ex.condition(test), [ex.numeric(a), ex.numeric(b)]
+    inputs = (node for node in ex.walk(branches, lambda node: True) if node.fixed)
+    if chosen.symbols or all(np.isfinite(node.value).all() for node in inputs):
+        return ex.where(chosen, *branches)
+    # What is never chosen may be missing or infinite, so it must not be computed at all.
+    shape = ex.common_shape(chosen.shape, *(branch.shape for branch in branches))
+    mask = np.broadcast_to(chosen.value, shape)
+    places = [np.flatnonzero(mask), np.flatnonzero(~mask)]
+    parts = [ex.restrict(ex.broadcast(x, shape), used) for x, used in zip(branches, places) if used.size]
+    return ex.take(ex.join(parts), np.argsort(np.concatenate(places)).reshape(shape))
 
 
-def _clip(x: Operand, lower: Operand | None = None, upper: Operand | None = None) -> Node:
+def _select(tests: Sequence[Operand], choices: Sequence[Operand], default: Operand = 0) -> Node:
+    pairs = reversed(list(zip(tests, choices, strict=True)))
+    return functools.reduce(lambda rest, pair: _where(*pair, rest), pairs, ex.as_node(default))
+
+
+def _clip(x: Operand, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
+    lower, upper = min if a_min is None else a_min, max if a_max is None else a_max
     above = ex.as_node(x) if lower is None else ex.maximum(x, lower)
     return above if upper is None else ex.minimum(above, upper)
+
+
+def _diff(operand: Operand, n: int = 1, axis: int = -1) -> Node:
+    once = _along(lambda x: x[..., 1:] - x[..., :-1], axis)
+    return functools.reduce(lambda x, _: once(x), range(n), ex.as_node(operand))
+
+
+def _cumprod(x: Node) -> Node:
+    if x.bounds.low > 0:
+        return ex.exp(ex.cumsum(ex.log(x)))
+    return ex.move_axis(ex.scan(operator.mul, np.ones(x.shape[:-1]), [ex.move_axis(x, -1, 0)]), 0, -1)
 
 
 def _diag(operand: Operand) -> Node:
@@ -83,55 +123,58 @@ def _diag(operand: Operand) -> Node:
     return ex.diagonal(x) if x.ndim == 2 else x * np.eye(x.size)
 
 
+def _triangle(name: str) -> Call:
+    return lambda x, k=0: ex.where(getattr(np, name)(np.ones(ex.as_node(x).shape[-2:]), k), x, 0)
+
+
 def _dot(a: Operand, b: Operand) -> Node:
     left, right = ex.as_node(a), ex.as_node(b)
+    if right.ndim > 2:
+        raise ValueError("for stacks of matrices, use @ or np.einsum")
     return left @ right if left.ndim and right.ndim else left * right
 
 
-UFUNCS: dict[str, Callable[..., Node]] = {
-    **{
-        name: getattr(algebra, name)
-        for name in (
-            *(
-                "add",
-                "subtract",
-                "multiply",
-                "divide",
-                "negative",
-                "power",
-                "absolute",
-                "sign",
-                "square",
-                "sqrt",
-            ),
-            *(
-                "exp",
-                "expm1",
-                "log",
-                "log1p",
-                "logaddexp",
-                "maximum",
-                "minimum",
-                "floor",
-                "ceil",
-                "trunc",
-                "rint",
-            ),
-            *("less", "less_equal", "equal", "not_equal", "logical_and", "logical_or", "logical_not"),
-            *("expit", "logit", "ndtr", "log_ndtr"),
-        )
-    },
-    **{
-        name: getattr(special, name)
-        for name in (
-            *("sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"),
-            *("arcsinh", "arccosh", "arctanh", "gammaln", "ndtri"),
-        )
-    },
+def _einsum(subscripts: str, *operands: Operand) -> Node:
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    words = inputs.split(",")
+    if not arrow or "." in subscripts or any(len(set(word)) < len(word) for word in words):
+        raise ValueError("name each axis by a letter of its own, and the result's too, as in 'ij,j->i'")
+    letters = list(dict.fromkeys(output + "".join(words)))
+    product = ex.as_node(1)
+    for word, operand in zip(words, operands, strict=True):
+        x = ex.transpose(ex.numeric(operand), [word.index(letter) for letter in letters if letter in word])
+        product *= x[tuple(slice(None) if letter in word else None for letter in letters)]
+    return ex.sum_over(product, range(len(output), len(letters)))
+
+
+def _average(x: Operand, axis: int | None = None, weights: Operand | None = None) -> Node:
+    if weights is None:
+        return ex.mean_over(x, axis)
+    x, weights = ex.as_node(x), ex.as_node(weights)
+    if weights.shape != x.shape and axis is not None:
+        x, axis = ex.move_axis(x, axis, -1), -1
+    return ex.sum_over(x * weights, axis) / ex.sum_over(weights, axis)
+
+
+def _filled(like: Operand, value: Operand) -> Node:
+    return ex.broadcast(value, ex.as_node(like).shape)
+
+
+_IN_ALGEBRA = """add subtract multiply divide negative power absolute sign square sqrt exp expm1 log log1p
+    logaddexp maximum minimum floor ceil trunc rint less less_equal equal not_equal logical_and logical_or
+    logical_not expit logit ndtr log_ndtr"""
+_IN_SPECIAL = "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh gammaln ndtri"
+_REARRANGING = """ravel transpose matrix_transpose swapaxes moveaxis squeeze expand_dims broadcast_to flip roll
+    repeat tile delete diagonal atleast_1d atleast_2d"""
+
+ELEMENTWISE: dict[str, Call] = {
+    **{name: getattr(algebra, name) for name in _IN_ALGEBRA.split()},
+    **{name: getattr(special, name) for name in _IN_SPECIAL.split()},
     "positive": ex.as_node,
     "fabs": ex.absolute,
     "float_power": ex.power,
     "reciprocal": lambda x: ex.power(x, -1),
+    "cbrt": lambda x: ex.sign(x) * ex.absolute(x) ** (1 / 3),
     "greater": lambda a, b: algebra.less(b, a),
     "greater_equal": lambda a, b: algebra.less_equal(b, a),
     "bitwise_and": algebra.logical_and,
@@ -147,23 +190,17 @@ UFUNCS: dict[str, Callable[..., Node]] = {
     "erf": lambda x: 2 * ex.ndtr(math.sqrt(2) * ex.as_node(x)) - 1,
     "erfc": lambda x: 2 * ex.ndtr(-math.sqrt(2) * ex.as_node(x)),
     "psi": ex.digamma,
-    "betaln": lambda a, b: ex.gammaln(a) - ex.log_rising(b, a),
+    "gamma": lambda x: ex.exp(ex.gammaln(algebra.add(x, 1)) - ex.log(x)),  # NaN where x is negative
+    "betaln": ex.log_beta,
     "xlogy": lambda a, b: ex.weigh(a, ex.log(b)),
     "xlog1py": lambda a, b: ex.weigh(a, ex.log1p(b)),
-    "matmul": ex.matmul,
+    "round": lambda x, decimals=0: ex.rint(ex.as_node(x) * 10.0**decimals) / 10.0**decimals,
+    "where": _where,
+    "clip": _clip,
 }
 
-FUNCTIONS: dict[str, Callable[..., Node]] = {
-    **{
-        name: _rearranging(name)
-        for name in (
-            *("ravel", "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "broadcast_to"),
-            *("flip", "roll", "repeat", "tile", "take", "diagonal", "atleast_1d", "atleast_2d"),
-        )
-    },
-    **{name: _joining(name) for name in ("concatenate", "stack", "hstack", "vstack", "column_stack")},
-    "append": lambda a, b: ex.join([a, b]),
-    "reshape": lambda x, shape: ex.reshape(x, as_shape(shape)),
+ALONG_AXIS: dict[str, Call] = {
+    **{name: _joining(name) for name in ("concatenate", "stack")},
     "sum": _reduction(ex.sum_over),
     "mean": _reduction(ex.mean_over),
     "var": _reduction(ex.variance_over),
@@ -171,16 +208,45 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "prod": _reduction(ex.product_over),
     "max": _reduction(ex.max_over),
     "min": _reduction(ex.min_over),
+    "all": _reduction(ex.all_over),
+    "any": _reduction(lambda x, axis: ~ex.all_over(~ex.condition(x), axis)),
+    "logsumexp": _reduction(ex.logsumexp),
+    "softmax": _along(lambda x: ex.exp(ex.log_softmax(x)), -1),
     "cumsum": _along(ex.cumsum, None),
+    "cumprod": _along(_cumprod, None),
     "sort": _along(ex.sort, -1),
-    "diff": _along(lambda x: x[..., 1:] - x[..., :-1], -1),
-    "where": _where,
-    "clip": _clip,
+    "average": _average,
+}
+"""The second argument of each is the axis."""
+
+CALLS: dict[str, Call] = {
+    **ELEMENTWISE,
+    **ALONG_AXIS,
+    **{name: _rearranging(name) for name in _REARRANGING.split()},
+    **{name: _joining(name) for name in ("hstack", "vstack", "column_stack")},
+    **{name: _triangle(name) for name in ("tril", "triu")},
+    "append": _append,
+    "insert": _insert,
+    "reshape": lambda x, shape: ex.reshape(x, as_shape(shape)),
+    "full_like": _filled,
+    "select": _select,
+    "diff": _diff,
+    "polyval": lambda p, x: functools.reduce(lambda total, c: total * x + c, p, _filled(x, 0)),
+    "matmul": ex.matmul,
     "dot": _dot,
+    "einsum": _einsum,
     "outer": lambda a, b: ex.outer(ex.ravel(ex.as_node(a)), ex.ravel(ex.as_node(b))),
     "diag": _diag,
     "trace": lambda x: ex.sum_over(ex.diagonal(ex.as_node(x))),
+    "norm": lambda x, *, axis=None: ex.sqrt(ex.sum_over(ex.square(x), axis)),
     "inv": ex.inverse,
     "solve": lambda a, b: ex.inverse(a) @ b,
     "cholesky": ex.cholesky,
+}
+
+UFUNC_METHODS = {
+    ("add", "reduce"): "sum",
+    ("add", "accumulate"): "cumsum",
+    ("multiply", "reduce"): "prod",
+    ("logaddexp", "reduce"): "logsumexp",
 }

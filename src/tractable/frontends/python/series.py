@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, Placement
-from tractable.errors import InputError
+from tractable.distributions.base import Distribution, Placement, show
+from tractable.distributions.wrapping import require_distribution
+from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Operand, Shape
 from tractable.frontends.python.expression import Expression
+
+_KEYWORDS = ("observed", "shape", "per")
 
 
 class Part(NamedTuple):
@@ -24,42 +28,68 @@ class Part(NamedTuple):
 
 
 class Series:
-    """`x[t] ~ Normal(mean(x, t), scale)` after the first `order` elements, which follow `initial`."""
+    """`x[t] ~ Normal(expected(x), scale)` after the first `order` elements, which follow `initial`."""
 
-    order: int
-    initial: Distribution
+    order = 1
+    event_shape: Shape = ()
 
-    def __init__(self, scale: Operand, placement: Placement) -> None:
-        self.scale, self.placement = ex.numeric(scale), placement
+    def __init__(self, initial: Distribution | None, placement: Placement, **parameters: Operand) -> None:
+        self.name = type(self).__name__
+        for keyword in placement.keys() - _KEYWORDS:
+            hint = suggestion(keyword, [*parameters, "initial", *_KEYWORDS])
+            raise InputError(f"{self.name} has no argument '{keyword}'.{hint}")
+        if initial is not None:
+            require_distribution(f"initial= of {self.name}", initial)
+        self.initial, self.placement = initial, placement
+        self.parameters = {name: ex.numeric(operand) for name, operand in parameters.items()}
 
-    def mean(self, x: Node) -> Node:
-        """Of every element after the first `order`."""
+    def expected(self, x: Node) -> Node:
+        """The mean of every element after the first `order`, given those before it."""
         raise NotImplementedError
 
-    def later(self, parameter: Node) -> Node:
-        """A parameter may have a value for each time, of which the first few are not used."""
-        return parameter[..., self.order :] if parameter.shape[-1:] > (1,) else parameter
+    def default_start(self) -> Distribution:
+        raise NotImplementedError
 
-    def parts(self, shape: Shape) -> list[Part]:
+    @property
+    def ranked_nodes(self) -> list[tuple[Node, int]]:
+        return [(node, 0) for node in self.parameters.values()]
+
+    @property
+    def batch_shape(self) -> Shape:
+        return ex.common_shape(*(node.shape for node in self.parameters.values()))
+
+    def map_parameters(self, change: Callable[[Node, int], Node]) -> Self:
+        changed = copy.copy(self)
+        changed.parameters = {name: change(node, 0) for name, node in self.parameters.items()}
+        return changed
+
+    def at(self, name: str, times: slice) -> Node:
+        """A parameter may have a value for each time."""
+        parameter = self.parameters[name]
+        return parameter[..., times] if parameter.shape[-1:] > (1,) else parameter
+
+    def later(self, name: str) -> Node:
+        return self.at(name, slice(self.order, None))
+
+    def parts(self, name: str, shape: Shape) -> list[Part]:
         if not shape or shape[-1] <= self.order:
             raise InputError(
-                f"{type(self).__name__} needs more than {self.order} time(s): give it shape= or per=."
+                f"{name} has shape {shape}, but this {self.name} needs at least {self.order + 1} times along "
+                "its last axis. Give it shape=, per= or observed=."
             )
-        places, times = ex.positions(shape), np.broadcast_to(np.arange(shape[-1]), shape)
+        start, places = self.initial or self.default_start(), ex.positions(shape)
+        first, later = places[..., : self.order], places[..., self.order :]
+        own = start.batch_shape + start.event_shape
+        if len(own) > len(shape) or any(n not in (1, m) for n, m in zip(own[::-1], first.shape[::-1])):
+            raise InputError(f"The start of {name} has shape {first.shape}, but initial= gives shape {own}.")
         return [
-            Part(places[..., : self.order], lambda x: self.initial),
-            Part(
-                places[..., self.order :],
-                lambda x: dist.Normal(self.mean(x), self.later(self.scale)),
-                times[..., self.order :],
-            ),
+            Part(first, lambda x: start),
+            Part(later, lambda x: dist.Normal(self.expected(x), self.later("scale")), later % shape[-1]),
         ]
 
 
 class RandomWalk(Series):
     """`x[t] ~ Normal(x[t - 1] + drift, scale)`. Without `initial`, it is one step from zero at time 0."""
-
-    order = 1
 
     def __init__(
         self,
@@ -69,16 +99,17 @@ class RandomWalk(Series):
         initial: Distribution | None = None,
         **placement: Unpack[Placement],
     ) -> None:
-        super().__init__(scale, placement)
-        self.drift = ex.numeric(drift)
-        self.initial = initial or dist.Normal(_first(self.drift), _first(self.scale))
+        super().__init__(initial, placement, scale=scale, drift=drift)
 
-    def mean(self, x: Node) -> Node:
-        return x[..., :-1] + self.later(self.drift)
+    def expected(self, x: Node) -> Node:
+        return x[..., :-1] + self.later("drift")
+
+    def default_start(self) -> Distribution:
+        return dist.Normal(self.at("drift", slice(1)), self.at("scale", slice(1)))
 
 
 class AR(Series):
-    """`x[t] - mean ~ Normal(sum(coefficients[k] * (x[t - 1 - k] - mean)), scale)`.
+    """`x[t] - mean ~ Normal(sum(coefficients[..., k] * (x[t - 1 - k] - mean)), scale)`.
 
     Without `initial` the series starts from its stationary distribution, so the coefficients must have one.
     """
@@ -92,31 +123,45 @@ class AR(Series):
         initial: Distribution | None = None,
         **placement: Unpack[Placement],
     ) -> None:
-        super().__init__(scale, placement)
-        self.coefficients, self.level = ex.ravel(ex.numeric(coefficients)), ex.numeric(mean)
-        self.order = self.coefficients.size
-        self.initial = initial or self._stationary()
+        lags = ex.numeric(coefficients)
+        lags = lags if lags.ndim else lags[None]
+        if isinstance(coefficients, Expression) and coefficients.ndim == 1 and coefficients.labels:
+            raise InputError(
+                f"The last axis of the coefficients of AR runs over lags. For one coefficient for each "
+                f"{coefficients.labels.column}, write {coefficients.name}[:, None]."
+            )
+        self.order = lags.shape[-1]
+        if not self.order:
+            raise InputError("AR needs at least one coefficient.")
+        each = {f"lag {k + 1}": lags[..., k : k + 1] if lags.ndim > 1 else lags[k] for k in range(self.order)}
+        super().__init__(initial, placement, scale=scale, mean=mean, **each)
 
-    def mean(self, x: Node) -> Node:
-        centred, length = x - self.level, x.shape[-1]
-        lagged = (centred[..., self.order - 1 - k : length - 1 - k] for k in range(self.order))
-        return sum((self.coefficients[k] * past for k, past in enumerate(lagged)), self.later(self.level))
+    @property
+    def coefficients(self) -> list[Node]:
+        return [self.parameters[f"lag {k + 1}"] for k in range(self.order)]
 
-    def _stationary(self) -> Distribution:
-        level = self.level[..., : self.order] if self.level.ndim else self.level
+    def expected(self, x: Node) -> Node:
+        centred, length = x - self.parameters["mean"], x.shape[-1]
+        lagged = (centred[..., self.order - lag : length - lag] for lag in range(1, self.order + 1))
+        return sum((c * past for c, past in zip(self.coefficients, lagged)), self.later("mean"))
+
+    def default_start(self) -> Distribution:
+        level, scale = self.at("mean", slice(self.order)), self.at("scale", slice(1))
+        lags = ex.stack([c[..., 0] if c.ndim else c for c in self.coefficients], -1)
+        for row in lags.value.reshape(-1, self.order) if lags.fixed else ():
+            if not (np.isfinite(row).all() and (np.abs(np.roots([1, *-row])) < 1 - 1e-9).all()):
+                raise InputError(
+                    f"An AR with coefficients {show(ex.as_node(row))} has no stationary distribution to start "
+                    "from. Give it initial=."
+                )
         if self.order == 1:
-            return dist.Normal(level, _first(self.scale) * (1 - ex.square(self.coefficients[0])) ** -0.5)
+            return dist.Normal(level, scale * (1 - ex.square(self.coefficients[0])) ** -0.5)
         # The Yule-Walker equations give the autocovariances at lags 0 to `order`.
-        lags = np.arange(self.order + 1)
-        uses = np.abs(lags[:, None] - lags[1:])[:, None, :] == lags[:, None]
-        covariances = ex.inverse(np.eye(self.order + 1) - uses.astype(float) @ self.coefficients)[:, 0]
-        unit = covariances[np.abs(lags[:-1, None] - lags[:-1])]
-        cov = ex.square(_first(self.scale))[..., None] * unit
-        return dist.MultivariateNormal(level * np.ones(self.order), cov=cov)
-
-
-def _first(parameter: Node) -> Node:
-    return parameter[..., :1] if parameter.ndim else parameter
+        steps = np.arange(self.order + 1)
+        uses = np.abs(steps[:, None] - steps[1:])[:, None, :] == steps[:, None]
+        system = np.eye(self.order + 1) - ex.sum_over(lags[..., None, None, :] * uses.astype(float), -1)
+        unit = ex.inverse(system)[..., np.abs(steps[:-1, None] - steps[:-1]), 0]
+        return dist.MultivariateNormal(level * np.ones(self.order), cov=ex.square(scale)[..., None] * unit)
 
 
 def scan(step: Callable[..., Any], initial: Any, *sequences: Any, length: int | None = None) -> Any:
@@ -125,8 +170,10 @@ def scan(step: Callable[..., Any], initial: Any, *sequences: Any, length: int | 
     Returns every state after the initial one, stacked. If the state is a tuple, so is the result.
     With no sequence, give the number of steps as `length`.
     """
-    if not sequences and length is None:
-        raise InputError("scan needs a sequence to run over, or length=.")
+    driving = [*map(ex.numeric, sequences), *([] if length is None else [ex.as_node(np.arange(length))])]
+    if len({node.shape[:1] for node in driving}) != 1 or driving[0].shape[:1] < (1,):
+        shapes_given = ", ".join(str(node.shape) for node in driving) or "none"
+        raise InputError(f"scan needs length=, or sequences of one length above 0, but has {shapes_given}.")
     is_tuple = isinstance(initial, tuple)
     starts = [ex.numeric(part) for part in (initial if is_tuple else [initial])]
     shapes = [start.shape for start in starts]
@@ -134,14 +181,17 @@ def scan(step: Callable[..., Any], initial: Any, *sequences: Any, length: int | 
     def packed_step(state: Node, *items: Node) -> Node:
         parts = tuple(map(Expression, ex.split(state, shapes)))
         new = step(parts if is_tuple else parts[0], *map(Expression, items[: len(sequences)]))
-        results = [ex.as_node(part) for part in (new if is_tuple else [new])]
-        if [result.shape for result in results] != shapes:
+        if new is None or isinstance(new, Distribution):
             raise InputError(
-                f"The step of a scan must keep the state's shape {shapes}, not {[r.shape for r in results]}."
+                "The step of a scan must return the next state, as an expression. Declare any noise outside "
+                "the scan, and pass it in as a sequence."
             )
+        results = [ex.as_node(part) for part in (new if is_tuple and isinstance(new, tuple) else [new])]
+        if (found := [result.shape for result in results]) != shapes:
+            raise InputError(f"The step of a scan must keep the state's shapes, {shapes}, but gives {found}.")
         return ex.join(results)
 
-    history = ex.scan(packed_step, ex.join(starts), sequences or [np.arange(length)])
+    history = ex.scan(packed_step, ex.join(starts), driving[: len(sequences) or 1])
     columns = ex.split(ex.as_node(np.arange(history.shape[1])), shapes)
     results = tuple(Expression(history[:, column.value.astype(int)]) for column in columns)
     return results if is_tuple else results[0]
