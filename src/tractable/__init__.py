@@ -1,5 +1,8 @@
 """Tractable: state a Bayesian model once, and get a checked posterior."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tractable.distributions import (
     LKJ,
     Bernoulli,
@@ -69,7 +72,32 @@ from tractable.planner import fit
 from tractable.results import Posterior
 from tractable.workflow import crosscheck, simulate
 
+if TYPE_CHECKING:
+    from tractable.workflow.checking import check
+    from tractable.workflow.comparison import compare
+    from tractable.workflow.cross_validation import loo
+    from tractable.workflow.power_scaling import sensitivity
+
 __version__ = "0.1.0"
+
+# Imported on first use, so that a plain fit does not pay for them.
+_LAZY = {
+    "check": "workflow.checking",
+    "compare": "workflow.comparison",
+    "loo": "workflow.cross_validation",
+    "sensitivity": "workflow.power_scaling",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'tractable' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"tractable.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
 
 __all__ = [
     "AR",
@@ -135,16 +163,20 @@ __all__ = [
     "Wishart",
     "ZeroInflated",
     "bugs",
+    "check",
+    "compare",
     "crosscheck",
     "density",
     "fit",
     "formula",
     "interval",
     "logsumexp",
+    "loo",
     "model",
     "positive",
     "real",
     "scan",
+    "sensitivity",
     "simulate",
     "softmax",
 ]

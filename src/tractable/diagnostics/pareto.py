@@ -15,9 +15,9 @@ from tractable.diagnostics.blocks import Floats, blocks
 _PRIOR_SHAPE, _PRIOR_DRAWS = 0.5, 10
 
 
-def tail_length(draws: int) -> int:
-    """How many of the largest draws make up the tail."""
-    return math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+def tail_length(draws: int, efficiency: float = 1.0) -> int:
+    """How many of the largest draws make up the tail: more, if each is worth only part of a draw."""
+    return math.ceil(min(draws / 5, 3 * math.sqrt(draws / efficiency)))
 
 
 def excesses(largest: Floats) -> Floats:

@@ -30,15 +30,16 @@ def pareto_k(log_weights: ArrayLike) -> float:
     return np.inf if _is_degenerate(weights)[0] else float(shape[0])
 
 
-def smooth_weights(log_weights: ArrayLike) -> tuple[Floats, Floats]:
+def smooth_weights(log_weights: ArrayLike, efficiency: float = 1.0) -> tuple[Floats, Floats]:
     """Pareto-smooth log weights of shape (n,) or (n, k); return them and each column's `pareto_k`.
 
     The weights are not normalised: they keep their scale, so their mean still estimates the evidence.
+    ``efficiency`` is the effective draws for each draw, if they come from chains or from resampling.
     """
     smoothed = np.array(log_weights, np.float64)
     n = len(smoothed)
     columns = smoothed[:, None] if smoothed.ndim == 1 else smoothed
-    length = pareto.tail_length(n)
+    length = pareto.tail_length(n, efficiency)
     shapes = np.full(columns.shape[1], np.inf)
     for block in blocks(len(shapes) if n > 1 else 0, n):
         rows = np.ascontiguousarray(columns[:, block].T)

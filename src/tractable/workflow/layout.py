@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import html
-import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tractable.graph import listing
 from tractable.results import tables
+from tractable.workflow import display
 
 if TYPE_CHECKING:
     from tractable.workflow.crosscheck import Crosscheck, Run
 
 MOST_ELEMENTS = 6
-Rows = list[list[str]]
 
 
 def _verdict(run: Run) -> str:
@@ -33,7 +31,7 @@ def _conclusion(check: Crosscheck) -> str:
     return f"Not all answers agree: {exact[0]} differs from {listing(check.disagreeing)}."
 
 
-def _blocks(check: Crosscheck, most_elements: float) -> Iterator[str | Rows]:
+def _blocks(check: Crosscheck, most_elements: float) -> Iterator[display.Block]:
     """Paragraphs and tables."""
     yield _conclusion(check)
     yield [
@@ -69,19 +67,8 @@ def _blocks(check: Crosscheck, most_elements: float) -> Iterator[str | Rows]:
 
 
 def as_text(check: Crosscheck, most_elements: float = MOST_ELEMENTS) -> str:
-    text, previous = "", None
-    for block in _blocks(check, most_elements):
-        if isinstance(block, str):
-            lines = [textwrap.fill(block, 110, subsequent_indent="    ")]
-        else:
-            lines = tables.aligned(block)
-        text += ("\n" if isinstance(block, str) and isinstance(previous, str) else "\n\n") + "\n".join(lines)
-        previous = block
-    return tables.printable(text.lstrip())
+    return display.as_text(_blocks(check, most_elements))
 
 
 def as_html(check: Crosscheck) -> str:
-    return tables.html_block(
-        f"<p>{html.escape(block)}</p>" if isinstance(block, str) else tables.html_table(block)
-        for block in _blocks(check, MOST_ELEMENTS)
-    )
+    return display.as_html(_blocks(check, MOST_ELEMENTS))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
 from tractable import graph, runtime
+from tractable.data import load
 from tractable.errors import InputError
 from tractable.expressions import Node, Symbol
 from tractable.frontends.source import ModelSource
@@ -22,6 +23,13 @@ from tractable.reductions import Plan
 from tractable.results import Posterior, Record
 
 
+class Simulation(Posterior):
+    """Draws from the prior, which remember the observations that they were not conditioned on."""
+
+    as_observed: Callable[[], Model]
+    """The model with its observations. Raises InputError if the data lack them."""
+
+
 def simulate(
     model: ModelSource,
     data: Any = None,
@@ -30,13 +38,13 @@ def simulate(
     fixed: Mapping[str, ArrayLike] | None = None,
     seed: int | None = None,
     report: Sequence[str] | str | None = None,
-) -> Posterior:
+) -> Simulation:
     """Independent draws of every variable, observed ones included, each given its parents.
 
     The data supply predictors and sizes; observations in them give only their shape. `fixed` sets
     variables to known values, as in `fixed={"mu": 0}`, to make fake data.
     """
-    goal = make_goal(1, draws)
+    goal, data = make_goal(1, draws), load(data)
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         prior = _with_fixed(build(model, data, simulating=True), fixed or {})
         for site in prior.sites:
@@ -46,7 +54,8 @@ def simulate(
         graph.simulate(prior.sites, values, goal.draws, np.random.default_rng(fitter.seeds))
         answer = Answer(f"forward simulation, {goal.draws:,} draws", np.empty((goal.draws, 0)))
         record = Record(Plan(prior.sites), Target([], fitter.seeds), answer, lambda: Estimate(0.0, 0.0))
-        result = Posterior(prior, values, record, fitter.reported)
+        result = Simulation(prior, values, record, fitter.reported)
+        result.as_observed = lambda: build(model, data)
         if any(np.isnan(x).any() for x in values.values()):
             judge(result, 1)  # it names the element that is undefined
     return result

@@ -13,7 +13,7 @@ from tractable.distributions.base import Distribution
 from tractable.distributions.supports import REAL, Each, Integers, Support
 from tractable.expressions import Array, Node, Shape
 from tractable.expressions.affine import expand
-from tractable.graph import Site, distribution_of_rows
+from tractable.graph import LogTerm, Site, distribution_of_rows
 
 
 class IntervalIndicator(Distribution):
@@ -50,6 +50,14 @@ class IntervalIndicator(Distribution):
         return np.broadcast_to((self.t.value[..., None] > self.cutpoints.value).sum(-1), size)
 
 
+class IntervalMass(LogTerm):
+    """The likelihood of censored values: a row for each element of the variable `censored`."""
+
+    def __init__(self, censored: ex.Symbol | None) -> None:
+        super().__init__()
+        self.censored = censored
+
+
 def absorb_intervals(sites: list[Site]) -> list[Site]:
     """Turn `p(t) [t in an interval]` into `P(the interval) p(t | the interval)`.
 
@@ -74,7 +82,8 @@ def absorb_intervals(sites: list[Site]) -> list[Site]:
                 if prior.distribution.support.rank == 0 and prior.distribution.proper:
                     truncated = _confined(prior, elements, edges[0][rows], edges[1][rows])
                     sites[place] = replace(prior, distribution=truncated)
-                    sites.append(Site.term(site.name, ex.broadcast(truncated.log_mass(), prior.batch_shape)))
+                    term = Site.term(site.name, ex.broadcast(truncated.log_mass(), prior.batch_shape))
+                    sites.append(replace(term, distribution=IntervalMass(prior.variable)))
                     left[rows] = False
         rest = np.flatnonzero(left)
         sites[position] = replace(

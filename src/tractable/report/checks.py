@@ -1,0 +1,171 @@
+"""Data over their replicates, in the form that suits their kind, and the distribution of each statistic."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array
+from tractable.report import canvas
+from tractable.report.canvas import BLUE, ORANGE
+
+if TYPE_CHECKING:
+    from tractable.workflow.checking import PredictiveCheck, Replicates, Test
+
+_BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.25, "linewidth": 0, "label": "90% of replicates"}
+_REPLICATED: dict[str, Any] = {"color": BLUE, "linewidth": 1.2, "label": "replicates"}
+_OBSERVED: dict[str, Any] = {"color": ORANGE, "linewidth": 1.8, "label": "data"}
+_FEW, _MOST_BINS = 20, 30
+
+
+def draw(check: PredictiveCheck, name: str | None = None) -> Figure:
+    name = next(iter(check.replicates)) if name is None else name
+    if name not in check.replicates:
+        raise InputError(f"The check did not replicate '{name}'.{suggestion(str(name), check.replicates)}")
+    found = check.replicates[name]
+    if found.kind == "binary":
+        pictures = [_calibration] * (len(found.mean) > 1)
+    elif len(found.mean) < _FEW:
+        pictures = [_intervals] * (len(found.mean) > 1)
+    else:
+        pictures = [_frequencies if found.kind == "count" else _density]
+    tests = [test for test in check.tests if test.variable == name][: canvas.MOST_PANELS - len(pictures)]
+    title = f"{'Prior' if check.is_prior else 'Posterior'} predictive check of {name}"
+    figure, axes = canvas.panels(len(pictures) + len(tests), title)
+    with np.errstate(all="ignore"):
+        for ax, picture in zip(axes, pictures):
+            picture(ax, found, name)
+        for ax, test in zip(axes[len(pictures) :], tests):
+            _statistic(ax, test)
+    canvas.legend(figure)
+    return figure
+
+
+def _limits(replicated: Array, observed: Array | None) -> tuple[float, float]:
+    """The bulk of the replicates, and all of the data."""
+    finite = replicated[np.isfinite(replicated)]
+    low, high = canvas.view(finite[:: len(finite) // 20_000 | 1]) if finite.size else (0, 1)
+    if observed is not None and np.isfinite(observed).all():
+        first, last = np.median(observed.min(-1)), np.median(observed.max(-1))
+        margin = 0.04 * (max(high, last) - min(low, first))
+        low, high = min(low, first - margin), max(high, last + margin)
+    return low, high
+
+
+def _whole_edges(low: float, high: float) -> Array:
+    """Bins that each hold the same number of whole numbers."""
+    width = max(math.ceil((high - low) / _MOST_BINS), 1)
+    return math.ceil(low) - 0.5 + float(width) * np.arange(max(math.ceil((high - low) / width), 1) + 1)
+
+
+def _counts(datasets: Array, edges: Array) -> Array:
+    """A histogram of each row, in bins of equal width."""
+    slots = len(edges) + 1
+    bins = np.clip((datasets - edges[0]) / (edges[1] - edges[0]) + 1, 0, slots - 1).astype(int)
+    bins += slots * np.arange(len(datasets))[:, None]
+    return np.bincount(bins.ravel(), minlength=slots * len(datasets)).reshape(-1, slots)[:, 1:-1]
+
+
+def _density(ax: Axes, found: Replicates, name: str) -> None:
+    """Data and replicates are smoothed alike, so the smoothing cannot make them differ."""
+    edges = np.linspace(*_limits(found.kept, found.observed), 201)
+    centres, size = (edges[1:] + edges[:-1]) / 2, len(found.mean)
+    spread = np.median(np.ptp(np.quantile(found.kept[:20], [0.25, 0.75], axis=1), axis=0))
+    kernel = np.exp(
+        -0.5 * np.square((centres[:, None] - centres) / max(0.7 * spread * size**-0.2, np.ptp(edges) / 150))
+    )
+    kernel /= kernel[100].sum() * (edges[1] - edges[0]) * size
+    low, middle, high = np.quantile(_counts(found.kept, edges) @ kernel, [0.05, 0.5, 0.95], axis=0)
+    ax.fill_between(centres, low, high, **_BAND)
+    ax.plot(centres, middle, **_REPLICATED)
+    if found.observed is not None:
+        ax.plot(centres, _counts(found.observed, edges).mean(0) @ kernel, **_OBSERVED)
+    ax.set(xlim=edges[[0, -1]], ylim=(0, None), yticks=[])
+    canvas.label(ax, name, "density")
+
+
+def _frequencies(ax: Axes, found: Replicates, name: str) -> None:
+    """On a square-root scale, where rare values are not lost and noise is even: a rootogram."""
+    low, high = _limits(found.kept, found.observed)
+    edges = _whole_edges(
+        max(low, found.kept.min() if found.observed is None else min(found.kept.min(), found.observed.min())),
+        high,
+    )
+    low_counts, middle, high_counts = np.quantile(_counts(found.kept, edges), [0.05, 0.5, 0.95], axis=0)
+    ax.stairs(high_counts, edges, baseline=low_counts, fill=True, **_BAND)
+    ax.stairs(middle, edges, baseline=None, **_REPLICATED)
+    if found.observed is not None:
+        _dots(ax, (edges[1:] + edges[:-1]) / 2, _counts(found.observed, edges).mean(0))
+    ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    top = ax.get_ylim()[1]
+    ax.set_yticks(np.unique(np.square(MaxNLocator(5, integer=True).tick_values(0, math.sqrt(top)))))
+    ax.set_ylim(0, 1.1 * top)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    canvas.label(ax, name, "frequency (root scale)")
+
+
+def _calibration(ax: Axes, found: Replicates, name: str) -> None:
+    """The share of ones among rows of like predicted probability."""
+    order = np.argsort(found.mean, kind="stable")
+    groups = np.array_split(order, np.clip(math.isqrt(len(order)) // 2, 2, 15))
+
+    def shares(rows: Array) -> Array:
+        return np.stack([rows[..., group].mean(-1) for group in groups], axis=-1)
+
+    predicted = shares(found.mean)
+    ax.fill_between(predicted, *np.quantile(shares(found.kept), [0.05, 0.95], axis=0), **_BAND)
+    ax.plot(predicted, predicted, **_REPLICATED)
+    if found.observed is not None:
+        _dots(ax, predicted, shares(found.observed).mean(0))
+    canvas.label(ax, "predicted probability", f"share of ones in {name}")
+
+
+def _intervals(ax: Axes, found: Replicates, name: str) -> None:
+    """Too few observations have no distribution to show, so each is shown alone."""
+    places = np.arange(1, len(found.mean) + 1)
+    low, middle, high = np.quantile(found.kept, [0.05, 0.5, 0.95], axis=0)
+    ax.bar(places, high - low, 0.6, low, **_BAND)
+    ax.hlines(middle, places - 0.3, places + 0.3, **_REPLICATED)
+    if found.observed is not None:
+        _dots(ax, places, np.median(found.observed, axis=0))
+    ax.use_sticky_edges = False
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    canvas.label(ax, "observation, in order", name)
+
+
+def _statistic(ax: Axes, test: Test) -> None:
+    replicated, observed, text = test.replicated, test.observed, f"{test.statistic} of {test.variable}"
+    has_data = not math.isnan(test.p.value)
+    if has_data and np.ptp(observed) > 0:  # it varies with the draw, so only the difference is telling
+        replicated, observed, text = replicated - observed, np.zeros(1), f"{text}: replicate − data"
+    low, high = _limits(replicated, observed[:1, None] if has_data else None)
+    steps = np.diff(np.unique(replicated))
+    step = steps[steps > 1e-9 * (high - low)].min(initial=high - low)
+    if np.allclose((offsets := (replicated - replicated[0]) / step), offsets.round(), atol=1e-5, rtol=0):
+        # Bins that cut across a lattice of values would show a comb.
+        edges = replicated[0] + step * _whole_edges(
+            (low - replicated[0]) / step, (high - replicated[0]) / step
+        )
+    else:
+        edges = np.linspace(low, high, _MOST_BINS + 1)
+    heights = _counts(replicated[None], edges)[0]
+    ax.stairs(heights, edges, fill=True, **_BAND | {"label": None})
+    ax.stairs(heights, edges, **_REPLICATED)
+    if has_data:
+        ax.axvline(observed[0], **_OBSERVED)
+        weight = "bold" if test.is_extreme else "normal"
+        ax.set_title(f"p = {test.p.value:.3f}", fontsize=9, loc="right", fontweight=weight)
+    ax.set_yticks([])
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=step == 1))
+    ax.spines["left"].set_visible(False)
+    canvas.label(ax, text, "")
+
+
+def _dots(ax: Axes, x: Array, y: Array) -> None:
+    ax.plot(x, y, "o", markersize=4, clip_on=False, **_OBSERVED)

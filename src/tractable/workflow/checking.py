@@ -1,0 +1,228 @@
+"""`check`: could the model have produced data like these?
+
+A statistic of the data is set beside its values in data sets that the model replicates, under the prior or
+the posterior (Gelman, Meng and Stern 1996).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array
+from tractable.graph import listing
+from tractable.methods import Estimate
+from tractable.results import Posterior, tables
+from tractable.workflow import statistics
+from tractable.workflow.display import Block, Displayed
+from tractable.workflow.replicates import Outcome, outcomes
+from tractable.workflow.sample import Sample, as_list, chunks, numerical, seeds_from
+from tractable.workflow.simulation import Simulation
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+EXTREME = 0.01
+"""A statistic is flagged if fewer replicates than this reach the data's value, on either side."""
+_MOST_REPLICATED, _FEWEST_DRAWS = 5 * 10**6, 400
+_MOST_KEPT, _FEWEST_KEPT = 5 * 10**5, 40
+
+
+class Test(NamedTuple):
+    """One statistic of one variable."""
+
+    variable: str
+    statistic: str
+    observed: Array
+    """For each draw, since a discrepancy or a censored value varies with it. NaN without data."""
+    replicated: Array
+    p: Estimate
+    """The probability that a replicate exceeds the data, with ties counted as half."""
+    is_extreme: bool
+
+    @property
+    def quantiles(self) -> Array:
+        return np.quantile(self.replicated, [0.025, 0.5, 0.975], method="inverted_cdf")
+
+
+class Replicates(NamedTuple):
+    """What the pictures need of one variable. Each array has a column for each observation."""
+
+    kind: str
+    """ "continuous", "count" or "binary"."""
+    observed: Array | None
+    """One row, or one for each kept draw if censored values were filled in."""
+    kept: Array
+    """Some of the replicates."""
+    mean: Array
+    """Over all of them."""
+
+
+@dataclass(frozen=True, repr=False)
+class PredictiveCheck(Displayed):
+    """`check["max"]` is that statistic's test; with several variables, `check["max(y)"]`."""
+
+    tests: list[Test]
+    replicates: dict[str, Replicates]
+    is_prior: bool
+    notes: list[str]
+
+    def __getitem__(self, name: str) -> Test:
+        known = {self.label(test): test for test in self.tests}
+        if name not in known:
+            hint = suggestion(str(name), known) or f" There are {listing(list(known))}."
+            raise InputError(f"The check has no statistic '{name}'.{hint}")
+        return known[name]
+
+    def label(self, test: Test) -> str:
+        return test.statistic if len(self.replicates) == 1 else f"{test.statistic}({test.variable})"
+
+    @property
+    def extreme(self) -> list[str]:
+        """The statistics that the model fails to reproduce."""
+        return [self.label(test) for test in self.tests if test.is_extreme]
+
+    @property
+    def title(self) -> str:
+        return f"{'Prior' if self.is_prior else 'Posterior'} predictive check of {listing(list(self.replicates))}"
+
+    @property
+    def rows(self) -> dict[str, dict[str, float]]:
+        columns = ("observed", "q2.5", "q50", "q97.5", "p", "mcse")
+        return {
+            self.label(test): dict(zip(columns, map(float, (test.observed.mean(), *test.quantiles, *test.p))))
+            for test in self.tests
+        }
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each statistic: its observed value, its replicated quantiles, `p` and the error of `p`."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.rows, orient="index")
+
+    def plot(self, name: str | None = None) -> Figure:
+        """The data of one variable, by default the first, over its replicates; and each statistic."""
+        from tractable.report import checks
+
+        return checks.draw(self, name)
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"{self.title}, from {len(self.tests[0].replicated):,} replicates"
+        rows = [["", "observed", "q2.5", "q50", "q97.5", "p", "mcse", ""]]
+        for test in self.tests:
+            values = [test.observed.mean(), *test.quantiles]
+            resolution = np.ptp(values[1:]) / 30
+            is_whole = all(value.is_integer() or math.isnan(value) for value in values)
+            cells = [tables.rounded(value, max(resolution, is_whole)) for value in values]
+            cells += [f"{test.p.value:.3f}", f"{test.p.error:.3f}", "EXTREME" * test.is_extreme]
+            rows.append([self.label(test), *(cell.replace("nan", "-") for cell in cells)])
+        if all(its.observed is None for its in self.replicates.values()):
+            yield [[row[0], *row[2:5]] for row in rows]
+            return
+        yield rows
+        yield "p is the probability that a replicate exceeds the data; a tie counts as half."
+        if self.extreme:
+            yield f"The {'prior' if self.is_prior else 'model'} does not reproduce: {listing(self.extreme)}."
+        yield from self.notes
+
+
+@numerical
+def check(
+    post: Posterior,
+    statistic: statistics.Statistics | None = None,
+    *,
+    names: Sequence[str] | str | None = None,
+    seed: int | None = 0,
+) -> PredictiveCheck:
+    """A posterior predictive check of a fit, or a prior predictive check of the result of `simulate`.
+
+    `statistic` is a name such as "max", a function of one data set, a function `(y, d)` of a data set and
+    one draw, or a list or a mapping of those. By default they suit the data. `names` picks observed variables.
+    """
+    sample, rng = Sample.of(post), np.random.default_rng(next(seeds_from(seed)))
+    chosen = outcomes(post, as_list(names))
+    size = sum(math.prod(outcome.shape) for outcome in chosen)
+    rows = sample.spread_rows(max(_MOST_REPLICATED // size, _FEWEST_DRAWS))
+    sample = sample if len(rows) == len(sample) else sample.take(rows)
+    parameters = [_Draw(post, row) for row in rows.tolist()]
+    tests, replicates, notes = [], {}, []
+    for outcome in chosen:
+        name = outcome.quantity.naming.name
+        its_tests, replicates[name] = _check_outcome(outcome, statistic, sample, parameters, rng)
+        tests += its_tests
+        if outcome.is_censored:
+            how = "stand at their limits" if outcome.is_simulated else "are filled in afresh in each draw"
+            notes.append(f"Censored values of {name} {how}.")
+    return PredictiveCheck(tests, replicates, isinstance(post, Simulation), notes)
+
+
+@dataclass(frozen=True)
+class _Draw:
+    post: Posterior
+    row: int
+
+    def __getitem__(self, name: str) -> Any:
+        return self.post[name][self.row]
+
+
+def _check_outcome(
+    outcome: Outcome,
+    statistic: statistics.Statistics | None,
+    sample: Sample,
+    parameters: list[_Draw],
+    rng: np.random.Generator,
+) -> tuple[list[Test], Replicates]:
+    name, size, count = outcome.quantity.naming.name, math.prod(outcome.shape), len(sample)
+    kind = _kind(outcome, sample)
+    defaults = statistics.DEFAULTS[kind] if size > 2 else ["mean"]
+    chosen = statistics.chosen(defaults if statistic is None else statistic)
+    observed, replicated = np.full((2, len(chosen), count), np.nan)
+    is_kept = np.arange(count) % max(count // max(_MOST_KEPT // size, _FEWEST_KEPT), 1) == 0
+    completed, kept, total = [], [], np.zeros(size)
+    for chunk in chunks(count, size):
+        data, fresh = outcome.draw(sample.take(chunk), rng)
+        if np.isnan(fresh).any():
+            raise InputError(f"Some replicates of {name} are not defined: a parameter is outside its domain.")
+        total += fresh.sum(0)
+        kept.append(fresh[is_kept[chunk]])
+        if data is not None and outcome.is_censored:
+            completed.append(np.broadcast_to(data, fresh.shape)[is_kept[chunk]])
+        for row, its in enumerate(chosen):
+            replicated[row, chunk] = its.of_each(fresh.reshape(-1, *outcome.shape).copy(), parameters[chunk])
+            if data is not None:
+                sets = np.broadcast_to(data, fresh.shape) if its.takes_parameters else data
+                observed[row, chunk] = its.of_each(sets.reshape(-1, *outcome.shape).copy(), parameters[chunk])
+    tests = [
+        _test(outcome, its.name, ours, theirs, sample)
+        for its, ours, theirs in zip(chosen, observed, replicated)
+    ]
+    shown = np.vstack(completed) if completed else data
+    return tests, Replicates(kind, shown, np.vstack(kept), total / count)
+
+
+def _kind(outcome: Outcome, sample: Sample) -> str:
+    if not outcome.is_discrete:
+        return "continuous"
+    seen = outcome.draw(sample.take(slice(_FEWEST_KEPT)), np.random.default_rng(0))
+    return "binary" if all(x is None or np.isin(x, (0, 1)).all() for x in seen) else "count"
+
+
+def _test(outcome: Outcome, statistic: str, observed: Array, replicated: Array, sample: Sample) -> Test:
+    name = outcome.quantity.naming.name
+    if outcome.recorded is None:
+        return Test(name, statistic, observed, replicated, Estimate(math.nan, math.nan), False)
+    for values, source in ((observed, "the data"), (replicated, "some replicates")):
+        if np.isnan(values).any():
+            raise InputError(f"The statistic {statistic} of {name} is NaN for {source}.")
+    # The same counts in another order may give a statistic that differs by rounding.
+    tied = np.isclose(replicated, observed, rtol=1e-12, atol=0)
+    found = sample.estimates(np.where(tied, 0.5, replicated > observed))
+    p = Estimate(float(found.mean[0]), max(float(found.mcse[0]), 1 / float(found.ess[0])))
+    reached = min(p.value, 1 - p.value) + float(tied.mean()) / 2
+    return Test(name, statistic, observed, replicated, p, reached < EXTREME)

@@ -1,0 +1,207 @@
+"""`loo`: how well a model predicts each observation from all the others.
+
+Pareto-smoothed importance sampling gives every such prediction from one fit (Vehtari, Gelman and Gabry
+2017). Where its weights fail, an observation's own latent variable is integrated out; failing that, the
+model is refitted without the observation.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable import runtime
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.graph import Model, listing
+from tractable.methods import Estimate
+from tractable.results import Posterior, tables
+from tractable.workflow import held_out, local_effects
+from tractable.workflow.display import Block, Displayed, counted
+from tractable.workflow.observations import Observations, in_data_order, observations
+from tractable.workflow.sample import Sample, as_list, chunks, numerical, seeds_from
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WEIGHTED, INTEGRATED, REFITTED, UNRELIABLE = "weighted", "integrated", "refitted", "unreliable"
+MOST_REFITS = 50
+_PROBED_ROWS = 32
+
+
+@dataclass(frozen=True, repr=False)
+class Loo(Displayed):
+    """The arrays have an entry for each observation, in the order of the data."""
+
+    pointwise: Array
+    """The log predictive density of each observation, given all the others."""
+    pareto_k: Array
+    """Of the plain importance weights."""
+    how: Array
+    """"weighted", "integrated", "refitted", or "unreliable" if none of those served."""
+    effective_parameters: float
+    mcse: float
+    """The Monte Carlo error of `elpd`."""
+    parts: Sequence[Observations]
+    is_approximate: bool
+
+    @property
+    def elpd(self) -> Estimate:
+        """The expected log predictive density, and its standard error over data sets like this one."""
+        return total(self.pointwise)
+
+    @property
+    def elements(self) -> list[str]:
+        labels = [label for part in self.parts for label in part.labels()]
+        return [labels[row] for row in in_data_order(self.parts)]
+
+    @property
+    def unreliable(self) -> list[str]:
+        rows = np.flatnonzero(self.how == UNRELIABLE)
+        elements = self.elements if rows.size else []
+        return [elements[row] for row in rows]
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on whatever was out of the ordinary."""
+        counts = {how: int((self.how == how).sum()) for how in (INTEGRATED, REFITTED, UNRELIABLE)}
+        remarks = []
+        if hard := sum(counts.values()):
+            fates = listing([f"{count:,} {how}" for how, count in counts.items() if count])
+            remarks.append(f"Importance weights fail for {counted(hard, 'observation')}: {fates}.")
+        if counts[UNRELIABLE]:
+            remarks.append(
+                f"The total is UNRELIABLE, and probably too high, because of {listing(self.unreliable, 4)}. "
+                "Allow more refits, or see whether the model can predict these at all."
+            )
+        return remarks + ["The draws are from an approximation, and so is this."] * self.is_approximate
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each observation."""
+        import pandas as pd
+
+        columns = {"elpd": self.pointwise, "pareto_k": self.pareto_k, "how": self.how}
+        return pd.DataFrame(columns, index=self.elements)
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"Leave-one-out cross-validation of {counted(len(self.pointwise), 'observation')}"
+        cells = [*map(self.rounded, self.elpd), f"{self.mcse:.2g}", f"{self.effective_parameters:.1f}"]
+        yield [["", "elpd", "se", "mcse", "effective parameters"], ["total", *cells]]
+        yield from self.remarks
+
+    def rounded(self, value: float) -> str:
+        return tables.rounded(value, max(self.mcse, 0.01)).replace("nan", "-")
+
+
+def total(pointwise: Array) -> Estimate:
+    count = len(pointwise)
+    error = math.sqrt(count * pointwise.var(ddof=1)) if count > 1 else math.nan
+    return Estimate(float(pointwise.sum()), error)
+
+
+@numerical
+def loo(
+    post: Posterior,
+    names: Sequence[str] | str | None = None,
+    *,
+    refits: int = MOST_REFITS,
+    seed: int | None = 0,
+    progress: Callable[[str, float], None] | None = None,
+) -> Loo:
+    """Leave-one-out cross-validation of the observed variables in `names`, by default all.
+
+    At most `refits` observations are refitted; any others that need it are reported as unreliable.
+    """
+    sample, seeds = Sample.of(post), seeds_from(seed)
+    if not (isinstance(refits, numbers.Integral) and refits >= 0):
+        raise InputError(f"refits is {refits!r}, but must be a whole number, at least 0.")
+    parts = cross_validated(post.model, as_list(names))
+    tallies = [_Tally(part, sample) for part in parts]
+    for tally in tallies:
+        tally.integrate(post.model)
+    hard = [(tally, kind) for tally in tallies for kind in np.flatnonzero(tally.how == UNRELIABLE)]
+    hard = sorted(hard, key=lambda pair: -pair[0].shape[pair[1]])[:refits]
+    for number, (tally, kind) in enumerate(hard):
+        if progress:
+            progress("Refitting without single observations", number / len(hard))
+        tally.refit(post.model, kind, next(seeds))
+    order = in_data_order(parts)
+    elpd, fitted, shape, how = (
+        np.concatenate([getattr(tally, field)[tally.kinds] for tally in tallies])[order]
+        for field in ("elpd", "fitted", "shape", "how")
+    )
+    shared = sample.estimates(sum(tally.influence for tally in tallies)).mcse[0]  # type: ignore[arg-type]
+    error = math.sqrt(shared**2 + sum(tally.variance for tally in tallies))
+    is_approximate = sample.answer.approximation is not None
+    return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, parts, is_approximate)
+
+
+def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
+    parts = observations(model, names)
+    if not parts:
+        raise InputError("Nothing is observed, so there is nothing to leave out. Fit the model to data.")
+    for part in parts:
+        if part.is_term and not part.site.value.ndim:
+            raise InputError(
+                f"{part.site.name} is one number, so no observation can be left out of it. "
+                "Use observed=, or a tr.Factor with a term for each observation."
+            )
+        if part.site.variable is not None:
+            raise InputError(
+                f"The row of {part.labels()[0]} is partly missing, and such a row cannot be left out. "
+                "Drop incomplete rows, or name other observed variables."
+            )
+    return parts
+
+
+class _Tally:
+    """The results for one site. Observations with the same likelihood are one kind, and are computed once."""
+
+    def __init__(self, part: Observations, sample: Sample) -> None:
+        self.part, self.sample = part, sample
+        self.first, self.kinds = ex.distinct(np.ravel(ex.signatures(part.site.log_density))[part.rows])
+        self.copies = np.bincount(self.kinds)
+        self.elpd, self.fitted, self.shape = np.empty((3, len(self.first)))
+        self.how = np.full(len(self.first), UNRELIABLE)
+        self.influence, self.variance = np.zeros(len(sample)), 0.0
+        """What each draw adds to the error of the total, and the variance that refits add."""
+        probes = self._log_likelihood(slice(None, None, max(len(self.first) // _PROBED_ROWS, 1)))
+        self.efficiency = sample.efficiency(np.exp(probes - probes.max(0)))
+        self.is_binding = np.isin(np.arange(len(self.first)), self.kinds[held_out.binding(part, sample)])
+        self.influence += sum(runtime.in_parallel(self._weigh, list(chunks(len(self.first), len(sample)))))
+
+    def _log_likelihood(self, kinds: Array | slice) -> Array:
+        return self.sample.evaluate(self.part.log_likelihood(self.first[kinds]))
+
+    def _weigh(self, kinds: slice) -> Array:
+        with np.errstate(all="ignore"):  # the setting does not reach other threads
+            found = held_out.by_weights(self._log_likelihood(kinds), self.efficiency)
+        self.elpd[kinds], self.fitted[kinds], self.shape[kinds] = found.elpd, found.fitted, found.shape
+        accepted = found.is_reliable & ~self.is_binding[kinds]
+        self.how[kinds] = np.where(accepted, WEIGHTED, UNRELIABLE)
+        return np.asarray(self.copies[kinds][accepted] @ found.influence[accepted])
+
+    def integrate(self, model: Model) -> None:
+        hard = np.flatnonzero((self.how == UNRELIABLE) & ~self.is_binding)
+        effect = local_effects.find(model, self.part) if hard.size else None
+        if effect is None:
+            return
+        hard = hard[effect.elements[self.first[hard]] >= 0]
+        for kinds in (hard[chunk] for chunk in chunks(len(hard), 8 * len(self.sample))):
+            found = held_out.by_weights(effect.integrated(self.first[kinds], self.sample), self.efficiency)
+            accepted = kinds[found.is_reliable]
+            self.elpd[accepted], self.how[accepted] = found.elpd[found.is_reliable], INTEGRATED
+            self.influence += self.copies[accepted] @ found.influence[found.is_reliable]
+
+    def refit(self, model: Model, kind: int, seed: int) -> None:
+        if found := held_out.by_refit(model, self.part, int(self.first[kind]), self.sample, seed):
+            self.elpd[kind], influence, error = found
+            self.how[kind] = REFITTED
+            self.influence += self.copies[kind] * influence
+            self.variance += float(self.copies[kind] * error) ** 2

@@ -1,0 +1,63 @@
+"""Whether models describe the same observations, whatever their front ends call them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.graph import listing
+from tractable.results import Posterior
+from tractable.workflow.observations import Observations, observations
+
+_ADVICE = "Only models of the same observations can be compared."
+
+
+def difference_in_data(fits: Mapping[str, Posterior], names: Sequence[str]) -> str:
+    """The first difference, in words; empty if there is none. Bare terms show no data, and are passed over."""
+    parts = {name: observations(post.model, names) for name, post in fits.items()}
+    if empty := [name for name, its in parts.items() if not its]:
+        return f"Nothing is observed in {listing(empty)}. {_ADVICE}"
+    data = {name: _recorded(its) for name, its in parts.items() if not any(part.is_term for part in its)}
+    for (first, (ours, our_order)), (second, (theirs, their_order)) in zip(data.items(), [*data.items()][1:]):
+        if len(ours) != len(theirs):
+            return f"{first} has {len(ours):,} observed values, but {second} has {len(theirs):,}. {_ADVICE}"
+        if (unequal := np.flatnonzero(~np.isclose(ours, theirs, rtol=1e-9, atol=0))).size:
+            place = unequal[0]
+            return (
+                f"{_label(parts[first], our_order[place])} is {ours[place]:.10g} in {first}, but "
+                f"{_label(parts[second], their_order[place])} is {theirs[place]:.10g} in {second}. {_ADVICE} "
+                "In place of a transformed response, change its distribution: LogNormal for a Normal log."
+            )
+    return ""
+
+
+def _recorded(parts: Sequence[Observations]) -> tuple[Array, Array]:
+    """The known values by name and place, and where each lies among the elements of all parts."""
+    values = np.concatenate([part.recorded.ravel() for part in parts])
+    names = np.repeat([part.variable.name for part in parts], [part.places.size for part in parts])
+    order = np.lexsort((np.concatenate([part.places.ravel() for part in parts]), names))
+    order = order[~np.isnan(values[order])]
+    return values[order], order
+
+
+def _label(parts: Sequence[Observations], element: int) -> str:
+    for part in parts:
+        if element < part.places.size:
+            break
+        element -= part.places.size
+    return part.variable.naming.element(part.places.flat[element])
+
+
+def cautions(fits: Mapping[str, Posterior], names: Sequence[str]) -> list[str]:
+    """What leaves a comparison in doubt without ruling it out."""
+    parts = {name: observations(post.model, names) for name, post in fits.items()}
+    if opaque := [name for name, its in parts.items() if any(part.is_term for part in its)]:
+        return [
+            f"The likelihood of {listing(opaque)} is a bare term of the density: "
+            "see for yourself that it has the same data, and keeps every constant."
+        ]
+    if len({any(part.variable.distribution.support.discrete for part in its) for its in parts.values()}) > 1:
+        return ["Probabilities of counts are held against densities, which is fair only for large counts."]
+    return []
