@@ -18,6 +18,8 @@ from tractable.graph import Model, listing
 
 __all__ = ["FormulaModel", "Learnt", "formula"]
 
+_OF_OBSERVED_ROWS = ("cens", "upper", "weights")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FormulaModel:
@@ -39,6 +41,17 @@ class FormulaModel:
         learnt = {} if learnt is None else learnt
         frame = Frame(data, self.statement.inputs, self.statement.outputs, self.drop_missing, learnt)
         return Builder(self.statement, self.family, self.link, frame, Priors(self.priors), simulating).model()
+
+    def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
+        """The graph that draws the response for new rows, or for the training rows, free of censoring."""
+        learnt: Learnt = {}
+        self.build(training, learnt=learnt)
+        if rows is None:
+            return self.build(training, simulating=True, learnt=learnt)
+        added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
+        stated = self.statement._replace(additions=added)
+        frame = Frame(rows, stated.inputs, (), False, learnt)
+        return Builder(stated, self.family, self.link, frame, Priors(self.priors), True).model()
 
     def __repr__(self) -> str:
         return f"<formula {self.text}, {self.family} family, {self.link} link>"

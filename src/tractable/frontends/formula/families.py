@@ -11,9 +11,9 @@ import numpy as np
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
-from tractable.distributions.wrapping import log_probability
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
+from tractable.frontends.formula.observations import OrderedProbit
 
 WIDTH = 2.5
 """A default prior's scale, in typical changes of what it describes."""
@@ -83,12 +83,7 @@ def _zero_inflated(family: Family) -> Family:
 
 
 def _ordinal(predictor: Node, cutpoints: Node, link: str) -> Distribution:
-    if link == "logit":
-        return dist.OrderedLogistic(predictor, cutpoints)
-    edges, noise = cutpoints - predictor[..., None], dist.Normal(0, 1)
-    lowest, highest = noise.log_cdf(edges[..., :1]), noise.log_sf(edges[..., -1:])
-    between = [log_probability(noise, edges[..., :-1], edges[..., 1:])] if cutpoints.size > 1 else []
-    return dist.Categorical(logits=ex.concatenate([lowest, *between, highest], -1))
+    return (dist.OrderedLogistic if link == "logit" else OrderedProbit)(predictor, cutpoints)
 
 
 _WITH_SE, _WITH_TRIALS = ("se", "cens", "weights"), ("n", "cens", "weights")

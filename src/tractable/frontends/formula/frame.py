@@ -78,9 +78,8 @@ class Frame:
             )
         if gaps:
             kept = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
-            self.notes.append(
-                f"Left out for a missing {listing(list(gaps))}: {self.size - kept.size:,} rows."
-            )
+            count = f"{self.size - kept.size:,} of {self.size:,} rows"
+            self.notes.append(f"Left out for a missing {listing(list(gaps))}: {count}.")
             self.columns = {name: column.take_rows(kept) for name, column in self.columns.items()}
             self.size = kept.size
         if not self.size:
@@ -152,9 +151,9 @@ class Frame:
             operands = [self.numbers(argument) for argument in arguments]
             return np.where(np.isnan(sum(operands)), np.nan, _OPERATORS[function](*operands))
         if function not in _ELEMENTWISE:
-            if function in (*_FACTORS, "offset") or not function[0].isalnum():
+            if function in (*_FACTORS, "offset") or not function[0].isidentifier():
                 raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
-            hint = suggestion(function.rpartition(".")[2], _FUNCTIONS)
+            hint = suggestion(function.rpartition(".")[2].upper(), _FUNCTIONS)  # so that np.log finds log
             raise InputError(
                 f"A formula cannot call {function}().{hint} It can call {', '.join(_FUNCTIONS)}."
             )

@@ -1,9 +1,10 @@
-"""Two ways of observing a response that change its likelihood, and leave its draws as they were."""
+"""Likelihoods that only formulas need: weighted rows, intervals, and ordered probit."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.distributions.supports import LIMIT, NONNEGATIVE, Support
@@ -11,7 +12,27 @@ from tractable.distributions.wrapping import Modified, log_probability
 from tractable.expressions import Array, Node, Shape
 
 
+class OrderedProbit(dist.OrderedLogistic):
+    """With standard normal noise."""
+
+    def log_density(self, x: Node) -> Node:
+        low, high = (ex.select(self._edges, place) - self.predictor for place in (x, x + 1))
+        return log_probability(dist.Normal(0, 1), low, high)
+
+    def log_cdf(self, x: Node) -> Node:
+        return ex.log_ndtr(ex.select(self._edges, x + 1) - self.predictor)
+
+    def log_sf(self, x: Node) -> Node:
+        return ex.log_ndtr(self.predictor - ex.select(self._edges, x + 1))
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        latent = self.predictor.value + rng.standard_normal(size)
+        return np.asarray((self.cutpoints.value < latent[..., None]).sum(axis=-1), dtype=float)
+
+
 class _Observed(Modified):
+    """Changes the likelihood of a value, and leaves the draws as they were."""
+
     @property
     def support(self) -> Support:
         return self.base.support

@@ -44,6 +44,8 @@ def read_prior(name: str, given: object) -> Prior:
         return float(prior)
     if not isinstance(prior, Distribution) or prior.support.discrete:
         raise InputError(f"{what} is {given!r}, but must be a number or a continuous distribution.")
+    if prior.placement:
+        raise InputError(f"{what} takes no {next(iter(prior.placement))}=: the formula settles that.")
     return prior
 
 

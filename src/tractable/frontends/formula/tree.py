@@ -47,7 +47,7 @@ def spell(tree: Tree) -> str:
     if not isinstance(tree, Call):
         return repr(tree) if isinstance(tree, str | bool) else f"{tree:.15g}"
     function, parts = tree.function, [spell(argument) for argument in tree.arguments]
-    if function == BRACKETS or function[0].isalpha():
+    if function == BRACKETS or function[0].isidentifier():
         parts += [f"{name}={spell(value)}" for name, value in tree.options]
         return f"{function.strip(BRACKETS)}({', '.join(parts)})"
     if len(parts) == 1:
