@@ -9,7 +9,7 @@ from scipy import stats
 
 import tractable.distributions as d
 from tractable import expressions as ex
-from tractable.distributions.supports import Reals
+from tractable.distributions.supports import COUNT, Reals
 from tractable.errors import InputError
 
 
@@ -24,9 +24,10 @@ WITH_TAILS = [case for case in SCALAR if case.tails]
 def symbolic(distribution, x):
     """The distribution with random parameters, and the inputs and values that make it the same again."""
     inputs, values = [ex.Symbol("x", x.shape)], [x]
+    counts = [node for name, node in distribution.parameters.items() if distribution.domains[name] is COUNT]
 
     def replace(node, rank):
-        if node is distribution.parameters.get("n"):  # a table of values needs to know its length
+        if node in counts:  # a table of values needs to know its length
             return node
         inputs.append(ex.Symbol("parameter", node.shape))
         values.append(node.value)

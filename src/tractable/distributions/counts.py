@@ -31,7 +31,7 @@ from tractable.expressions import Array, Node, Operand, Shape
 _ATTAINABLE = Reals(0, 1, closed=(False, True))
 
 
-def _log_choose(n: Node, k: Node) -> Node:
+def log_choose(n: Node, k: Node) -> Node:
     return -ex.log1p(n) - ex.log_beta(n - k + 1, k + 1)
 
 
@@ -107,7 +107,7 @@ class Binomial(Trials):
         return Integers(0, self.n)
 
     def log_density(self, x: Node) -> Node:
-        return self._log_sequence(x, self.n - x) + _log_choose(self.n, x)
+        return self._log_sequence(x, self.n - x) + log_choose(self.n, x)
 
     def log_cdf(self, x: Node) -> Node:
         return ex.where(x < self.n, ex.log_betainc(self.n - x, x + 1, -self.logit), 0)
@@ -251,7 +251,7 @@ class BetaBinomial(Enumerated):
 
     def log_density(self, x: Node) -> Node:
         n, a, b = self.n, self.a, self.b
-        return ex.log_rising(a, x) + ex.log_rising(b, n - x) - ex.log_rising(a + b, n) + _log_choose(n, x)
+        return ex.log_rising(a, x) + ex.log_rising(b, n - x) - ex.log_rising(a + b, n) + log_choose(n, x)
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         return draws.binomial(
