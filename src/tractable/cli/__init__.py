@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from tractable import __version__
-from tractable.cli import crosscheck, fit
+from tractable.cli import check, compare, crosscheck, fit
 from tractable.errors import InputError, UnreliableError
 from tractable.results.tables import printable
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
 # Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
 _XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
-COMMANDS = [fit, crosscheck]
+COMMANDS = [fit, check, compare, crosscheck]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="tractable",
-        description="Bayesian inference: integrate out what has a closed form, sample the rest, check the answer.",
+        description="Bayesian inference: integrate out what can be, sample the rest, check the answer.",
         epilog="Exit status: 0 for an answer, 2 for bad input, 3 for no reliable answer.",
     )
     parser.add_argument("--version", action="version", version=f"tractable {__version__}")
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if arguments is None:  # the process is ours
         os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
     try:
         print(options.run(options), flush=True)
     except (InputError, UnreliableError) as error:

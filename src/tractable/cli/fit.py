@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import math
+import sys
 import time
 from typing import Any
 
@@ -29,12 +31,16 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a BUGS file, file.py:function, or a formula")
     parser.add_argument("data", metavar="DATA", nargs="?", help="a CSV, JSON, Excel, Parquet or R dump file")
     parser.add_argument(
+        "--var", action="append", metavar="NAME", help="report this variable; may be repeated"
+    )
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--ess", type=float, default=1000, help="effective draws of every parameter (default 1000)"
     )
     parser.add_argument("--seed", type=int, help="the same seed gives the same answer")
-    parser.add_argument(
-        "--var", action="append", metavar="NAME", help="report this variable; may be repeated"
-    )
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     add_formula_options(parser)
     reading = parser.add_argument_group("reading DATA, where the file does not settle it")
@@ -60,6 +66,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
     )
+    parser.add_argument("--max-seconds", type=float, help="give up after this long")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
         "--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)"
@@ -87,8 +94,9 @@ def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
     start = time.perf_counter()
-    with progress_bar() as progress:
-        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep")}
+    # What the user's code prints must not spoil the JSON.
+    with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
+        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")}
         post = fit(
             read_model(options), read_data(options), report=options.var, progress=progress, **settings
         )

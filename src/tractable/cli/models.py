@@ -33,12 +33,17 @@ def add_formula_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--drop-missing", action="store_true", help="leave out rows that lack a predictor")
 
 
+def is_formula(argument: str) -> bool:
+    is_file = any(map(os.path.isfile, (argument, argument.rpartition(":")[0])))
+    return "~" in argument and not argument.startswith("~/") and not is_file
+
+
 def read_model(options: argparse.Namespace) -> ModelSource:
     argument = options.model
     path, _, name = argument.rpartition(":")
     if not path.endswith(".py"):
         path, name = argument, ""
-    if "~" in argument and not argument.startswith("~/") and not os.path.isfile(path):
+    if is_formula(argument):
         settings = {"link": options.link, "priors": _priors(options.prior or [])}
         return formula(
             argument, family=options.family or "normal", drop_missing=options.drop_missing, **settings

@@ -36,8 +36,7 @@ def draw(check: PredictiveCheck, name: str | None = None) -> Figure:
     else:
         pictures = [_frequencies if found.kind == "count" else _density]
     tests = [test for test in check.tests if test.variable == name][: canvas.MOST_PANELS - len(pictures)]
-    title = f"{'Prior' if check.is_prior else 'Posterior'} predictive check of {name}"
-    figure, axes = canvas.panels(len(pictures) + len(tests), title)
+    figure, axes = canvas.panels(len(pictures) + len(tests), f"{check.title} of {name}")
     with np.errstate(all="ignore"):
         for ax, picture in zip(axes, pictures):
             picture(ax, found, name)
@@ -58,6 +57,14 @@ def _limits(replicated: Array, observed: Array | None) -> tuple[float, float]:
     return low, high
 
 
+def _range_of(found: Replicates) -> tuple[float, float]:
+    """The limits, less any margin where no value lies: there are no negative counts."""
+    low, high = _limits(found.kept, found.observed)
+    seen = [values for values in (found.kept, found.observed) if values is not None]
+    least, most = min(values.min() for values in seen), max(values.max() for values in seen)
+    return (max(low, least), min(high, most + 0.01 * (high - low))) if least < most else (low, high)
+
+
 def _whole_edges(low: float, high: float) -> Array:
     """Bins that each hold the same number of whole numbers."""
     width = max(math.ceil((high - low) / _MOST_BINS), 1)
@@ -74,13 +81,12 @@ def _counts(datasets: Array, edges: Array) -> Array:
 
 def _density(ax: Axes, found: Replicates, name: str) -> None:
     """Data and replicates are smoothed alike, so the smoothing cannot make them differ."""
-    edges = np.linspace(*_limits(found.kept, found.observed), 201)
+    edges = np.linspace(*_range_of(found), 201)
     centres, size = (edges[1:] + edges[:-1]) / 2, len(found.mean)
     spread = np.median(np.ptp(np.quantile(found.kept[:20], [0.25, 0.75], axis=1), axis=0))
-    kernel = np.exp(
-        -0.5 * np.square((centres[:, None] - centres) / max(0.7 * spread * size**-0.2, np.ptp(edges) / 150))
-    )
-    kernel /= kernel[100].sum() * (edges[1] - edges[0]) * size
+    bandwidth = max(0.7 * spread * size**-0.2, np.ptp(edges) / 150)
+    kernel = np.exp(-0.5 * np.square((centres[:, None] - centres) / bandwidth))
+    kernel /= kernel.sum(0) * (edges[1] - edges[0]) * size
     low, middle, high = np.quantile(_counts(found.kept, edges) @ kernel, [0.05, 0.5, 0.95], axis=0)
     ax.fill_between(centres, low, high, **_BAND)
     ax.plot(centres, middle, **_REPLICATED)
@@ -92,11 +98,7 @@ def _density(ax: Axes, found: Replicates, name: str) -> None:
 
 def _frequencies(ax: Axes, found: Replicates, name: str) -> None:
     """On a square-root scale, where rare values are not lost and noise is even: a rootogram."""
-    low, high = _limits(found.kept, found.observed)
-    edges = _whole_edges(
-        max(low, found.kept.min() if found.observed is None else min(found.kept.min(), found.observed.min())),
-        high,
-    )
+    edges = _whole_edges(*_range_of(found))
     low_counts, middle, high_counts = np.quantile(_counts(found.kept, edges), [0.05, 0.5, 0.95], axis=0)
     ax.stairs(high_counts, edges, baseline=low_counts, fill=True, **_BAND)
     ax.stairs(middle, edges, baseline=None, **_REPLICATED)
@@ -155,7 +157,7 @@ def _statistic(ax: Axes, test: Test) -> None:
     else:
         edges = np.linspace(low, high, _MOST_BINS + 1)
     heights = _counts(replicated[None], edges)[0]
-    ax.stairs(heights, edges, fill=True, **_BAND | {"label": None})
+    ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.25, linewidth=0)
     ax.stairs(heights, edges, **_REPLICATED)
     if has_data:
         ax.axvline(observed[0], **_OBSERVED)

@@ -55,7 +55,7 @@ class Replicates(NamedTuple):
     """What the pictures need of one variable. Each array has a column for each observation."""
 
     kind: str
-    """ "continuous", "count" or "binary"."""
+    """Which of "continuous", "count" and "binary" the data are."""
     observed: Array | None
     """One row, or one for each kept draw if censored values were filled in."""
     kept: Array
@@ -90,7 +90,7 @@ class PredictiveCheck(Displayed):
 
     @property
     def title(self) -> str:
-        return f"{'Prior' if self.is_prior else 'Posterior'} predictive check of {listing(list(self.replicates))}"
+        return f"{'Prior' if self.is_prior else 'Posterior'} predictive check"
 
     @property
     def rows(self) -> dict[str, dict[str, float]]:
@@ -101,7 +101,7 @@ class PredictiveCheck(Displayed):
         }
 
     def summary(self) -> pd.DataFrame:
-        """A row for each statistic: its observed value, its replicated quantiles, `p` and the error of `p`."""
+        """A row for each statistic: its observed value, its replicated quantiles, and `p` with its error."""
         import pandas as pd
 
         return pd.DataFrame.from_dict(self.rows, orient="index")
@@ -113,13 +113,15 @@ class PredictiveCheck(Displayed):
         return checks.draw(self, name)
 
     def blocks(self) -> Iterator[Block]:
-        yield f"{self.title}, from {len(self.tests[0].replicated):,} replicates"
+        count = len(self.tests[0].replicated)
+        yield f"{self.title} of {listing(list(self.replicates))}, from {count:,} replicates"
         rows = [["", "observed", "q2.5", "q50", "q97.5", "p", "mcse", ""]]
         for test in self.tests:
             values = [test.observed.mean(), *test.quantiles]
             resolution = np.ptp(values[1:]) / 30
             is_whole = all(value.is_integer() or math.isnan(value) for value in values)
             cells = [tables.rounded(value, max(resolution, is_whole)) for value in values]
+            cells[0] = cells[0] if abs(values[0]) > 10 * resolution else f"{values[0]:.3g}"  # a wide prior
             cells += [f"{test.p.value:.3f}", f"{test.p.error:.3f}", "EXTREME" * test.is_extreme]
             rows.append([self.label(test), *(cell.replace("nan", "-") for cell in cells)])
         if all(its.observed is None for its in self.replicates.values()):
@@ -143,7 +145,8 @@ def check(
     """A posterior predictive check of a fit, or a prior predictive check of the result of `simulate`.
 
     `statistic` is a name such as "max", a function of one data set, a function `(y, d)` of a data set and
-    one draw, or a list or a mapping of those. By default they suit the data. `names` picks observed variables.
+    one draw, or a list or a mapping of those. By default they suit the data.
+    `names` picks among the observed variables.
     """
     sample, rng = Sample.of(post), np.random.default_rng(next(seeds_from(seed)))
     chosen = outcomes(post, as_list(names))
@@ -151,14 +154,12 @@ def check(
     rows = sample.spread_rows(max(_MOST_REPLICATED // size, _FEWEST_DRAWS))
     sample = sample if len(rows) == len(sample) else sample.take(rows)
     parameters = [_Draw(post, row) for row in rows.tolist()]
-    tests, replicates, notes = [], {}, []
+    tests, replicates = [], {}
     for outcome in chosen:
         name = outcome.quantity.naming.name
         its_tests, replicates[name] = _check_outcome(outcome, statistic, sample, parameters, rng)
         tests += its_tests
-        if outcome.is_censored:
-            how = "stand at their limits" if outcome.is_simulated else "are filled in afresh in each draw"
-            notes.append(f"Censored values of {name} {how}.")
+    notes = [note for outcome in chosen for note in outcome.notes]
     return PredictiveCheck(tests, replicates, isinstance(post, Simulation), notes)
 
 
@@ -180,7 +181,7 @@ def _check_outcome(
 ) -> tuple[list[Test], Replicates]:
     name, size, count = outcome.quantity.naming.name, math.prod(outcome.shape), len(sample)
     kind = _kind(outcome, sample)
-    defaults = statistics.DEFAULTS[kind] if size > 2 else ["mean"]
+    defaults = statistics.DEFAULTS[kind] if size > 2 else ["mean" if size > 1 else "value"]
     chosen = statistics.chosen(defaults if statistic is None else statistic)
     observed, replicated = np.full((2, len(chosen), count), np.nan)
     is_kept = np.arange(count) % max(count // max(_MOST_KEPT // size, _FEWEST_KEPT), 1) == 0

@@ -81,6 +81,12 @@ class Comparison(Displayed):
             rows[name] |= zip(("log_bayes_factor", "mcse_log_bayes_factor"), factor)
         return rows
 
+    @property
+    def remarks(self) -> list[str]:
+        refusals = dict.fromkeys(str(its) for its in self.evidences.values() if not isinstance(its, Estimate))
+        remarks = [f"{name}: {' '.join(its.remarks)}" for name, its in self.loos.items() if its.remarks]
+        return [*remarks, *refusals, *self.notes]
+
     def summary(self) -> pd.DataFrame:
         import pandas as pd
 
@@ -91,19 +97,14 @@ class Comparison(Displayed):
             yield self._verdict()
         cells = {name: self._cells(name, row) for name, row in self.rows.items()}
         yield [["", *cells[self.best]], *([name, *row.values()] for name, row in cells.items())]
-        yield from (f"{name}: {' '.join(its.remarks)}" for name, its in self.loos.items() if its.remarks)
-        yield from dict.fromkeys(str(its) for its in self.evidences.values() if not isinstance(its, Estimate))
-        yield from self.notes
+        yield from self.remarks
 
     def _cells(self, name: str, row: dict[str, float]) -> dict[str, str]:
         cells = {}
         if its := self.loos.get(name):
             noise = max(0.01, *(other.mcse for other in self.loos.values()))
-            for title, value, error in (
-                ("elpd", "elpd", "se"),
-                ("difference", "difference", "se_difference"),
-            ):
-                cells[title] = " ± ".join(tables.rounded(row[key], noise) for key in (value, error))
+            for title, spread in (("elpd", "se"), ("difference", "se_difference")):
+                cells[title] = " ± ".join(tables.rounded(row[key], noise) for key in (title, spread))
             cells |= {"difference": "best"} if name == self.best else {}
             cells["effective parameters"] = f"{its.effective_parameters:.1f}"
         if "log_bayes_factor" in row:

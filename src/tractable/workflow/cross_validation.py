@@ -1,8 +1,8 @@
 """`loo`: how well a model predicts each observation from all the others.
 
 Pareto-smoothed importance sampling gives every such prediction from one fit (Vehtari, Gelman and Gabry
-2017). Where its weights fail, an observation's own latent variable is integrated out; failing that, the
-model is refitted without the observation.
+2017). Where its weights fail, the effect of the observation's group is integrated out; failing that,
+the model is refitted without the observation.
 """
 
 from __future__ import annotations
@@ -22,8 +22,9 @@ from tractable.expressions import Array
 from tractable.graph import Model, listing
 from tractable.methods import Estimate
 from tractable.results import Posterior, tables
-from tractable.workflow import held_out, local_effects
+from tractable.workflow import held_out
 from tractable.workflow.display import Block, Displayed, counted
+from tractable.workflow.local_effects import LocalEffect, local_effects
 from tractable.workflow.observations import Observations, in_data_order, observations
 from tractable.workflow.sample import Sample, as_list, chunks, numerical, seeds_from
 
@@ -74,12 +75,16 @@ class Loo(Displayed):
         remarks = []
         if hard := sum(counts.values()):
             fates = listing([f"{count:,} {how}" for how, count in counts.items() if count])
-            remarks.append(f"Importance weights fail for {counted(hard, 'observation')}: {fates}.")
+            remarks.append(
+                f"Plain importance weights do not serve for {counted(hard, 'observation')}: {fates}."
+            )
         if counts[UNRELIABLE]:
             remarks.append(
                 f"The total is UNRELIABLE, and probably too high, because of {listing(self.unreliable, 4)}. "
                 "Allow more refits, or see whether the model can predict these at all."
             )
+        if any(part.site.stages is not None for part in self.parts):
+            remarks.append("In a series, a value that is left out still serves to predict later ones.")
         return remarks + ["The draws are from an approximation, and so is this."] * self.is_approximate
 
     def summary(self) -> pd.DataFrame:
@@ -122,21 +127,19 @@ def loo(
     if not (isinstance(refits, numbers.Integral) and refits >= 0):
         raise InputError(f"refits is {refits!r}, but must be a whole number, at least 0.")
     parts = cross_validated(post.model, as_list(names))
-    tallies = [_Tally(part, sample) for part in parts]
-    for tally in tallies:
-        tally.integrate(post.model)
+    tallies = [_Tally(post, part) for part in parts]
     hard = [(tally, kind) for tally in tallies for kind in np.flatnonzero(tally.how == UNRELIABLE)]
     hard = sorted(hard, key=lambda pair: -pair[0].shape[pair[1]])[:refits]
     for number, (tally, kind) in enumerate(hard):
         if progress:
             progress("Refitting without single observations", number / len(hard))
-        tally.refit(post.model, kind, next(seeds))
+        tally.refit(kind, next(seeds))
     order = in_data_order(parts)
     elpd, fitted, shape, how = (
         np.concatenate([getattr(tally, field)[tally.kinds] for tally in tallies])[order]
         for field in ("elpd", "fitted", "shape", "how")
     )
-    shared = sample.estimates(sum(tally.influence for tally in tallies)).mcse[0]  # type: ignore[arg-type]
+    shared = sample.estimates(np.sum([tally.influence for tally in tallies], axis=0)).mcse[0]
     error = math.sqrt(shared**2 + sum(tally.variance for tally in tallies))
     is_approximate = sample.answer.approximation is not None
     return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, parts, is_approximate)
@@ -161,47 +164,67 @@ def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
 
 
 class _Tally:
-    """The results for one site. Observations with the same likelihood are one kind, and are computed once."""
+    """The results for one site. Observations with one likelihood are one kind, and are computed once."""
 
-    def __init__(self, part: Observations, sample: Sample) -> None:
-        self.part, self.sample = part, sample
-        self.first, self.kinds = ex.distinct(np.ravel(ex.signatures(part.site.log_density))[part.rows])
-        self.copies = np.bincount(self.kinds)
-        self.elpd, self.fitted, self.shape = np.empty((3, len(self.first)))
-        self.how = np.full(len(self.first), UNRELIABLE)
-        self.influence, self.variance = np.zeros(len(sample)), 0.0
-        """What each draw adds to the error of the total, and the variance that refits add."""
-        probes = self._log_likelihood(slice(None, None, max(len(self.first) // _PROBED_ROWS, 1)))
-        self.efficiency = sample.efficiency(np.exp(probes - probes.max(0)))
-        self.is_binding = np.isin(np.arange(len(self.first)), self.kinds[held_out.binding(part, sample)])
-        self.influence += sum(runtime.in_parallel(self._weigh, list(chunks(len(self.first), len(sample)))))
+    def __init__(self, post: Posterior, part: Observations) -> None:
+        self.post, self.part, self.sample = post, part, Sample.of(post)
+        self.first, self.kinds = ex.distinct(
+            np.ravel(ex.signatures(part.site.guarded_log_density))[part.rows]
+        )
+        self.copies, everything = np.bincount(self.kinds), np.arange(len(self.first))
+        self.elpd, self.fitted, self.shape = np.empty((3, len(everything)))
+        self.how = np.full(len(everything), UNRELIABLE)
+        probes = self._log_likelihood(everything[:: max(len(everything) // _PROBED_ROWS, 1)])
+        self.efficiency = self.sample.efficiency(np.exp(probes - probes.max(0)))
+        self.is_binding = np.isin(everything, self.kinds[held_out.binding(part, self.sample)])
+        self.influence = self._in_chunks(self._weigh, everything)
+        """What each draw adds to the error of the total."""
+        self.variance = 0.0
+        """What the draws of refits add."""
+        has_labels = any(
+            s.distribution.support.discrete and s.variable in part.site.symbols for s in post.model.sites
+        )
+        for effect in local_effects(post.model, part) if has_labels or UNRELIABLE in self.how else ():
+            self._integrate(effect)
 
-    def _log_likelihood(self, kinds: Array | slice) -> Array:
+    def _in_chunks(self, work: Callable[[Array], Array], kinds: Array, width: int = 1) -> Array:
+        """The sum of the influences that `work` returns."""
+        parts = [kinds[chunk] for chunk in chunks(len(kinds), width * len(self.sample))]
+        return sum(runtime.in_parallel(numerical(work), parts), np.zeros(len(self.sample)))
+
+    def _log_likelihood(self, kinds: Array) -> Array:
         return self.sample.evaluate(self.part.log_likelihood(self.first[kinds]))
 
-    def _weigh(self, kinds: slice) -> Array:
-        with np.errstate(all="ignore"):  # the setting does not reach other threads
-            found = held_out.by_weights(self._log_likelihood(kinds), self.efficiency)
-        self.elpd[kinds], self.fitted[kinds], self.shape[kinds] = found.elpd, found.fitted, found.shape
-        accepted = found.is_reliable & ~self.is_binding[kinds]
-        self.how[kinds] = np.where(accepted, WEIGHTED, UNRELIABLE)
-        return np.asarray(self.copies[kinds][accepted] @ found.influence[accepted])
+    def _weigh(self, kinds: Array) -> Array:
+        logs = np.ascontiguousarray(self._log_likelihood(kinds).T)
+        found = held_out.by_weights(logs, self.efficiency)
+        self.elpd[kinds], self.shape[kinds] = found.elpd, found.shape
+        self.fitted[kinds] = held_out.mean_and_shares(logs)[0]
+        return self._accept(kinds, found, WEIGHTED)
 
-    def integrate(self, model: Model) -> None:
-        hard = np.flatnonzero((self.how == UNRELIABLE) & ~self.is_binding)
-        effect = local_effects.find(model, self.part) if hard.size else None
-        if effect is None:
-            return
-        hard = hard[effect.elements[self.first[hard]] >= 0]
-        for kinds in (hard[chunk] for chunk in chunks(len(hard), 8 * len(self.sample))):
-            found = held_out.by_weights(effect.integrated(self.first[kinds], self.sample), self.efficiency)
-            accepted = kinds[found.is_reliable]
-            self.elpd[accepted], self.how[accepted] = found.elpd[found.is_reliable], INTEGRATED
-            self.influence += self.copies[accepted] @ found.influence[found.is_reliable]
+    def _accept(self, kinds: Array, found: held_out.Weighted, how: str) -> Array:
+        good = found.is_reliable & ~self.is_binding[kinds]
+        self.elpd[kinds[good]], self.how[kinds[good]] = found.elpd[good], how
+        return np.asarray(self.copies[kinds[good]] @ found.influence[good])
 
-    def refit(self, model: Model, kind: int, seed: int) -> None:
-        if found := held_out.by_refit(model, self.part, int(self.first[kind]), self.sample, seed):
-            self.elpd[kind], influence, error = found
-            self.how[kind] = REFITTED
-            self.influence += self.copies[kind] * influence
-            self.variance += float(self.copies[kind] * error) ** 2
+    def _integrate(self, effect: LocalEffect) -> None:
+        applies = (effect.elements[self.first] >= 0) & ~self.is_binding
+        # Where each observation has its own effect and some weights fail, others pass only by chance.
+        if effect.is_discrete or (effect.is_private and UNRELIABLE in self.how[applies]):
+            doubted = np.flatnonzero(applies & (self.how == WEIGHTED))
+            self.influence -= self._in_chunks(self._weigh, doubted)
+            self.how[doubted] = UNRELIABLE
+
+        def work(kinds: Array) -> Array:
+            logs = np.ascontiguousarray(effect.integrated(self.first[kinds], self.sample).T)
+            return self._accept(kinds, held_out.by_weights(logs, self.efficiency), INTEGRATED)
+
+        hard = np.flatnonzero(applies & (self.how == UNRELIABLE))
+        for batch in effect.batches(self.first[hard]):
+            self.influence += self._in_chunks(work, hard[batch], width=16)
+
+    def refit(self, kind: int, seed: int) -> None:
+        if found := held_out.by_refit(self.post, self.part, int(self.first[kind]), seed):
+            self.elpd[kind], self.how[kind] = found.elpd, REFITTED
+            self.influence += self.copies[kind] * found.influence
+            self.variance += float(self.copies[kind] * found.error) ** 2

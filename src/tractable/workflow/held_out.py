@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import NamedTuple
 
@@ -11,42 +12,48 @@ from scipy.special import expit
 from tractable import expressions as ex
 from tractable.diagnostics import smooth_weights
 from tractable.distributions.supports import Reals
+from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array, Node
 from tractable.frontends.bugs.censoring import IntervalIndicator
-from tractable.graph import Model, rows_of
+from tractable.graph import rows_of
+from tractable.results import Posterior
 from tractable.workflow import refitting
 from tractable.workflow.observations import Observations
 from tractable.workflow.sample import Sample, chunks
 
 _LARGEST_SHAPE = 0.7
-_LARGEST_REFIT_ERROR = 0.25
+_LARGEST_BRIDGE_ERROR = 0.25
 
 
 class Weighted(NamedTuple):
     """Each has an entry, or a row, for each observation."""
 
     elpd: Array
-    fitted: Array
-    """The log predictive density with the observation left in."""
     shape: Array
     is_reliable: Array
     influence: Array
     """The error of `elpd` is, to first order, the mean of this over the draws."""
 
 
-def by_weights(log_likelihood: Array, efficiency: float) -> Weighted:
-    """`log_likelihood` has a row for each draw."""
-    count = len(log_likelihood)
-    logs = np.ascontiguousarray(log_likelihood.T)
+class Refitted(NamedTuple):
+    elpd: float
+    influence: Array | float
+    """Of the full fit's draws."""
+    error: float
+    """From all else."""
+
+
+def by_weights(logs: Array, efficiency: float) -> Weighted:
+    """`logs` are log likelihoods, with a row for each observation."""
     log_weights, shape = smooth_weights(-logs.T, efficiency)
-    log_weight, weights = _mean_and_shares(log_weights.T)
-    log_product, products = _mean_and_shares(log_weights.T + logs)
-    limit = min(1 - 1 / math.log10(max(efficiency * count, 10)), _LARGEST_SHAPE)
+    log_weight, weights = mean_and_shares(log_weights.T)
+    log_product, products = mean_and_shares(log_weights.T + logs)
+    limit = min(1 - 1 / math.log10(max(efficiency * logs.shape[1], 10)), _LARGEST_SHAPE)
     products -= weights
-    return Weighted(log_product - log_weight, _mean_and_shares(logs)[0], shape, shape <= limit, products)
+    return Weighted(log_product - log_weight, shape, shape <= limit, products)
 
 
-def _mean_and_shares(logs: Array) -> tuple[Array, Array]:
+def mean_and_shares(logs: Array) -> tuple[Array, Array]:
     """For each row, the log of the mean of `exp(logs)`, and those over their mean."""
     peak = logs.max(1, keepdims=True)
     shares = logs - peak
@@ -71,22 +78,25 @@ def binding(part: Observations, sample: Sample) -> Array:
     return np.unique(np.concatenate(found))
 
 
-def by_refit(
-    model: Model, part: Observations, which: int, sample: Sample, seed: int
-) -> tuple[float, Array, float] | None:
-    """The density, the influence of each of the full fit's draws, and the error from the refit's.
+def by_refit(post: Posterior, part: Observations, which: int, seed: int) -> Refitted | None:
+    """The density is the ratio of the two fits' normalising constants."""
+    other = refitting.refit(part.dropped_from(post.model, which), seed)
+    if other is None:
+        return None
+    term = rows_of(part.site.guarded_log_density, 0, part.site.batch_shape, part.rows[[which]])
+    if found := _bridged(term, Sample.of(post), Sample.of(other)):
+        return found
+    with contextlib.suppress(InputError, UnreliableError):  # the posteriors are too far apart for a bridge
+        if (whole := post.log_evidence) and (rest := other.log_evidence):
+            return Refitted(whole.value - rest.value, 0.0, math.hypot(whole.error, rest.error))
+    return None
 
-    The density is the ratio of the two fits' normalising constants, so it is found from both sets of draws
-    by the optimal bridge (Meng and Wong 1996). That holds up for outliers, where a plain mean does not.
-    """
+
+def _bridged(term: Node, full: Sample, reduced: Sample) -> Refitted | None:
+    """By the optimal bridge (Meng and Wong 1996), which holds up for outliers where a plain mean does not."""
     from scipy.optimize import brentq
 
-    post = refitting.refit(part.dropped_from(model, which), seed)
-    if post is None:
-        return None
-    other = Sample.of(post)
-    term = rows_of(part.site.guarded_log_density, 0, part.site.batch_shape, part.rows[[which]])
-    with_it, without = (np.fmax(its.evaluate(term).ravel(), -np.inf) for its in (sample, other))
+    with_it, without = (np.fmax(its.evaluate(term).ravel(), -np.inf) for its in (full, reduced))
 
     def imbalance(density: float) -> float:
         return float(expit(density - with_it).mean() - expit(without - density).mean())
@@ -95,7 +105,7 @@ def by_refit(
     if not imbalance(low) < 0 < imbalance(high):
         return None
     density = brentq(imbalance, low, high)
-    ours, theirs = expit(density - with_it), expit(without - density)
-    influence, error = 1 - ours / ours.mean(), float(other.estimates(theirs / theirs.mean()).mcse[0])
-    whole_error = math.hypot(error, sample.estimates(influence).mcse[0])
-    return (density, influence, error) if whole_error <= _LARGEST_REFIT_ERROR else None
+    ours, theirs = (shares / shares.mean() for shares in (expit(density - with_it), expit(without - density)))
+    our_error, their_error = float(full.estimates(ours).mcse[0]), float(reduced.estimates(theirs).mcse[0])
+    is_sound = math.hypot(our_error, their_error) <= _LARGEST_BRIDGE_ERROR
+    return Refitted(density, 1 - ours, their_error) if is_sound else None

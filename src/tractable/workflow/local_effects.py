@@ -1,85 +1,167 @@
-"""A latent variable with an element for each observation, and the likelihood with that element integrated out.
+"""A latent array that each observation reads one element of, and the likelihood with that element removed.
 
-Such an element follows its observation closely, which ruins importance weights. Once it is integrated out,
-leaving the observation out moves only the shared parameters (Vehtari, Mononen, Tolvanen, Sivula and
-Winther 2016).
+The effect of a small group follows its observations closely, which ruins importance weights. With it
+integrated out, leaving an observation out moves only the other variables (Vehtari, Mononen, Tolvanen,
+Sivula and Winther 2016). A discrete label is worse: if the draws never change it, the weights are wrong and
+yet look sound.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from tractable import expressions as ex
 from tractable.distributions.supports import Reals
-from tractable.expressions import Array, Symbol
+from tractable.expressions import Array, Node, Symbol
 from tractable.graph import Model, Site, distribution_of_rows
 from tractable.reductions import prune
+from tractable.reductions.base import touching
 from tractable.workflow.observations import Observations
 from tractable.workflow.sample import Sample
 
 # The trapezoidal rule after a sinh stretch converges fast, and forgives a poor centre and scale.
-_STEP = 0.15
-_STRETCHED = _STEP * np.arange(-32, 33)
-_LARGEST_MEAN_ERROR = 0.005
+_STEP = 0.2
+_STRETCHED = _STEP * np.arange(-24, 25)
+_LARGEST_MEAN_ERROR = 0.02
+_LARGEST_GROUP, _MOST_LABELS, _LONGEST_REACH = 300, 100, 4
+
+Integrands = Callable[[Array], Array]
+"""From values of the elements in each draw to log densities with and without each observation."""
+
+
+class Reader(NamedTuple):
+    """A site, and the lowest and highest element that each of its rows reads."""
+
+    site: Site
+    low: Array
+    high: Array
 
 
 @dataclass(frozen=True)
 class LocalEffect:
     part: Observations
     prior: Site
+    readers: Sequence[Reader]
     elements: Array
-    """For each observation, the element that it alone reads; -1 if there is none."""
+    """For each observation, the element that it reads; -1 for none, or if many others read it too."""
+    is_private: bool
+    """Whether no two observations share an element."""
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.prior.distribution.support.discrete
+
+    def batches(self, which: Array) -> list[Array]:
+        """Masks over these observations, such that no term reads two elements of one batch."""
+        colours = self.elements[which] % (1 + _reach(self.readers))
+        return [colours == colour for colour in np.unique(colours)]
 
     def integrated(self, which: Array, sample: Sample) -> Array:
-        """The log likelihood of these observations in each draw; NaN where the quadrature is in doubt."""
-        elements, variable = self.elements[which], self.prior.value
-        family = distribution_of_rows(self.prior.distribution, variable.shape, elements)
+        """In each draw, the log density of each observation of a batch, given all else but its element.
+
+        It is NaN where the quadrature is in doubt.
+        """
+        variable = self.prior.value
+        elements, first, groups = np.unique(self.elements[which], return_index=True, return_inverse=True)
+        support = distribution_of_rows(self.prior.distribution, variable.shape, elements).support
         free = Symbol("free", elements.shape)
-        value, jacobian = family.support.constrain(free)
-        slots = np.zeros(variable.size, dtype=int)
-        slots[elements] = np.arange(len(elements))
-        (likelihood,) = ex.substitute(
-            [self.part.log_likelihood(which)], {variable: ex.take(value, slots.reshape(variable.shape))}
-        )
-        integrand = likelihood + family.log_density(value) + jacobian
-        inputs = ex.in_order(integrand.symbols - {free})
-        program = ex.Program([free, *inputs], [integrand])
+        value, jacobian = (free, ex.as_node(0)) if self.is_discrete else support.constrain(free)
+        without, own = self._terms(which, elements, value)
+        without += ex.take(ex.broadcast(jacobian, free.shape), groups)
+        both = ex.stack([without + own, without])
+        inputs = ex.in_order(both.symbols - {free})
+        program = ex.Program([free, *inputs], [both])
 
-        def log_integrand(points: Array) -> Array:
+        def integrands(points: Array) -> Array:
             (logs,) = program.batched(len(sample), points, *(sample.values[symbol] for symbol in inputs))
-            return np.where(logs < np.inf, logs, -np.inf)
+            return np.where(logs < np.inf, logs, -np.inf).swapaxes(0, 1)
 
-        # Each draw of the element comes from its integrand, so it lies in the bulk of it.
-        centre = sample.evaluate(family.support.unconstrain(ex.take(variable, elements)))
-        height, spread = log_integrand(centre), centre.std(0)
-        nudge = spread / 100
-        curvature = (2 * height - log_integrand(centre - nudge) - log_integrand(centre + nudge)) / nudge**2
-        scale = np.fmin(curvature**-0.5, spread)
-        halves = np.zeros((2, *centre.shape))
-        for number, place in enumerate(_STRETCHED):
-            term = np.cosh(place) * np.exp(log_integrand(centre + scale * np.sinh(place)) - height)
-            halves[number % 2] += term
-        whole = halves.sum(0)
-        errors = (np.abs(halves[0] - halves[1]) / whole).mean(0)
-        return np.where(errors <= _LARGEST_MEAN_ERROR, height + np.log(_STEP * scale * whole), np.nan)
+        if self.is_discrete:
+            labels = np.arange(support.bounds.low, support.bounds.high + 1)
+            logs = logsumexp([integrands(np.full((len(sample), free.size), x)) for x in labels], axis=0)
+        else:
+            draws = sample.evaluate(support.unconstrain(ex.take(variable, elements)))
+            exact = _gaussian(integrands, draws)
+            logs = _quadrature(integrands, draws, first) if exact is None else exact
+        return np.asarray(logs[0] - logs[1])
+
+    def _terms(self, which: Array, elements: Array, value: Node) -> tuple[Node, Node]:
+        """With `value` for the elements: the other terms that read each one, and the observation's own."""
+        variable, wanted, held_out = self.prior.value, self.elements[which, None], self.part.rows[which]
+        others = ex.broadcast(ex.as_node(0), which.shape)
+        for site, low, high in self.readers:
+            rows = np.flatnonzero(np.searchsorted(elements, low) < np.searchsorted(elements, high, "right"))
+            reads = (low[rows] <= wanted) & (wanted <= high[rows])
+            owners, places = np.nonzero(reads & ((site is not self.part.site) | (rows != held_out[:, None])))
+            if owners.size:
+                others += ex.scatter_add(
+                    ex.restrict(site.guarded_log_density, rows[places]), owners, which.shape
+                )
+        sources = ex.positions(variable.shape) + len(elements)
+        np.put(sources, elements, np.arange(len(elements)))
+        own = ex.restrict(self.part.site.guarded_log_density, held_out)
+        others, own = ex.substitute([others, own], {variable: ex.take(ex.join([value, variable]), sources)})
+        return others, own
 
 
-def find(model: Model, part: Observations) -> LocalEffect | None:
+def _gaussian(integrands: Integrands, draws: Array) -> Array | None:
+    """The logs of both integrals, up to a shared factor, if the log integrands are parabolas far and wide."""
+    logs = np.array([integrands(draws + 4 * draws.std(0) * step) for step in range(-2, 3)])
+    bend, slope = 2 * logs[2] - logs[1] - logs[3], (logs[3] - logs[1]) / 2
+    if not (np.abs(np.diff(logs, 3, axis=0)) < 1e-7 * bend).all():
+        return None
+    return np.asarray(logs[2] + (slope**2 / bend - np.log(bend)) / 2)
+
+
+def _quadrature(integrands: Integrands, draws: Array, first: Array) -> Array:
+    """The same for any smooth integrands. `first` picks one observation for each element."""
+    # Each draw comes from the first integrand, so it lies in the bulk of it.
+    heights, spread = integrands(draws), draws.std(0)
+    nudge = spread / 100
+    bend = (2 * heights - integrands(draws - nudge) - integrands(draws + nudge))[0][:, first]
+    scale = np.fmin(nudge / np.sqrt(bend), spread)
+    halves, rim = np.zeros((2, *heights.shape)), np.zeros(heights.shape)
+    for number, place in enumerate(_STRETCHED):
+        term = np.cosh(place) * np.exp(integrands(draws + scale * np.sinh(place)) - heights)
+        halves[number % 2] += term
+        if abs(place) == _STRETCHED[-1]:
+            rim += term / _STEP
+    whole = halves.sum(0)
+    errors = ((np.abs(halves[0] - halves[1]) + rim) / whole).mean(1).max(0)
+    return np.where(errors <= _LARGEST_MEAN_ERROR, heights + np.log(whole), np.nan)
+
+
+def _reach(readers: Sequence[Reader]) -> int:
+    return max(int((reader.high - reader.low).max(initial=0)) for reader in readers)
+
+
+def local_effects(model: Model, part: Observations) -> Iterator[LocalEffect]:
     needed = prune(model.sites).sites
     for prior in needed:
         variable, support = prior.variable, prior.distribution.support
-        if variable is None or not prior.is_drawable or not isinstance(support, Reals) or support.discrete:
+        if not (variable in part.site.symbols and prior.is_latent and isinstance(support, Reals)):
             continue
-        if [site for site in needed if variable in site.parents] != [part.site]:
+        if support.discrete and support.bounds.high - support.bounds.low >= _MOST_LABELS:
             continue
+        assert variable is not None
         numbering = {variable: np.arange(variable.size)}
-        low, high = (ends.ravel()[part.rows] for ends in ex.spans(part.site.log_density, numbering))
-        if (low < high).any():
-            continue
-        _, inverse, readers = np.unique(low, return_inverse=True, return_counts=True)
-        is_own = (low == high) & (readers[inverse] == 1)
-        if is_own.any():
-            return LocalEffect(part, prior, np.where(is_own, low, -1))
-    return None
+        readers = {
+            site: Reader(site, *(ends.ravel() for ends in ex.spans(site.guarded_log_density, numbering)))
+            for site in touching(needed, [variable])
+        }
+        own = np.arange(variable.size)  # even a flat prior bounds its own element
+        readers[prior] = Reader(
+            prior, np.minimum(readers[prior].low, own), np.maximum(readers[prior].high, own)
+        )
+        if _reach(list(readers.values())) <= _LONGEST_REACH:
+            low, high = (ends[part.rows] for ends in readers[part.site][1:])
+            _, group, sizes = np.unique(low, return_inverse=True, return_counts=True)
+            elements = np.where((low == high) & (sizes[group] <= _LARGEST_GROUP), low, -1)
+            yield LocalEffect(
+                part, prior, list(readers.values()), elements, bool((sizes[group][low == high] == 1).all())
+            )

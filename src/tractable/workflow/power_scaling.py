@@ -40,13 +40,13 @@ _MOST_ROWS = 12
 
 
 class Scaled(NamedTuple):
-    """The posterior under a power of the prior or the likelihood. Each array has an entry for each element."""
+    """The posterior under powers of the prior and the likelihood, element by element."""
 
     mean: Array
     sd: Array
     mcse: Array
     method: str
-    """ "weights", "refit", or "none" if neither gave an answer, and the arrays are NaN."""
+    """By "weights" or by "refit"; "none" if neither gave an answer, and the arrays are NaN."""
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,8 @@ class Sensitivity(Displayed):
             yield "The top-level priors are flat, so raising them to a power changes nothing."
             return
         yield f"The prior drives {listing(self.driven)}." if self.driven else "The prior drives no parameter."
-        order = np.lexsort((-self.columns["prior"], [not text for text in self.diagnoses]))
         spreads = self.scaling.post.table(self.scaling.names).columns["sd"]
+        order = np.argsort(-self.columns["prior"] * (np.array(self.diagnoses) != ""), kind="stable")
         rows = [["", "prior", "likelihood", "mean", "prior halved", "prior doubled", ""]]
         for row in np.sort(order[:_MOST_ROWS]):
             prior, likelihood, *means = (column[row] for column in self.columns.values())
@@ -136,7 +136,7 @@ class Sensitivity(Displayed):
             )
         yield rows
         if len(order) > _MOST_ROWS:
-            yield f"Not shown: {counted(len(order) - _MOST_ROWS, 'less sensitive element')}."
+            yield f"Not shown: {counted(len(order) - _MOST_ROWS, 'more element')}."
         yield f"A sensitivity above {THRESHOLD} matters. Scaled: the priors of {listing(self.priors)}."
         yield from self.notes
 
@@ -150,7 +150,7 @@ def sensitivity(
     refit: bool = True,
     seed: int | None = 0,
 ) -> Sensitivity:
-    """How sensitive each element of `names`, by default all that the summary lists, is to prior and likelihood.
+    """How sensitive `names`, by default all that the summary lists, are to the prior and the likelihood.
 
     The priors that are scaled are those named in `priors`, or else the top-level ones. `refit=False` leaves
     out the means under a halved or doubled prior where importance weights cannot give them.

@@ -14,7 +14,7 @@ from tractable.workflow.observations import observations
 
 
 def top_level_priors(model: Model, names: Sequence[str] = ()) -> list[Site]:
-    """Those of the named variables, or else those that depend on no other variable. Flat ones are left out."""
+    """Those of the named variables, or else those that depend on no other. Flat ones are left out."""
     if any(isinstance(site.distribution, Measure) for site in model.sites):
         raise InputError("A tr.density does not tell its prior from its likelihood. State it with @tr.model.")
     likelihood = {site for part in observations(model) for site in (part.site, part.variable)}

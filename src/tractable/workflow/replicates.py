@@ -7,18 +7,19 @@ Meulders 2005). Missing values are left out on both sides.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from tractable import expressions as ex
 from tractable import graph
 from tractable.distributions import Censored, Truncated
-from tractable.distributions.wrapping import Modified
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Shape
+from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.results import Posterior
 from tractable.workflow.observations import Observations, observations
 from tractable.workflow.sample import Sample
@@ -52,9 +53,22 @@ class Outcome:
     def recorded(self) -> Array | None:
         return self._layout[2] if self.parts else None
 
+    @cached_property
+    def _censorings(self) -> list[_Censoring]:
+        return [_censoring(part) for part in self.parts]
+
     @property
     def is_censored(self) -> bool:
-        return any(part.censored or _has_own_limits(part) for part in self.parts)
+        return any(part.censored or its.rows.size for part, its in zip(self.parts, self._censorings))
+
+    @property
+    def notes(self) -> Iterator[str]:
+        name = self.quantity.naming.name
+        if self.is_censored:
+            how = "stand at their limits" if self.is_simulated else "are filled in afresh in each draw"
+            yield f"Censored values of {name} {how}."
+        if not self.is_simulated and any(part.site.stages is not None for part in self.parts):
+            yield f"Each replicate value of {name} is drawn given the observed past, one step ahead."
 
     def draw(self, sample: Sample, rng: np.random.Generator) -> tuple[Array | None, Array]:
         """The data, with one row unless they had to be completed, and a replicate for each draw."""
@@ -67,41 +81,51 @@ class Outcome:
             rows = [part.by_row(piece).reshape(len(sample), -1) for part, piece in zip(self.parts, pieces)]
             return np.take(rows[0] if len(rows) == 1 else np.hstack(rows), self._layout[0], axis=1)
 
+        def drawn(family: Distribution, shape: Shape) -> Array:
+            return graph.draw(family, shape, sample.values, len(sample), rng)
+
+        def completed(part: Observations, censoring: _Censoring) -> Array:
+            values = sample.evaluate(part.variable.value)
+            if censoring.rows.size:
+                beyond = graph.distribution_of_rows(censoring.confined, part.site.batch_shape, censoring.rows)
+                values.reshape(len(sample), -1)[:, censoring.rows] = drawn(beyond, censoring.rows.shape)
+            return values
+
+        pairs = list(zip(self.parts, self._censorings))
         if self.is_censored:
-            data = joined([_completed(part, sample, rng) for part in self.parts])
-        return data, joined([_replicate(part, sample, rng) for part in self.parts])
+            data = joined([completed(*pair) for pair in pairs])
+        return data, joined([drawn(its.plain, part.site.batch_shape) for part, its in pairs])
 
 
-def _has_own_limits(part: Observations) -> bool:
-    """Whether the limits are known for censored rows only, so that replicates cannot be censored alike."""
-    family = part.site.distribution
-    return isinstance(family, Censored) and any(
-        limit.fixed and np.isinf(limit.value).any() for limit in family.parameters.values()
+class _Censoring(NamedTuple):
+    plain: Distribution
+    """What replicates are drawn from."""
+    confined: Distribution
+    """The same, given what is known of each value."""
+    rows: Array
+    """Where the data hold a limit in place of a value."""
+
+
+def _censoring(part: Observations) -> _Censoring:
+    """Limits that are known for every row censor the replicates too, and so need no filling in."""
+    family, none = part.variable.distribution, np.zeros(0, dtype=int)
+    if part.censored and isinstance(family, Truncated):  # the fit has drawn these values already
+        return _Censoring(family.base, family, none)
+    family = family.base if isinstance(family, Weighted) else family
+    if not isinstance(family, Censored) or not all(limit.fixed for limit in family.parameters.values()):
+        return _Censoring(family, family, none)
+    values, plain = part.site.value.value, family.base
+    lower = -np.inf if family.lower is None else family.lower.value
+    upper = np.inf if family.upper is None else family.upper.value
+    low, high = np.where(values >= upper, upper, -np.inf), np.where(values <= lower, lower, np.inf)
+    if isinstance(plain, Bracketed):
+        ends, plain = plain.upper.value, plain.base
+        low, high = np.where(ends >= values, values, low), np.where(ends >= values, ends, high)
+    elif all(np.isfinite(limit.value).all() for limit in family.parameters.values()):
+        return _Censoring(family, family, none)
+    return _Censoring(
+        plain, Truncated(plain, low, high), np.flatnonzero(np.isfinite(low) | np.isfinite(high))
     )
-
-
-def _replicate(part: Observations, sample: Sample, rng: np.random.Generator) -> Array:
-    family = part.variable.distribution
-    if isinstance(family, Modified) and (part.censored or _has_own_limits(part)):
-        family = family.base
-    return graph.draw(family, part.site.batch_shape, sample.values, len(sample), rng)
-
-
-def _completed(part: Observations, sample: Sample, rng: np.random.Generator) -> Array:
-    site, family = part.variable, part.variable.distribution
-    data = sample.evaluate(site.value)
-    if isinstance(family, Censored) and _has_own_limits(part):
-        low, high = family.lower, family.upper
-        for limit, is_upper in ((low, False), (high, True)):
-            if limit is not None:
-                reached = site.value >= limit if is_upper else site.value <= limit
-                rows = np.flatnonzero(ex.broadcast(reached, site.batch_shape).value)
-                beyond = Truncated(family.base, *((limit, None) if is_upper else (None, limit)))
-                chosen = graph.distribution_of_rows(beyond, site.batch_shape, rows)
-                data.reshape(len(sample), -1)[:, rows] = graph.draw(
-                    chosen, rows.shape, sample.values, len(sample), rng
-                )
-    return data
 
 
 def outcomes(post: Posterior, names: Sequence[str]) -> list[Outcome]:

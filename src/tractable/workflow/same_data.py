@@ -15,7 +15,7 @@ _ADVICE = "Only models of the same observations can be compared."
 
 
 def difference_in_data(fits: Mapping[str, Posterior], names: Sequence[str]) -> str:
-    """The first difference, in words; empty if there is none. Bare terms show no data, and are passed over."""
+    """The first difference, in words; empty if there is none. A bare term shows no data to compare."""
     parts = {name: observations(post.model, names) for name, post in fits.items()}
     if empty := [name for name, its in parts.items() if not its]:
         return f"Nothing is observed in {listing(empty)}. {_ADVICE}"

@@ -23,6 +23,7 @@ def _skewness(y: Array) -> Array:
 
 
 BUILT_IN: dict[str, Callable[[Array], Array]] = {
+    "value": lambda y: y[..., 0],
     "mean": lambda y: y.mean(-1),
     "median": lambda y: np.median(y, -1),
     "sd": lambda y: y.std(-1, ddof=min(y.shape[-1] - 1, 1)),
@@ -67,7 +68,7 @@ class Statistic:
 
 def chosen(statistics: Statistics) -> list[Statistic]:
     if not isinstance(statistics, Mapping):
-        listed = statistics if isinstance(statistics, list | tuple) else [statistics]
+        listed: Sequence[Any] = statistics if isinstance(statistics, list | tuple) else [statistics]
         statistics = {}
         for its in listed:
             name = its if isinstance(its, str) else getattr(its, "__name__", "T").replace("<lambda>", "T")

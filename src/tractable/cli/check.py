@@ -1,0 +1,85 @@
+"""`tractable check`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tractable as tr
+from tractable.cli.fit import add_inputs, finite_or_none, read_data
+from tractable.cli.fits import fitted, is_saved, rows_json
+from tractable.cli.models import read_model
+from tractable.cli.progress import progress_bar
+from tractable.errors import InputError
+
+if TYPE_CHECKING:
+    from tractable.workflow.checking import PredictiveCheck
+    from tractable.workflow.power_scaling import Sensitivity
+
+_EXAMPLES = """examples:
+  tractable check "count ~ spray" sprays.csv --family poisson --plot check.png
+  tractable check schools.bug schools.json --before-fit
+  tractable check fit.nc --statistic max --statistic switches --json
+
+MODEL may be a fit that was saved with --out. The exit status is 0 whatever the checks find.
+"""
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="check a model against its data, and its sensitivity to the prior",
+        description="Set the data beside the model's replicates, and name what the prior drives.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_inputs(parser)
+    parser.add_argument("--before-fit", action="store_true", help="replicate from the prior, and fit nothing")
+    parser.add_argument(
+        "--statistic",
+        action="append",
+        help="mean, median, sd, skewness, min, max, zeros or switches; may be repeated",
+    )
+    parser.add_argument("--observed", action="append", metavar="NAME", help="check only this variable")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the check as PNG, SVG or PDF")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> str:
+    if (path := options.plot) and path.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot is '{path}', but must end in one of {', '.join(_PICTURES)}.")
+    if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+        raise InputError(f"Cannot write '{path}': it is a folder, or its folder is missing or read-only.")
+    if is_saved(options.model) and (options.before_fit or options.data):
+        raise InputError(
+            "A saved fit has its own data, and is past the prior: give it no DATA or --before-fit."
+        )
+    seed = options.seed or 0
+    with progress_bar() as progress:
+        if options.before_fit:
+            post: tr.Posterior = tr.simulate(read_model(options), read_data(options), seed=options.seed)
+        else:
+            post = fitted(options, read_data(options), progress)
+        check = tr.check(post, options.statistic, names=options.observed, seed=seed)
+        sensitivity = None if options.before_fit else tr.sensitivity(post, options.var, seed=seed)
+        if path:
+            check.plot().savefig(path, dpi=150)
+    if options.json:
+        return json.dumps(_as_json(check, sensitivity))
+    return "\n\n".join(repr(part) for part in (check, sensitivity) if part)
+
+
+def _as_json(check: PredictiveCheck, sensitivity: Sensitivity | None) -> dict[str, Any]:
+    answer: dict[str, Any] = {"statistics": rows_json(check.rows), "extreme": check.extreme}
+    if sensitivity:
+        answer["driven_by_prior"] = sensitivity.driven
+        answer["sensitivity"] = {
+            element: {name: finite_or_none(column[row]) for name, column in sensitivity.columns.items()}
+            | {"diagnosis": sensitivity.diagnoses[row]}
+            for row, element in enumerate(sensitivity.elements)
+        }
+    return answer

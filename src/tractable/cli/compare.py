@@ -1,0 +1,100 @@
+"""`tractable compare`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+import tractable as tr
+from tractable.cli.fit import add_options, read_data
+from tractable.cli.fits import fitted, is_saved, rows_json
+from tractable.cli.models import is_formula
+from tractable.cli.progress import progress_bar
+from tractable.errors import InputError, UnreliableError
+
+_EXAMPLES = """examples:
+  tractable compare pooled.bug varying.bug schools.json
+  tractable compare "y ~ x" "y ~ x + (1 | g)" data.csv --json
+  tractable compare "y ~ x" "y ~ x" counts.csv --family poisson --family negative_binomial
+  tractable compare first.nc second.nc
+
+--link, --prior and --drop-missing apply to every formula. The exit status is 3 if a total is unreliable.
+"""
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="compare models of the same data",
+        description="Rank models by leave-one-out cross-validation, and give their Bayes factors.",
+        usage="tractable compare [options] MODEL MODEL ... [DATA]",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        conflict_handler="resolve",
+    )
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="MODEL ... DATA",
+        help="BUGS files, file.py:function, formulas or saved fits (.nc); then any data file",
+    )
+    add_options(parser)
+    parser.add_argument("--family", action="append", help="once for all formulas, or once for each")
+    parser.add_argument(
+        "--observed", action="append", metavar="NAME", help="cross-validate only this variable"
+    )
+    parser.add_argument(
+        "--refits", type=int, help="the most observations to refit for each model (default 50)"
+    )
+    parser.add_argument(
+        "--evidence",
+        action=argparse.BooleanOptionalAction,
+        help="insist on Bayes factors, or skip them; by default they are given where they exist",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> str:
+    models = list(options.inputs)
+    options.data = None if all(map(is_saved, models)) else models.pop()
+    if len(models) < 2:
+        raise InputError("Give two or more models and then the data file, or two or more saved fits.")
+    with progress_bar() as progress:
+        data, fits = read_data(options), {}
+        for name, its in _each_model(options, models).items():
+            try:
+                fits[name] = fitted(its, data, progress)
+            except (InputError, UnreliableError) as error:
+                raise type(error)(f"{name}: {error}") from None
+        settings = {"evidence": options.evidence} | (
+            {} if options.refits is None else {"refits": options.refits}
+        )
+        comparison = tr.compare(fits, options.observed, seed=options.seed or 0, progress=progress, **settings)
+    unreliable = {name: its.unreliable for name, its in comparison.loos.items() if its.unreliable}
+    answer = {"best": comparison.best, "models": rows_json(comparison.rows), "unreliable": unreliable}
+    output = json.dumps(answer | {"notes": comparison.remarks}) if options.json else repr(comparison)
+    if unreliable:
+        print(output, flush=True)
+        raise UnreliableError(f"The cross-validation of {', '.join(unreliable)} is unreliable.")
+    return output
+
+
+def _each_model(options: argparse.Namespace, models: list[str]) -> dict[str, argparse.Namespace]:
+    """By the name to show: the options as `tractable fit` would have them."""
+    formulas = sum(map(is_formula, models))
+    families = options.family or [None]
+    if len(families) not in (1, formulas):
+        raise InputError(f"--family is given {len(families)} times. Give it once, or once for each formula.")
+    remaining, each = iter(families * formulas), {}
+    for model in models:
+        its = argparse.Namespace(**vars(options) | {"model": model, "family": families[0]})
+        if is_formula(model):
+            its.family = next(remaining)
+        elif formulas:  # or else reading the model will say that these options are out of place
+            its.family = its.link = its.prior = its.drop_missing = None
+        name = f"{model} ({its.family})" if its.family and len(set(families)) > 1 else model
+        if name in each:
+            raise InputError(f"'{name}' is given twice.")
+        each[name] = its
+    return each

@@ -1,0 +1,27 @@
+"""For the commands that start from a posterior: fit the MODEL argument, or load it if it is a saved fit."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Mapping
+
+import tractable as tr
+from tractable.cli.fit import finite_or_none
+from tractable.cli.models import read_model
+from tractable.data import Dataset
+
+
+def is_saved(argument: str) -> bool:
+    return argument.lower().endswith(".nc")
+
+
+def fitted(
+    options: argparse.Namespace, data: Dataset, progress: Callable[[str, float], None]
+) -> tr.Posterior:
+    if is_saved(options.model):
+        return tr.load(options.model)
+    return tr.fit(read_model(options), data, ess=options.ess, seed=options.seed, progress=progress)
+
+
+def rows_json(rows: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float | None]]:
+    return {name: {key: finite_or_none(value) for key, value in row.items()} for name, row in rows.items()}
