@@ -26,10 +26,14 @@ _EXAMPLES = """examples:
 """
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
-    """The arguments that every command shares."""
+def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a BUGS file, file.py:function, or a formula")
     parser.add_argument("data", metavar="DATA", nargs="?", help="a CSV, JSON, Excel, Parquet or R dump file")
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """The arguments that every command shares."""
+    add_model(parser)
     parser.add_argument(
         "--var", action="append", metavar="NAME", help="report this variable; may be repeated"
     )
@@ -43,10 +47,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="the same seed gives the same answer")
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     add_formula_options(parser)
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    add_reading(parser)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading DATA, where the file does not settle it")
     reading.add_argument("--decimal", choices=[".", ","], help="the decimal mark")
     reading.add_argument("--sheet", help="the sheet of a workbook")
     reading.add_argument("--order", choices=["row", "column"], help="how a BUGS or R file fills its matrices")
+
+
+def add_route(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", default="auto", help=f"auto (the default), {', '.join(METHODS)}")
+    parser.add_argument(
+        "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
+    )
 
 
 def read_data(options: argparse.Namespace) -> Dataset:
@@ -62,10 +81,7 @@ def register(commands: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add_inputs(parser)
-    parser.add_argument("--method", default="auto", help=f"auto (the default), {', '.join(METHODS)}")
-    parser.add_argument(
-        "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
-    )
+    add_route(parser)
     parser.add_argument("--max-seconds", type=float, help="give up after this long")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
@@ -75,6 +91,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="also say how the answer was computed and checked"
     )
+    parser.add_argument("--out", metavar="FIT.nc", help="save the fit, for `tractable predict`, tr.load and ArviZ")
     parser.set_defaults(run=run)
 
 
@@ -93,16 +110,22 @@ def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
+    if options.out is not None:
+        from tractable.results.destination import check_writable
+
+        check_writable(options.out, options.model, options.data)
     start = time.perf_counter()
     # What the user's code prints must not spoil the JSON.
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
-        settings = {name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")}
-        post = fit(
-            read_model(options), read_data(options), report=options.var, progress=progress, **settings
-        )
+        settings = {
+            name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")
+        }
+        post = fit(read_model(options), read_data(options), report=options.var, progress=progress, **settings)
         table = post.table(prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start
+    if options.out is not None:
+        post.save(options.out)
     if options.json:
         answer = {
             "method": post.method,

@@ -16,8 +16,8 @@ from pathlib import Path
 from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
 from tractable.frontends import python
-from tractable.frontends.bugs import bugs
-from tractable.frontends.formula import formula
+from tractable.frontends.bugs import BugsModel, bugs
+from tractable.frontends.formula import FormulaModel, formula
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
@@ -84,7 +84,8 @@ def _from_python(path: Path, name: str) -> ModelSource:
     name = name or models[0]
     if name not in models and not callable(found.get(name)):
         raise InputError(f"{path} has no model '{name}'.{suggestion(name, found)}")
-    return _UserModel(found[name] if name in models else python.model(found[name]), path)
+    source = found[name] if name in models else python.model(found[name])
+    return source if isinstance(source, BugsModel | FormulaModel) else _UserModel(source, path)
 
 
 @dataclass(frozen=True)

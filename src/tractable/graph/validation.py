@@ -36,22 +36,20 @@ def validate(site: Site, imputed: Collection[str] = ()) -> None:
 def _check_observations(site: Site) -> None:
     support, family = site.distribution.support, site.distribution.name
     members = site.value.value.reshape(math.prod(site.batch_shape), -1)
-    if (row := _first_failure(support.contains(site.value), site.batch_shape)) is not None:
-        value = show(ex.as_node(members[row] if support.rank else members[row, 0]))
+
+    def describe(row: int) -> str:
         subject = f"The {'row' if support.rank == 1 else 'matrix'} that starts at " * (support.rank > 0)
-        limits = distribution_of_rows(site.distribution, site.batch_shape, np.array([row]))
-        raise InputError(
-            f"{subject}{site.element(row * members.shape[1])} is {value}, but under its {family} "
-            f"distribution it must be {limits.support.rule}."
-        )
+        value = show(ex.as_node(members[row] if support.rank else members[row, 0]))
+        return f"{subject}{site.element(row * members.shape[1])} is {value}"
+
+    if (row := _first_failure(support.contains(site.value), site.batch_shape)) is not None:
+        rule = distribution_of_rows(site.distribution, site.batch_shape, np.array([row])).support.rule
+        raise InputError(f"{describe(row)}, but under its {family} distribution it must be {rule}.")
     if (
         not site.symbols
         and (row := _first_failure(site.log_density > -math.inf, site.batch_shape)) is not None
     ):
-        raise InputError(
-            f"The observed {site.element(row * members.shape[1])} is {show(ex.as_node(members[row].squeeze()))}, "
-            f"which is impossible under its {family} distribution."
-        )
+        raise InputError(f"{describe(row)}, which is impossible under its {family} distribution.")
 
 
 def check_requirement(site: Site, requirement: Requirement, family: str) -> None:
@@ -122,8 +120,9 @@ def _check_predictors(site: Site, imputed: Collection[str]) -> None:
             )
             if wrong.any():
                 flat = int(np.argmax(wrong))
+                element = Naming("element", wrong.shape, first).element(flat)
                 raise InputError(
-                    f"{site.name} depends on a predictor whose {Naming('element', wrong.shape, first).element(flat)} "
+                    f"{site.name} depends on a predictor whose {element} "
                     f"is {predictor.value.flat[flat]:g}{_origin(predictor, flat, first)}, but must be finite."
                 )
 
@@ -154,7 +153,8 @@ def refuse_undefined_observations(name: str, observed: Node) -> None:
         flat = int(np.argmax(made))
         advice = _origin(observed, flat, 0) or ". Where data are missing, use np.nanmean and np.nanstd"
         raise InputError(
-            f"The observed {Naming(name, observed.shape).element(flat)} is not missing, but computes to NaN{advice}."
+            f"The observed {Naming(name, observed.shape).element(flat)} is not missing, but computes to "
+            f"NaN{advice}."
         )
 
 
@@ -186,7 +186,7 @@ def refuse_latent_atoms(sites: Sequence[Site]) -> None:
             if site.is_latent and has_atoms(site.distribution):
                 raise InputError(
                     f"{site.name} is not observed and {user} depends on it, but its {site.distribution.name} "
-                    "distribution has atoms, which cannot be fitted. Declare a plain variable, and compute the "
-                    "rest from it: np.clip for censoring, or a product with a Bernoulli variable for zeros."
+                    "distribution has atoms, which cannot be fitted. Declare a plain variable, and compute "
+                    "from it: np.clip for censoring, or a product with a Bernoulli variable for zeros."
                 )
             users.update(dict.fromkeys(site.parents, user))

@@ -71,7 +71,7 @@ def from_draws(draws: Array, answer: Answer) -> Estimates:
 
 
 def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
-    """Replace what draws gave by weighted averages of `values`, which has a row for each point of the rule."""
+    """Replace what draws gave by weighted averages of `values`, which has a row for each weight."""
     used = rule.weights > 0 if rule.coarse is None else rule.weights + rule.coarse > 0
     values = np.where(used[:, None], values, 0)
     with np.errstate(all="ignore"):
@@ -83,7 +83,7 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         else:
             error, heavy = np.abs(rule.coarse @ centred) + (rule.slack + 1e-9) * sd, estimates.heavy
         if rule.rims is not None:
-            # A variance exists if its integral converges: the outermost shell must add less than the one before.
+            # A variance exists if its integral converges: the last shell must add less than the one before.
             inner, outer = (
                 np.square(_spread(centred, rule.weights * (rule.rims == rim)) / sd) for rim in (1, 2)
             )

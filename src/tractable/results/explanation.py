@@ -11,11 +11,12 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions.base import show
 from tractable.graph import LogTerm, Model, Site, listing, names
-from tractable.reductions import Plan, Reduction
+from tractable.reductions import Plan
 from tractable.results.tables import printable
 
 if TYPE_CHECKING:
-    from tractable.results.posterior import Posterior, Record
+    from tractable.results.posterior import Posterior
+    from tractable.results.record import Record
 
 
 class Text(str):
@@ -26,26 +27,28 @@ class Text(str):
 
 
 def headline(record: Record) -> str:
-    removed = names(symbol for step in record.plan.steps if step.is_exact for symbol in step.removed)
-    kept = _kept(record.plan)
-    line = record.answer.method
-    if kept:
+    plan, line = record.plan, record.answer.method
+    removed = _names([symbol for step in plan.steps if step.is_exact for symbol in step.removed], plan)
+    if kept := kept_names(plan):
         line += f" on {listing(kept, 5)}"
     if kept and removed:
         line += f"; {listing(removed, 5)} integrated out"
     return f"{line} (an approximation)" if record.answer.approximation else line
 
 
-def _kept(plan: Plan) -> list[str]:
+def _names(symbols: Sequence[ex.Symbol], plan: Plan) -> list[str]:
+    observed = {site.name for site in plan.written if site.variable is None}
+    return [f"missing {name}" if name in observed else name for name in names(symbols)]
+
+
+def kept_names(plan: Plan) -> list[str]:
     moved = [symbol for step in plan.steps if not step.is_exact for symbol in step.removed]
     written = {site.variable for site in plan.written}
-    return names([*(symbol for symbol in plan.variables if symbol in written), *moved])
+    return _names([*(symbol for symbol in plan.variables if symbol in written), *moved], plan)
 
 
 def _observed(sites: Sequence[Site]) -> str:
-    observed = [
-        site.name for site in sites if not site.is_latent and not isinstance(site.distribution, LogTerm)
-    ]
+    observed = [site.name for site in sites if not (site.is_latent or isinstance(site.distribution, LogTerm))]
     return ", ".join(dict.fromkeys(observed))
 
 
@@ -54,7 +57,7 @@ def _density(subject: Sequence[str], *given: str) -> str:
     return f"p({', '.join(subject)} | {conditions})" if conditions else f"p({', '.join(subject)})"
 
 
-def _factorisation(plan: Plan) -> Iterator[str]:
+def factorisation(plan: Plan) -> Iterator[str]:
     parents: dict[str, set[ex.Symbol]] = {}
     for site in plan.written:
         parents.setdefault(site.name, set()).update(site.parents)
@@ -68,36 +71,48 @@ def _factorisation(plan: Plan) -> Iterator[str]:
         for name, symbols in parents.items()
     ]
     yield f"joint = {' '.join(factors)}"
-    data, known = _observed(plan.written), _kept(plan)
+    data, known = _observed(plan.written), kept_names(plan)
     factors = [_density(known, data)] * bool(known)
     for step in reversed([step for step in plan.steps if step.is_exact]):
-        factors.append(
-            _density(names(step.removed), *(n for n in known if n not in names(step.removed)), data)
-        )
-        known = list(dict.fromkeys(known + names(step.removed)))
+        removed = _names(step.removed, plan)
+        factors.append(_density(removed, *(name for name in known if name not in removed), data))
+        known = list(dict.fromkeys(known + removed))
     yield f"posterior = {' '.join(factors)}"
 
 
-def _reduction(step: Reduction, model: Model, data: str) -> Iterator[str]:
-    removed, symbols = names(step.removed), frozenset(step.removed)
-    verb = "integrated out" if step.is_exact else "given new coordinates"
-    # In a non-centred model, the effects that people think of are derived from the variables that went.
-    removed += [
-        name
-        for name in model.shown
-        for quantity in [model.quantities[name]]
-        if not quantity.is_parameter and quantity.node.size > 1
-        and any(symbol.size == quantity.node.size for symbol in symbols & quantity.node.symbols)
-    ]  # fmt: skip
-    for name in removed:
-        yield (
-            f"{name} was {verb}: {step.reason}."
-            if name in names(symbols)
-            else f"{name} was {verb} with what it is made of."
-        )
-    for site in step.marginals:
+def _were(subjects: Sequence[str]) -> str:
+    return "was" if len(subjects) == 1 else "were"
+
+
+def reduction_lines(plan: Plan, model: Model) -> Iterator[str]:
+    """One sentence for all the variables that went for one reason, led by the largest."""
+    by_reason: dict[tuple[str, bool], list[ex.Symbol]] = {}
+    for step in plan.steps:
+        by_reason.setdefault((step.reason, step.is_exact), []).extend(step.removed)
+    for (reason, is_exact), symbols in by_reason.items():
+        (largest,) = _names([max(symbols, key=lambda symbol: symbol.size)], plan)
+        verb = "integrated out" if is_exact else "given new coordinates"
+        line = f"{largest} was {verb}: {reason}."
+        if others := [name for name in _names(symbols, plan) if name != largest]:
+            line += f" So {_were(others)} {listing(others)}."
+        if is_exact and (effects := _effects_made_of(symbols, model)):
+            line += f" With {'them' if others else 'it'}, {listing(effects)} {_were(effects)} {verb}."
+        yield line
+    data = _observed(plan.written)
+    for site in (site for step in plan.steps for site in step.marginals):
         name = site.name if site.value.size > 1 else site.element(0)
         yield f"{name}{' | ' * bool(data)}{data} ~ {site.distribution!r}"
+
+
+def _effects_made_of(symbols: Sequence[ex.Symbol], model: Model) -> list[str]:
+    """In a non-centred model, the effects that people think of are derived from the variables that went."""
+    arrays = [symbol for symbol in symbols if symbol.size > 1]
+    derived = (model.quantities[name] for name in model.shown if name not in model.parameters)
+    return [
+        quantity.naming.name
+        for quantity in derived
+        if any(array in quantity.node.symbols and array.size == quantity.node.size for array in arrays)
+    ]
 
 
 def _crude(post: Posterior) -> Iterator[str]:
@@ -116,17 +131,17 @@ def _crude(post: Posterior) -> Iterator[str]:
             continue
         draws = post[name].reshape(post.draws, -1)[:, quantity.places[known]]
         low, middle, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0, method="nearest")
-        gap = float((np.abs(guess[known] - middle) / np.maximum((high - low) / 2, 1e-300)).max())
-        shown = show(
-            ex.as_node([float(f"{x:.4g}") for x in guess] if guess.size > 1 else float(f"{guess[0]:.4g}"))
-        )
-        yield f"{name} ≈ {shown}, by {how}; {'up to ' * (guess.size > 1)}{gap:.1f} sd from the posterior median."
+        spread = np.where(high > low, (high - low) / 2, found.sd[known])  # a discrete one may barely vary
+        gap = float((np.abs(guess[known] - middle) / spread).max())
+        short = [float(f"{x:.4g}") for x in guess]
+        shown = show(ex.as_node(short if guess.size > 1 else short[0]))
+        distance = f"{'up to ' * (guess.size > 1)}{gap:.1f} sd"
+        yield f"{name} ≈ {shown}, by {how}; {distance} from the posterior median."
 
 
 def explain(post: Posterior) -> Text:
     record = post.record
-    data = _observed(record.plan.written)
-    reductions = [line for step in record.plan.steps for line in _reduction(step, post.model, data)]
+    reductions = list(reduction_lines(record.plan, post.model))
     if record.target.collapsed:
         rows, distinct = max(record.target.collapsed)
         reductions.append(
@@ -137,7 +152,7 @@ def explain(post: Posterior) -> Text:
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
         **post.model.notes,
-        "Factorisation": list(_factorisation(record.plan)),
+        "Factorisation": list(factorisation(record.plan)),
         "Crude estimates": list(_crude(post)),
         "Reductions": reductions or ["None applies."],
         "Method": method,
@@ -147,17 +162,6 @@ def explain(post: Posterior) -> Text:
 
 
 def as_sections(sections: Mapping[str, Sequence[str]]) -> Text:
-    blocks = [
-        "\n".join(
-            [
-                title,
-                *(
-                    textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="      ")
-                    for line in lines
-                ),
-            ]
-        )
-        for title, lines in sections.items()
-        if lines
-    ]
+    wrap = textwrap.TextWrapper(110, initial_indent="  ", subsequent_indent="      ").fill
+    blocks = ["\n".join([title, *map(wrap, lines)]) for title, lines in sections.items() if lines]
     return Text(printable("\n\n".join(blocks)))

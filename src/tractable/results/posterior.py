@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,40 +15,28 @@ from tractable import runtime
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, algebra
 from tractable.graph import Model, Quantity, Values
-from tractable.methods import Answer, Check, Estimate, Target
-from tractable.reductions import Plan
+from tractable.methods import Estimate
 from tractable.results import estimates, explanation, tables
 from tractable.results.estimates import Estimates
+from tractable.results.record import Record
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+    from xarray import DataTree
 
-
-@dataclass
-class Record:
-    """How an answer was reached."""
-
-    plan: Plan
-    target: Target
-    answer: Answer
-    evidence: Callable[[], Estimate]
-    checks: list[Check] = field(default_factory=list)
-    abandoned: list[str] = field(default_factory=list)
-    """Routes that were tried first, and why they were left."""
-    crude: Callable[[], Sequence[tuple[str, Array, str]]] = tuple
-    """For some variables: the name, a crude estimate of each element or NaN, and how it was made."""
+    from tractable.results.prediction import Prediction
 
 
 class Posterior:
     """Draws of every variable, with their errors and the story of how they were made."""
 
-    def __init__(self, model: Model, values: Values, record: Record, reported: Sequence[str]) -> None:
+    def __init__(self, model: Model, values: Values, record: Record, reported: Sequence[str], known_draws: Mapping[str, Array] | None = None, known_estimates: Mapping[str, Estimates] | None = None) -> None:
         self.model, self.record, self._values = model, record, values
         self.reported = list(reported)
         """The variables that a summary lists by default."""
-        self._draws: dict[str, Array] = {}
-        self._estimates: dict[str, Estimates] = {}
+        self._draws = dict(known_draws or {})
+        self._estimates = dict(known_estimates or {})
 
     @property
     def draws(self) -> int:
@@ -61,7 +49,7 @@ class Posterior:
 
     @property
     def method(self) -> str:
-        return explanation.headline(self.record)
+        return self.record.headline
 
     @property
     def details(self) -> dict[str, Any]:
@@ -71,10 +59,15 @@ class Posterior:
     @cached_property
     def log_evidence(self) -> Estimate | None:
         """The log marginal likelihood, with every constant kept; None under an improper prior."""
-        if not self.model.proper:
+        if not self.record.is_proper:
             return None
         with runtime.one_blas_thread():
             return self.record.evidence()
+
+    @property
+    def known_evidence(self) -> Estimate | None:
+        """`log_evidence`, if it has been computed."""
+        return vars(self).get("log_evidence")
 
     def __contains__(self, name: object) -> bool:
         return name in self.model.quantities
@@ -83,7 +76,7 @@ class Posterior:
         return iter(self.names)
 
     def __getitem__(self, name: str) -> Array:
-        """Equally weighted draws of a variable, of shape `(draws, *shape)`, or of one element, such as "a[B]"."""
+        """Equally weighted draws of a variable, of shape `(draws, *shape)`, or of an element: "a[B]"."""
         variable, bracket, _ = str(name).partition("[")
         quantity = self.model.quantity(name if name in self else variable)
         if quantity.naming.name not in self._draws:
@@ -92,7 +85,7 @@ class Posterior:
         if name in self or not bracket:
             return draws
         elements = quantity.naming.elements(range(quantity.node.size))
-        for spelling in (name, name.replace(" ", "")):
+        for spelling in (name, name.replace(", ", ",")):
             if spelling in elements:
                 return draws.reshape(self.draws, -1)[:, elements.index(spelling)]
         raise InputError(f"{variable} has no element '{name}'.{suggestion(name, elements[:5000])}")
@@ -157,42 +150,23 @@ class Posterior:
 
     def table(self, names: Sequence[str] | str | None = None, prob: float = 0.95) -> tables.Table:
         """`summary` as plain arrays, for which pandas need not be loaded."""
-        if not 0 < prob < 1:
-            raise InputError(f"prob is {prob}, but must be between 0 and 1, such as 0.95.")
-        names = (
-            self.reported
-            if names is None
-            else [names]
-            if isinstance(names, str)
-            else list(dict.fromkeys(names))
-        )
+        names = self.reported if names is None else names
+        names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
         if not names:
             raise InputError("Name at least one variable to summarise.")
         parts = self.estimates(names)
         found = Estimates(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
-        levels = np.array([(1 - prob) / 2, 0.5, (1 + prob) / 2])
-        columns = {"mean": found.mean, "sd": found.sd}
-        columns |= zip(
-            (f"q{round(100 * level, 8):g}" for level in levels),
-            estimates.quantiles(self._columns(names), levels),
-        )
-        columns |= {"mcse": np.where(found.heavy, np.nan, found.mcse), "ess": found.ess}
-        if self.record.answer.chains:
-            columns["rhat"] = found.rhat
         elements = [element for name in names for element in self.model.quantity(name).elements]
-        return tables.Table(elements, columns, found.heavy)
+        return tables.summarise(elements, self._columns(names), found, prob, self.record.answer.chains > 0)
 
     def summary(self, names: Sequence[str] | str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """A row for each element: mean, sd, a central interval and the median, the mean's error, and ESS.
 
         `mcse` is NaN where the tails show no finite variance; rely on the quantiles there.
         """
-        import pandas as pd
-
         if isinstance(names, float):
             names, prob = None, names
-        table = self.table(names, prob)
-        return pd.DataFrame(table.columns, index=table.elements)
+        return self.table(names, prob).frame()
 
     def expect(self, function: Callable[[Posterior], Any]) -> Estimate:
         """The posterior mean of `function(d)`, where `d[name]` holds all draws at once, and its error."""
@@ -211,29 +185,59 @@ class Posterior:
         return Estimate(value, error) if value.ndim else Estimate(float(value), float(error))  # type: ignore[arg-type]
 
     def predict(
-        self, new_data: Any = None, kind: str = "observation", *, seed: int | None = None
-    ) -> Mapping[str, Array]:
-        """Predictive draws of the observed variables by name, of shape `(draws, *shape)`, aligned with `post[...]`.
+        self,
+        new_data: Any = None,
+        kind: str = "observation",
+        *,
+        names: Sequence[str] | str | None = None,
+        steps: int | None = None,
+        weights: Any = None,
+        by: Any = None,
+        seed: int | None = None,
+    ) -> Prediction:
+        """Draws of the observed variables, or of `names`, for new rows or else for the fitted ones.
 
-        `kind="mean"` gives the expected value under each draw.
+        They come by name, with shape `(draws, rows)`, aligned with `post[...]`. `kind="mean"` gives the
+        expected value under each draw. A new group's effect is drawn once a draw and shared by its rows.
+        `steps` continues a time series. `weights` and `by`, each a column's name or values for the rows,
+        give weighted averages over all rows or within groups. `seed` replaces that of the fit.
         """
-        from tractable.results.replication import outcomes, replicate
+        from tractable.results.prediction import predict
 
-        rng = np.random.default_rng(seed)
-        return replicate(self.model, outcomes(self.model), self._values, self.draws, kind, rng)
+        return predict(self, self._values, new_data, kind, names, steps, weights, by, seed)
+
+    def to_datatree(self) -> DataTree:
+        """The draws, the data and the record of the fit, in ArviZ's layout."""
+        from tractable.results.storage import netcdf, writing
+
+        with runtime.one_blas_thread(), np.errstate(all="ignore"):
+            return netcdf.as_tree(writing.contents(self, self._values))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NetCDF file that `tr.load` and ArviZ open. It holds the data that the model reads."""
+        from tractable.results.storage import netcdf
+
+        netcdf.write(self.to_datatree(), path)
 
     def explain(self) -> explanation.Text:
-        """The factorisation, the crude estimates, what was integrated out and why, the method and the checks."""
-        return explanation.explain(self)
+        """The factorisation, crude estimates, what was integrated out and why, the method and the checks."""
+        return self.record.explain(self)
 
     def plot(self, kind: str | None = None, names: Sequence[str] | str | None = None) -> Figure:
-        """A picture of the method's workings: "grid", "laplace", "envelope" or "running".
+        """A picture: "density", "prior", "intervals", "pairs", "curve", "trace" or "rank".
 
-        Left out, `kind` is the one that suits the method. `names` picks variables or elements.
+        "grid", "laplace", "envelope" and "running" show the method's workings; left out, `kind` is the one of
+        those that suits it. `names` picks variables or elements, or the predictors of a curve.
         """
-        from tractable.report import plot
+        from tractable.report.plots import plot
 
         return plot(self, kind, names)
+
+    def report(self, path: str | os.PathLike[str], *, prob: float = 0.95) -> None:
+        """Write one self-contained page of HTML: the model, the summary, plots, checks and the method."""
+        from tractable.report.page import write
+
+        write(self, path, prob)
 
     def __repr__(self) -> str:
         return tables.as_text(self.table(), self.method)

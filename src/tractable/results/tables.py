@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import html
 import math
+import numbers
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.graph import listing
+from tractable.results.estimates import Estimates, quantiles
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_ROWS = 60
 
@@ -28,6 +34,21 @@ class Table(NamedTuple):
             f"The tails of {listing(names)} show no finite variance: rely on the quantiles." if names else ""
         )
 
+    def frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.columns, index=self.elements)
+
+
+def summarise(elements: list[str], draws: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
+    if not (isinstance(prob, numbers.Real) and 0 < prob < 1):
+        raise InputError(f"prob is {prob!r}, but must be between 0 and 1, such as 0.95.")
+    levels = np.array([(1 - prob) / 2, 0.5, (1 + prob) / 2])
+    columns = {"mean": found.mean, "sd": found.sd}
+    columns |= zip((f"q{round(100 * level, 8):g}" for level in levels), quantiles(draws, levels))
+    columns |= {"mcse": np.where(found.heavy, np.nan, found.mcse), "ess": found.ess}
+    return Table(elements, columns | ({"rhat": found.rhat} if has_chains else {}), found.heavy)
+
 
 def printable(text: str) -> str:
     """Labels come from users' files, and must not steer a terminal."""
@@ -37,7 +58,7 @@ def printable(text: str) -> str:
 def rounded(value: float, error: float) -> str:
     """Down to the first digit of the error."""
     if not (math.isfinite(value) and 0 < error < math.inf):
-        return f"{value:.6g}"
+        return "-" if math.isnan(value) else f"{value:.10g}"
     place = math.floor(math.log10(error))
     if -7 <= place <= 5:
         return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}"
@@ -55,9 +76,11 @@ def cells(table: Table, row: int) -> list[str]:
         texts |= dict.fromkeys(("mean", "sd", "mcse"), "-")
     else:
         texts["mean"] = rounded(values["mean"], max(values["mcse"], noise / 10))
-        texts["mcse"] = "0" if values["mcse"] <= 1e-6 * spread else f"{values['mcse']:.2g}"
+        texts["mcse"] = (
+            "0" if values["mcse"] <= 1e-6 * spread else rounded(values["mcse"], values["mcse"] / 10)
+        )
     if "rhat" in values:
-        texts["rhat"] = f"{values['rhat']:.3f}"
+        texts["rhat"] = rounded(values["rhat"], 0.001)
     return [printable(table.elements[row]).replace("\n", " "), *texts.values()]
 
 

@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from tractable import distributions
 from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
+from tractable.frontends.python.advice import advice_for
 from tractable.frontends.python.builder import Absent, Factor, Graph, Namespace
 from tractable.frontends.python.expression import DataExpression, logsumexp, softmax
 from tractable.frontends.python.series import AR, RandomWalk, scan
@@ -32,10 +32,10 @@ class PythonModel:
         try:
             self.function(Namespace(graph), **arguments)
         except InputError as error:
-            error.args = (f"{self._place(error)}: {error}",)
+            error.args = (f"{self._place(error)}: {error}{advice_for(error)}",)
             raise
         except (ValueError, TypeError, IndexError) as error:
-            raise InputError(f"{self._place(error)}: {str(error).rstrip('.')}.{_advice(error)}") from error
+            raise InputError(f"{self._place(error)}: {str(error).rstrip('.')}.{advice_for(error)}") from error
         return graph.model()
 
     def _arguments(self, data: Dataset, simulating: bool) -> dict[str, Any]:
@@ -68,22 +68,6 @@ class PythonModel:
 
     def __repr__(self) -> str:
         return f"<model {self.__name__}({', '.join(parameter.name for parameter in self._parameters)})>"
-
-
-def _advice(error: Exception) -> str:
-    """For the mistakes whose complaint comes from Python or NumPy, in their terms."""
-    text = str(error)
-    if any(f"'{name}'" in text for name in (*distributions.__all__, "AR", "RandomWalk")):
-        return " Assign a distribution to a name, as in m.a = tr.Normal(0, 1), and compute with m.a."
-    if ".__init__()" in text and (family := getattr(distributions, text.partition(".")[0], None)):
-        parameters = list(inspect.signature(family).parameters.values())[:-1]
-        spelt = (p.name + "=" * (p.kind is p.KEYWORD_ONLY) for p in parameters)
-        return f" {family.__name__} takes {', '.join(spelt)}."
-    if "used as indices" in text or "only integers, slices" in text:
-        return " To index a plain array by a variable, use np.take(array, index)."
-    if "setting an array element" in text:
-        return " A plain array cannot hold a variable: use np.stack, np.concatenate or np.where."
-    return ""
 
 
 def model(function: Callable[..., Any]) -> PythonModel:

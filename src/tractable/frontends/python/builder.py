@@ -75,7 +75,8 @@ class Graph:
 
     def _add(self, site: Site) -> None:
         validate(site, [name for name, quantity in self.quantities.items() if quantity.is_parameter])
-        self.sites.append(site)
+        if site.value.size:
+            self.sites.append(site)
 
     def _derived(self, name: str, value: Any) -> Expression:
         try:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NoReturn
@@ -13,24 +11,16 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.data import Column, load
-from tractable.errors import InputError, suggestion
+from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, layout
+from tractable.frontends import statistics
 from tractable.frontends.python import indexing
+from tractable.frontends.python.advice import INDEXING_ADVICE, library_caller, refuse_call
 from tractable.frontends.python.labels import Labels, pairing_advice, shared
 from tractable.frontends.python.numpy_calls import ALONG_AXIS, CALLS, ELEMENTWISE, UFUNC_METHODS
 from tractable.graph import listing, names
 
 UNNAMED = "an expression"
-_LIBRARIES = ("numpy", "scipy", "pandas", "jax")
-_INSTEAD = {
-    "softmax": "tr.softmax",
-    "log_softmax": "np.log(tr.softmax(x))",
-    "logsumexp": "tr.logsumexp",
-    "softplus": "np.logaddexp(0, x)",
-    "cholesky": "np.linalg.cholesky",
-    "inv": "np.linalg.inv",
-    "solve": "np.linalg.solve",
-}
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -112,10 +102,10 @@ class Expression(ex.Wrapper):
             value = self.node.value
             whole = indexing.is_shifted_copy(self.node) and (np.abs(value) < 2**53).all()
             return np.array(value, dtype or (int if whole and (value == np.floor(value)).all() else None))
-        if function := _library_caller():
-            _refuse_call(function, self)
+        if (function := library_caller()) and (self.shape or not function.startswith("numpy")):
+            refuse_call(function, self.node)
         if self.shape or dtype not in (None, object):
-            self.known("A NumPy array", "Use np.stack to join variables, and np.take(array, index) to index.")
+            self.known("A NumPy array", f"Use np.stack to join variables. {INDEXING_ADVICE}")
         holder = np.empty((), dtype=object)  # lets np.array([m.a, m.b]) hold its expressions
         holder[()] = self
         return holder
@@ -126,7 +116,7 @@ class Expression(ex.Wrapper):
         if name in CALLS:
             return lambda *args, **kwargs: call(name, self, *args, **kwargs)
         if not self.is_known:
-            _refuse_call(f".{name}", self)
+            refuse_call(f".{name}", self.node)
         if not hasattr(np.ndarray, name):
             raise InputError(f"{self.name} acts as a NumPy array, which has no '{name}'.")
         return getattr(np.array(self, float) if name == "copy" else np.asarray(self), name)
@@ -340,25 +330,6 @@ def _expressions(values: Sequence[Any]) -> list[Expression]:
     return [x for x in itertools.chain(*nested) if isinstance(x, Expression)]
 
 
-def _library_caller() -> str | None:
-    """The function of a library that the model called, if that is what asks for an array."""
-    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    places = (
-        (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name) for frame in frames
-    )
-    outside = itertools.dropwhile(lambda place: place[0] == "tractable", places)
-    inside = list(itertools.takewhile(lambda place: place[0] in _LIBRARIES, outside))
-    named = [f"{library}'s {function}" for library, function in inside if "wrapper" not in function]
-    return named[-1] if named and named[-1] != "numpy's full" else None
-
-
-def _refuse_call(function: str, x: Expression) -> NoReturn:
-    name = function.split()[-1].lstrip(".")
-    hint = f" Use {_INSTEAD[name]}." if name in _INSTEAD else suggestion(name, CALLS)
-    sources = listing(names(x.node.symbols))
-    raise InputError(f"{function} cannot be applied to a random variable ({sources}).{hint}")
-
-
 def _on_data(function: Callable[..., Any], name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A call that we do not know can still run on data alone."""
 
@@ -366,10 +337,24 @@ def _on_data(function: Callable[..., Any], name: str, args: Sequence[Any], kwarg
         if isinstance(value, list | tuple):
             return type(value)(map(plain, value))
         if isinstance(value, Expression) and not value.is_known:
-            _refuse_call(name, value)
+            refuse_call(name, value.node)
         return np.asarray(value) if isinstance(value, Expression) else value
 
-    return function(*plain(args), **{key: plain(value) for key, value in kwargs.items()})
+    return function(
+        *plain(_on_training_part(name, args, kwargs)), **{key: plain(value) for key, value in kwargs.items()}
+    )
+
+
+def _on_training_part(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+    """The arguments of a call, less the new rows if it is a statistic and the model is built to predict."""
+    if not (statistics.is_frozen(name) and args and isinstance(x := args[0], Expression)):
+        return args
+    place = 2 if name.endswith(("quantile", "percentile")) else 1
+    axes = kwargs.get("axis", args[place] if len(args) > place else None)
+    index = statistics.training_part(name, x.shape, x.row_labels.values if x.row_labels else None)
+    reduced = np.arange(x.ndim)[slice(None) if axes is None else np.ravel(axes)]
+    node = x.node[tuple(part if axis in reduced else slice(None) for axis, part in enumerate(index))]
+    return [Expression(node), *args[1:]]
 
 
 def _is_text(x: Any) -> bool:
@@ -383,7 +368,7 @@ def call(name: str, *args: Any, **kwargs: Any) -> Expression:
         return Expression(ex.Constant(np.asarray((left == right) == (name == "equal"))))
     operands = _expressions(args)
     try:
-        result = CALLS[name](*args, **kwargs)
+        result = CALLS[name](*_on_training_part(name, args, kwargs), **kwargs)
     except InputError:
         raise
     except (ValueError, TypeError, IndexError) as error:

@@ -36,11 +36,10 @@ def checked(index: Array, source: str, owner: str, length: int) -> Array:
         wrong = np.ones(index.shape, dtype=bool)
     if wrong.any():
         first = int(np.argmax(wrong))
-        value = index.flat[first]
+        value = repr(str(index.flat[first])) if index.dtype.kind not in "iuf" else f"{index.flat[first]:g}"
         raise InputError(
-            f"{Naming(source, index.shape).element(first)} is "
-            f"{repr(str(value)) if isinstance(value, str) else format(value, 'g')}, but a position in {owner} "
-            f"must be a whole number from 0 to {length - 1}. To index by label, declare the variable with per=."
+            f"{Naming(source, index.shape).element(first)} is {value}, but a position in {owner} must be a "
+            f"whole number from 0 to {length - 1}. To index by label, declare the variable with per=."
         )
     return index.astype(np.intp)
 

@@ -164,8 +164,8 @@ _IN_ALGEBRA = """add subtract multiply divide negative power absolute sign squar
     logaddexp maximum minimum floor ceil trunc rint less less_equal equal not_equal logical_and logical_or
     logical_not expit logit ndtr log_ndtr"""
 _IN_SPECIAL = "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh gammaln ndtri"
-_REARRANGING = """ravel transpose matrix_transpose swapaxes moveaxis squeeze expand_dims broadcast_to flip roll
-    repeat tile delete diagonal atleast_1d atleast_2d"""
+_REARRANGING = """ravel transpose matrix_transpose swapaxes moveaxis squeeze expand_dims broadcast_to flip
+    roll repeat tile delete diagonal atleast_1d atleast_2d"""
 
 ELEMENTWISE: dict[str, Call] = {
     **{name: getattr(algebra, name) for name in _IN_ALGEBRA.split()},

@@ -151,8 +151,8 @@ class AR(Series):
         for row in lags.value.reshape(-1, self.order) if lags.fixed else ():
             if not (np.isfinite(row).all() and (np.abs(np.roots([1, *-row])) < 1 - 1e-9).all()):
                 raise InputError(
-                    f"An AR with coefficients {show(ex.as_node(row))} has no stationary distribution to start "
-                    "from. Give it initial=."
+                    f"An AR with coefficients {show(ex.as_node(row))} has no stationary distribution to "
+                    "start from. Give it initial=."
                 )
         if self.order == 1:
             return dist.Normal(level, scale * (1 - ex.square(self.coefficients[0])) ** -0.5)

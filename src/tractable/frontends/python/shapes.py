@@ -75,8 +75,8 @@ def _sources(name: str, prior: Prior, own: Labels | None, labelled: Labelled) ->
             axis = labels.axis + rank
             if own and own.axis < axis < 0 and own.column == labels.column:
                 raise InputError(
-                    f"{source} has a value for each {own.column}, but would run along a later axis of {name}. "
-                    f"Write {source}[:, None]."
+                    f"{source} has a value for each {own.column}, but would run along a later axis of "
+                    f"{name}. Write {source}[:, None]."
                 )
             sources += [(source, labels.along(axis))] * (axis < 0)
     return sources
