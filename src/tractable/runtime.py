@@ -7,6 +7,7 @@ import functools
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,7 +29,35 @@ _WORTH_THREADS = 3e6  # nanoseconds of counted work
 _blas_lock = threading.Lock()
 _blas_users = 0
 _blas_limit: Any = None
-_worker = threading.local()
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class _Job(threading.local):
+    """A fit's threads share its deadline, and are all told when one of them fails or the user interrupts."""
+
+    deadline = math.inf
+    cancelled: threading.Event | None = None
+
+
+_job = _Job()
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    before, _job.deadline = _job.deadline, time.monotonic() + seconds
+    try:
+        yield
+    finally:
+        _job.deadline = before
+
+
+def checkpoint() -> None:
+    """Long work calls this often."""
+    if time.monotonic() > _job.deadline or (_job.cancelled is not None and _job.cancelled.is_set()):
+        raise OutOfTimeError
 
 
 def cores() -> int:
@@ -38,12 +67,18 @@ def cores() -> int:
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. The threads end with the call, so a later fork is safe."""
     workers = min(cores(), len(items))
-    if workers < 2 or getattr(_worker, "busy", False):
+    if workers < 2 or _job.cancelled is not None:
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "busy", True))
+    deadline, cancelled = _job.deadline, threading.Event()
+
+    def enter() -> None:
+        _job.deadline, _job.cancelled = deadline, cancelled
+
+    pool = ThreadPoolExecutor(workers, initializer=enter)
     try:
         return list(pool.map(function, items))
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 

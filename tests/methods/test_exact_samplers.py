@@ -56,7 +56,7 @@ def test_a_wall_inside_the_declared_support(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_improper_density_is_refused(method):
-    with pytest.raises(tr.UnreliableError):
+    with pytest.raises(tr.InputError, match="improper"):
         tr.fit(tr.density(lambda x: -0.25 * np.log1p(x * x), x=tr.real()), method=method, seed=1)
 
 

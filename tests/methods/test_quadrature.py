@@ -181,7 +181,6 @@ def test_a_trace_of_mass_outside_the_range_counts_in_the_errors():
         (tr.density(SHAPES["spike on a slope"][0], x=tr.real()), tr.Grid((-8, 8), 81), "too coarse"),
         (BY_NAME["correlated"].model, tr.Grid(points=10**5), r"10\^10 evaluations"),
         (BY_NAME["skewed"].model, tr.GaussHermite(points=3), "more points"),
-        (tr.density(lambda x: -0.5 * np.log1p(x * x), x=tr.real()), "grid", "improper"),
     ],
 )
 def test_refusals(model, method, reason):

@@ -44,7 +44,14 @@ def tail_shape(draws: ArrayLike) -> Floats:
         _, distances = _distances(draws, columns[block])
         excess = pareto.excesses(distances[:, -pareto.tail_length(n) - 1 :])
         enough = np.count_nonzero(excess, axis=1) >= _FEWEST_EXCESSES
-        shapes[columns[block][enough]], _ = pareto.fit(excess[enough])
+        fitted, _ = pareto.fit(excess[enough])
+        # Hill's estimate is half as noisy, but too high for all but power-law tails: use it to confirm those.
+        top = distances[enough, -pareto.tail_length(n) - 1 :]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            hill = np.nan_to_num(np.log(top[:, 1:] / top[:, :1]).mean(axis=1), posinf=0)
+        shapes[columns[block][enough]] = np.where(
+            fitted > 0.5, np.maximum(fitted, np.minimum(hill, 1)), fitted
+        )
     return shapes
 
 

@@ -197,3 +197,18 @@ def _summed(term: Term, shape: Shape, axis: int) -> Term:
         return np.broadcast_to(array, (*rest, shape[axis], width)).reshape(*rest, -1)
 
     return term.rearranged(fold)
+
+
+def affine_frontier(nodes: list[Node], latents: frozenset[Symbol]) -> list[Node]:
+    """The largest parts of the nodes that are affine in the latents."""
+    found: dict[Node, None] = {}
+
+    def enter(node: Node) -> bool:
+        if latents.isdisjoint(node.symbols) or node in found:
+            return False
+        if not not_affine_in(node, latents):
+            found[node] = None
+        return node not in found
+
+    walk(nodes, enter)
+    return list(found)

@@ -77,7 +77,9 @@ class Elementwise(Node):
 
     def kernel(self, backend: Backend) -> Kernel:
         if self.detail is power and not backend.is_numpy and (exponent := literal(self.args[1])) is not None:
-            return lambda x, _: x ** (int(exponent) if exponent % 1 == 0 else exponent)  # a general power is slow
+            return lambda x, _: (
+                x ** (int(exponent) if exponent % 1 == 0 else exponent)
+            )  # a general power is slow
         compute = self.detail.kernel(backend)
         # NumPy aligns trailing axes, which is right unless batch axes would meet the array's own.
         keys = [

@@ -33,9 +33,16 @@ def _structure(program: Program) -> Iterator[object]:
         yield type(node).__name__, node.shape, [numbers.setdefault(arg, len(numbers)) for arg in node.args]
         numbers[node] = len(numbers)
         if isinstance(node, Loop):  # a body's constants are compiled in
-            yield node.detail[2], list(_structure(node.body)), [np.asarray(c).tobytes() for c in node.body.constants]
+            yield (
+                node.detail[2],
+                list(_structure(node.body)),
+                [np.asarray(c).tobytes() for c in node.body.constants],
+            )
         else:
-            yield getattr(node.detail, "name", node.detail), node.detail is algebra.power and literal(node.args[1])
+            yield (
+                getattr(node.detail, "name", node.detail),
+                node.detail is algebra.power and literal(node.args[1]),
+            )
     yield [numbers.setdefault(output, len(numbers)) for output in program.outputs]
     yield [(constant.shape, constant.dtype.char) for constant in program.constants]
     yield [symbol.shape for symbol in program.inputs]
@@ -46,7 +53,13 @@ def _environment() -> object:
     sources = sorted(Path(__file__).parent.glob("*.py"))
     versions = [metadata.version(package) for package in ("jax", "jaxlib", "blackjax", "tractable")]
     features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return [path.read_bytes() for path in sources], versions, platform.machine(), features, os.environ.get("XLA_FLAGS")
+    return (
+        [path.read_bytes() for path in sources],
+        versions,
+        platform.machine(),
+        features,
+        os.environ.get("XLA_FLAGS"),
+    )
 
 
 def fingerprint(program: Program, source: str) -> str:
@@ -56,7 +69,10 @@ def fingerprint(program: Program, source: str) -> str:
 
 
 def compiled(
-    make: Callable[[], Callable[..., Any]], key: str | None, example: Sequence[Any], constants: Sequence[Array]
+    make: Callable[[], Callable[..., Any]],
+    key: str | None,
+    example: Sequence[Any],
+    constants: Sequence[Array],
 ) -> Callable[..., list[Array]]:
     """`make()(constants, *arguments)` in double precision on the CPU, for arguments like `example`."""
     import jax

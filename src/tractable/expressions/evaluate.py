@@ -44,6 +44,7 @@ class Program:
 
         Under JAX, pass the traced counterparts of `self.constants`, so that compiled code serves new data.
         """
+        runtime.checkpoint()
         slots = [*values, *(self.constants if constants is None else constants), *self._blanks]
         for kernel, sources, destination in self._steps:
             if len(sources) == 1:

@@ -134,7 +134,11 @@ def fuse_linear(outputs: list[Node]) -> list[Node]:
     ends = {node for node in used if node.size >= 100 and node.symbols and is_linear_step(node)}
     fused: dict[Node, Node] = {}
     for node in nodes:
-        if node in ends and _linear_work(node) > 2 * node.size and (product := _as_product(substitute([node], fused)[0])) is not None:
+        if (
+            node in ends
+            and _linear_work(node) > 2 * node.size
+            and (product := _as_product(substitute([node], fused)[0])) is not None
+        ):
             fused[node] = product
     return substitute(outputs, fused)
 

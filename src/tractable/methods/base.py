@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -32,10 +32,16 @@ class Check(NamedTuple):
     passed: bool
     text: str
     """What was measured, and against which limit."""
+    blames_density: bool = False
+    """The density could not be computed where it matters, so no other method would do better on it."""
 
 
 class MethodFailedError(UnreliableError):
     """An assumption of the method does not hold for this target, so it has no answer at all."""
+
+
+class EndlessDensityError(MethodFailedError):
+    """The density has mass however far out one goes."""
 
 
 def refuse_discrete(target: Target) -> None:
@@ -54,9 +60,13 @@ class Goal:
     patience: float = math.inf
     """Counted nanoseconds of work that the method may spend before a stronger one would be cheaper."""
     progress: Callable[[str, float], None] = lambda stage, fraction: None
+    offer: Callable[[Callable[[], Answer]], None] = lambda so_far: None
+    """Takes a function that gives the draws so far, in case time runs out."""
 
     def scaled(self, factor: float) -> Goal:
-        return Goal(self.ess * factor, math.ceil(self.draws * factor), self.patience * factor, self.progress)
+        return replace(
+            self, ess=self.ess * factor, draws=math.ceil(self.draws * factor), patience=self.patience * factor
+        )
 
 
 class Weighted(NamedTuple):

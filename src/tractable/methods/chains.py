@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,9 @@ from tractable.methods.base import Answer, Check, Goal, MethodFailedError
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
 
-_MODES_UP_TO = 40  # dimensions; beyond them the search costs more than the chains, which start far apart instead
+_MODES_UP_TO = (
+    40  # dimensions; beyond them the search costs more than the chains, which start far apart instead
+)
 _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
 _MOST_NUMBERS = 4 * 10**7
@@ -28,7 +31,7 @@ def check_chains(chains: int) -> None:
 
 
 def heavy_modes(target: Target) -> list[Mode]:
-    modes = target.modes if target.dimension <= _MODES_UP_TO else []
+    modes = target.modes if target.dimension <= _MODES_UP_TO and target.guide is None else []
     return [mode for mode in modes if mode.log_mass - modes[0].log_mass > math.log(_HEAVY_ENOUGH)]
 
 
@@ -40,6 +43,7 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
         if modes:
             points = np.array([mode.point + mode.root @ z for mode, z in zip(modes * count, points)])
         elif count > 4 * chains:
+            target.anchors  # noqa: B018  (once they are known, the scatter favours them)
             points[::2] = target.scattered(count // 2, rng)
         heights = target.log_density(points)
         usable = np.isfinite(heights)
@@ -51,6 +55,12 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
     if modes:
         return np.tile(modes[0].point, (chains, 1))
     raise MethodFailedError("no point was found at which the data are possible")
+
+
+def unfinished(name: str, states: Array) -> Answer:
+    """From states of shape (chains, steps, dimension), however few."""
+    states = np.repeat(states, math.ceil(4 / states.shape[1]), axis=1)
+    return Answer(f"{name}, unfinished", states.reshape(-1, states.shape[-1]), chains=len(states))
 
 
 class Report(NamedTuple):
@@ -95,7 +105,11 @@ class _Run:
         self.kept = np.empty((self.chains, 0, target.dimension))
         self.thinning, self.steps = 1, 0
         half = _WATCHED // 2
-        self.watched = np.unique(np.r_[np.arange(min(half, target.dimension)), np.linspace(0, target.dimension - 1, half).astype(int)])
+        self.watched = np.unique(
+            np.r_[
+                np.arange(min(half, target.dimension)), np.linspace(0, target.dimension - 1, half).astype(int)
+            ]
+        )
         self.watched = np.union1d(self.watched, _of_small_variables(target))
 
     def until(self, ess: float, draws: int) -> Answer:
@@ -103,14 +117,29 @@ class _Run:
         for part in (max(length // 4, 4), length):  # a kernel that fails its checks mostly does so early
             if all(check.passed for check in self.report().checks) or not self.steps:
                 self._grow(part - self.kept.shape[1])
-        while all(check.passed for check in self.report().checks) and (reached := self._effective_size()) < ess:
+        while (
+            all(check.passed for check in self.report().checks) and (reached := self._effective_size()) < ess
+        ):
             length, factor = self.kept.shape[1], ess / max(reached, 1)
             needed = self.steps * self.chains * factor
             hopeless = needed * self.cost > self.goal.patience or needed > _MOST_STEPS_A_DRAW * ess
-            if hopeless and (reached > 5 * self.chains or needed * self.cost > 20 * self.goal.patience or self.steps > 1e5):
-                return self._answer(reached, draws, [Check(False, f"{self._slowest} mixes too slowly: {reached:.0f} effective draws in {self.steps * self.chains:,} steps")])
+            if hopeless and (
+                reached > 5 * self.chains or needed * self.cost > 20 * self.goal.patience or self.steps > 1e5
+            ):
+                return self._answer(
+                    reached,
+                    draws,
+                    [
+                        Check(
+                            False,
+                            f"{self._slowest} mixes too slowly: {reached:.0f} effective draws in {self.steps * self.chains:,} steps",
+                        )
+                    ],
+                )
             self.goal.progress(f"Sampling by {self.name}", reached / ess)
-            if length * self.chains > max(12 * ess, 2 * draws) or (self.kept.size > _MOST_NUMBERS and length * self.chains > 2 * draws):
+            if length * self.chains > max(12 * ess, 2 * draws) or (
+                self.kept.size > _MOST_NUMBERS and length * self.chains > 2 * draws
+            ):
                 self.kept, self.thinning, length = self.kept[:, 1::2], 2 * self.thinning, length // 2
             self._grow(math.ceil(length * np.clip(1.1 * factor - 1, 0.1, 1.5)))
             if factor > 3:  # chains that mix slowly had not forgotten their start either
@@ -120,7 +149,9 @@ class _Run:
     def _grow(self, count: int) -> None:
         if count <= 0:
             return
-        block = 1 if len(self.modes) > 1 else max(1, min(2 * 10**6 // (self.points.size * self.thinning), 200))
+        block = (
+            1 if len(self.modes) > 1 else max(1, min(2 * 10**6 // (self.points.size * self.thinning), 200))
+        )
         grown = np.empty((self.chains, self.kept.shape[1] + count, self.target.dimension))
         grown[:, :-count], self.kept = self.kept, grown
         for start in range(-count, 0, block):
@@ -129,6 +160,7 @@ class _Run:
             self.points = states[:, -1] if len(self.modes) < 2 else self._jump(states[:, -1])
             grown[:, start : start + size or None] = states[:, self.thinning - 1 :: self.thinning]
             self.steps += size * self.thinning
+            self.goal.offer(functools.partial(unfinished, self.name, grown[:, : start + size or None]))
             if self.steps * self.chains < 2 * self.goal.draws:
                 self.goal.progress(f"Sampling by {self.name}", 1 + start / count)
 
@@ -149,7 +181,9 @@ class _Run:
         """A Metropolis move to the matching point of another mode, which no local move would reach."""
         origins, whitened = self._nearest(points)
         destinations = self.rng.integers(len(self.modes), size=self.chains)
-        moved = np.array([self.modes[k].point + self.modes[k].root @ z for k, z in zip(destinations, whitened)])
+        moved = np.array(
+            [self.modes[k].point + self.modes[k].root @ z for k, z in zip(destinations, whitened)]
+        )
         volumes = np.array([np.log(np.diag(mode.root)).sum() for mode in self.modes])
         before, after = self.target.log_density(np.vstack([points, moved])).reshape(2, -1)
         gain = after - before + volumes[destinations] - volumes[origins]
@@ -163,7 +197,10 @@ class _Run:
             visits = np.bincount(self._nearest(points)[0], minlength=len(self.modes))
             expected = np.exp([mode.log_mass - self.modes[0].log_mass for mode in self.modes]) * visits.max()
             found = bool(((visits > 0) | (expected < 20)).all())
-            faults = [*faults, Check(found, f"the chains visit {(visits > 0).sum()} of {len(self.modes)} modes")]
+            faults = [
+                *faults,
+                Check(found, f"the chains visit {(visits > 0).sum()} of {len(self.modes)} modes"),
+            ]
         return Answer(
             f"{self.name}, {self.chains} chains of {self.kept.shape[1]:,} draws",
             points,

@@ -82,7 +82,9 @@ class CollapsedGibbs(Method):
         answer = run_chains(self.name, target, advance, points, goal, rng, lambda: Report([check]), cost)
         return self._with_evidence(answer, target, is_hyper, rng)
 
-    def _with_evidence(self, answer: Answer, target: Target, is_hyper: Array, rng: np.random.Generator) -> Answer:
+    def _with_evidence(
+        self, answer: Answer, target: Target, is_hyper: Array, rng: np.random.Generator
+    ) -> Answer:
         def evidence() -> Estimate:
             if (whole := self.whole(_MOST_EVIDENCE_WORK)) is None:
                 return bridge(target, answer, rng)
@@ -116,15 +118,22 @@ class _Step:
     def __init__(self, target: Target, block: Reduction, is_hyper: Array) -> None:
         self.target, self.block, self.is_hyper = target, block, is_hyper
         self.reduced = Target(block.sites, np.random.SeedSequence(0))
-        owners = [v for v, size in zip(target.coordinates.values, target.coordinates.sizes) for _ in range(size)]
+        owners = [
+            v for v, size in zip(target.coordinates.values, target.coordinates.sizes) for _ in range(size)
+        ]
         self.is_removed = np.array([owner in block.removed for owner in owners])
         self.is_other = ~(is_hyper | self.is_removed)
         # Apart, so that what depends on the other effects alone is computed once for all tries.
-        hyper, others = (Symbol(name, (int(mask.sum()),)) for name, mask in (("hyper", is_hyper), ("others", self.is_other)))
+        hyper, others = (
+            Symbol(name, (int(mask.sum()),))
+            for name, mask in (("hyper", is_hyper), ("others", self.is_other))
+        )
         order = np.argsort(np.concatenate([np.flatnonzero(is_hyper), np.flatnonzero(self.is_other)]))
         free = {self.reduced.coordinates.free: ex.take(ex.join([hyper, others]), order)}
         effects = ex.join([block.outputs[v] for v in target.coordinates.values if v in block.removed])
-        density, effects = ex.substitute([self.reduced.node, *self.reduced.coordinates.express([effects])], free)
+        density, effects = ex.substitute(
+            [self.reduced.node, *self.reduced.coordinates.express([effects])], free
+        )
         (self.noise,) = variables(block.conditionals)
         self.density = ex.Program([hyper, others], [density])
         self.effects = ex.Program([hyper, others, self.noise], [effects])
@@ -145,12 +154,16 @@ class _Step:
         options = np.vstack([points[:, self.is_hyper], proposal.draw(_TRIES * count, rng)])
         log_weights = -proposal.log_density(options).reshape(-1, count)
         options = options.reshape(_TRIES + 1, count, -1)
-        chosen = np.argmax(log_weights + self._heights(options, points) + rng.gumbel(size=log_weights.shape), axis=0)
+        chosen = np.argmax(
+            log_weights + self._heights(options, points) + rng.gumbel(size=log_weights.shape), axis=0
+        )
         points[:, self.is_hyper] = options[chosen, np.arange(count)]
 
     def draw_effects(self, points: Array, rng: np.random.Generator) -> None:
         noise = rng.standard_normal((len(points), self.noise.size))
-        points[:, self.is_removed] = self.effects(points[:, self.is_hyper], points[:, self.is_other], noise)[0]
+        points[:, self.is_removed] = self.effects(points[:, self.is_hyper], points[:, self.is_other], noise)[
+            0
+        ]
 
     def verify(self, points: Array) -> float:
         kept = points[:, ~self.is_removed]

@@ -124,7 +124,11 @@ class Grid(Method):
         lost = float(shares @ [lattice.mass_beside(np.isnan(lattice.logs)) for lattice in lattices])
         if lost > _MOST_UNKNOWN:
             checks.append(
-                Check(False, f"the density cannot be computed next to {min(lost, 1):.2%} of the mass")
+                Check(
+                    False,
+                    f"the density cannot be computed next to {min(lost, 1):.2%} of the mass",
+                    blames_density=True,
+                )
             )
         return Answer(
             f"{self.title} {_sizes(lattices)} points",

@@ -44,7 +44,9 @@ class Guide(NamedTuple):
     @property
     def moments(self) -> tuple[Array, Array]:
         """A centre and a scale for each coordinate."""
-        _, centre, root, *_ = max(self.components, key=lambda c: c.share, default=(1, np.empty(0), np.empty((0, 0))))
+        _, centre, root, *_ = max(
+            self.components, key=lambda c: c.share, default=(1, np.empty(0), np.empty((0, 0)))
+        )
         noise = self._shifts(centre) + self.scales * self.bends * _MEAN_BEND
         return np.append(centre, noise), np.append(np.linalg.norm(root, axis=1), self.scales)
 
@@ -55,12 +57,16 @@ class Guide(NamedTuple):
         first = np.empty((count, 0)) if self.mixture is None else self.mixture.draw(count, rng)
         noise = rng.standard_normal((count, len(self.scales)))
         if self.bends.any():
-            noise = self._shifts(first) + self.scales * (noise + self.bends * np.sqrt(noise * noise + _KNEE**2))
+            noise = self._shifts(first) + self.scales * (
+                noise + self.bends * np.sqrt(noise * noise + _KNEE**2)
+            )
         return np.hstack([first, noise])
 
     def log_density(self, points: Array) -> Array:
         first, noise = points[:, : self.dimension], points[:, self.dimension :]
-        total = -0.5 * len(self.scales) * math.log(2 * math.pi) + (0 if self.mixture is None else self.mixture.log_density(first))
+        total = -0.5 * len(self.scales) * math.log(2 * math.pi) + (
+            0 if self.mixture is None else self.mixture.log_density(first)
+        )
         if self.bends.any():
             bent, slack = (noise - self._shifts(first)) / self.scales, 1 - self.bends**2
             root = np.sqrt(bent * bent + _KNEE**2 * slack)
@@ -69,10 +75,14 @@ class Guide(NamedTuple):
         return total - 0.5 * np.vecdot(noise, noise)  # type: ignore[no-any-return]
 
     def refitted(self, points: Array, weights: Array) -> Guide:
-        return self._replace(mixture=self.mixture and self.mixture.refitted(points[:, : self.dimension], weights))
+        return self._replace(
+            mixture=self.mixture and self.mixture.refitted(points[:, : self.dimension], weights)
+        )
 
     def split(self, points: Array, weights: Array) -> Guide:
-        return self._replace(mixture=self.mixture and self.mixture.split(points[:, : self.dimension], weights))
+        return self._replace(
+            mixture=self.mixture and self.mixture.split(points[:, : self.dimension], weights)
+        )
 
     def bent_to(self, points: Array, gradients: Array) -> Guide:
         """Regress each noise coordinate's gradient on that coordinate, its square and the hyperparameters."""
@@ -81,7 +91,9 @@ class Guide(NamedTuple):
         inverse = np.linalg.pinv(shared)
         excess = gradients[:, self.dimension :] + noise
         y, a, b = (x - shared @ (inverse @ x) for x in (excess, noise, noise * noise - 1))
-        aa, ab, bb, ay, by = (np.einsum("ij,ij->j", *pair) for pair in ((a, a), (a, b), (b, b), (a, y), (b, y)))
+        aa, ab, bb, ay, by = (
+            np.einsum("ij,ij->j", *pair) for pair in ((a, a), (a, b), (b, b), (a, y), (b, y))
+        )
         linear, quadratic = (bb * ay - ab * by) / (aa * bb - ab**2), (aa * by - ab * ay) / (aa * bb - ab**2)
         variances = 1 / np.clip(1 - linear, 0.25, 4)
         bends = np.clip(2 * quadratic * variances**1.5 / _SKEW_OF_BEND, -0.5, 0.5)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Check, Goal, MethodFailedError
-from tractable.methods.chains import Report, heavy_modes, run_chains, start_points
+from tractable.methods.base import Answer, Check, Goal, refuse_discrete
+from tractable.methods.chains import Report, heavy_modes, run_chains, start_points, unfinished
 from tractable.methods.metric import Metric
+from tractable.methods.stretching import with_stretches
 from tractable.methods.target import Target
 
 DIVERGENT_ENERGY = 1000.0
@@ -49,9 +51,7 @@ class Sampler:
     """Each divergent run is tried again at the next."""
 
     def __init__(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        if target.coordinates.is_discrete.any():
-            name = target.labels[int(np.argmax(target.coordinates.is_discrete))]
-            raise MethodFailedError(f'{name} is discrete, so it has no gradient. Use method="auto" or "gibbs"')
+        refuse_discrete(target)
         self.target, self.goal, self.rng = target, goal, rng
         self.step, self.duration = 0.5, math.pi / 2
         self.spent, self.tunings = 0.0, 0
@@ -68,13 +68,16 @@ class Sampler:
                 self.step /= 1.5
                 points = self._tune(points, max(8, 2 * self.batch), acceptance).points[:, -1]
             answer = self._sample(points)
-            if _few(answer.details["divergences"], answer.details["transitions"]) or self.spent > self.goal.patience:
+            if (
+                _few(answer.details["divergences"], answer.details["transitions"])
+                or self.spent > self.goal.patience
+            ):
                 break
             points = answer.points.reshape(self.chains, -1, self.target.dimension)[:, -1]
         return answer
 
     def _first_metric(self, points: Array) -> Metric:
-        if self.target.guide is None and (modes := heavy_modes(self.target)):
+        if modes := heavy_modes(self.target):
             return Metric.dense(modes[0].point, modes[0].root)
         gradients = np.nan_to_num(self.target.value_and_gradient(points)[1])
         return Metric.diagonal(points.mean(0), 1 / np.sqrt(1 + np.median(np.abs(gradients), axis=0)))
@@ -90,9 +93,12 @@ class Sampler:
         for _ in range(math.ceil(count / self.batch)):
             parts.append(self._counted(points, self.batch))
             points = parts[-1].points[:, -1]
+            self.goal.offer(functools.partial(unfinished, self.name, parts[-1].points))
             # The rejection rate goes as about the square of the step.
             rejected = 1 - float(parts[-1].acceptance.mean())
-            change = np.clip(math.log((1 - acceptance) / max(rejected, 1e-4)) / 2, -1.5, 0.5) - 1.5 * (rejected > 0.95)
+            change = np.clip(math.log((1 - acceptance) / max(rejected, 1e-4)) / 2, -1.5, 0.5) - 1.5 * (
+                rejected > 0.95
+            )
             self.tunings += 1
             self.step = min(self.step * math.exp(change / math.sqrt(self.tunings)), 1.7)
             logs.append(math.log(self.step))
@@ -108,15 +114,22 @@ class Sampler:
             steps = self._tune(points, math.ceil(length), acceptance)
             points, healthy = self._replace_strays(steps)
             late = slice(steps.points.shape[1] // 4, None)
-            x, g = (field[healthy, late].reshape(-1, self.target.dimension) for field in (steps.points, steps.gradients))
+            x, g = (
+                field[healthy, late].reshape(-1, self.target.dimension)
+                for field in (steps.points, steps.gradients)
+            )
             before, previous, height = self.metric, height, float(np.median(steps.heights[healthy, late]))
             if len(heavy_modes(self.target)) < 2 and steps.acceptance.mean() > 0.1:
                 self.metric = before.refitted(x, g, self.rng)
             spreads = [metric.whitened(x).std(0) for metric in (before, self.metric)]
-            self.duration = math.pi / 2 * float(np.clip(np.sort(spreads[1])[-3:].mean(), 1, 4))
+            self.duration = (
+                math.pi / 2 * float(np.clip(np.sort(np.nan_to_num(spreads[1]))[-3:].mean(), 1, 25))
+            )
             moved = np.abs(np.log(spreads[0] / spreads[1])).max() > 0.5
             drifted = abs(height - previous) > 1 + float(np.std(steps.heights[healthy, late]))
-            if (len(x) >= enough and not (moved or drifted) and healthy.all()) or self.spent > self.goal.patience / 2:
+            if (
+                len(x) >= enough and not (moved or drifted) and healthy.all()
+            ) or self.spent > self.goal.patience / 2:
                 break
             length *= 1.35
             self.tunings = 0 if moved or drifted else self.tunings
@@ -136,7 +149,12 @@ class Sampler:
 
         def advance(points: Array, count: int) -> Array:
             steps = self._counted(points, count)
-            totals[:] += steps.diverged.size, steps.diverged.sum(), steps.acceptance.sum(), steps.evaluations.sum()
+            totals[:] += (
+                steps.diverged.size,
+                steps.diverged.sum(),
+                steps.acceptance.sum(),
+                steps.evaluations.sum(),
+            )
             return steps.points
 
         def report() -> Report:
@@ -152,4 +170,5 @@ class Sampler:
             return Report([Check(_few(divergences, transitions), text)], details)
 
         cost = self.evaluation_cost * math.ceil(self.duration / self.step)
-        return run_chains(self.name, self.target, advance, points, self.goal, self.rng, report, cost)
+        kernel, goal = with_stretches(self.target, advance, self.goal, self.rng)
+        return run_chains(self.name, self.target, kernel, points, goal, self.rng, report, cost)

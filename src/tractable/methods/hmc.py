@@ -63,7 +63,9 @@ class _Batched(Sampler):
         if self._last is None or not np.array_equal(self._last[0], points):
             self._last = points, *self.target.value_and_gradient(points)
         shape = (self.chains, count)
-        steps = Steps(*(np.empty((*shape, *own)) for own in (points.shape[1:], (), points.shape[1:], (), (), ())))
+        steps = Steps(
+            *(np.empty((*shape, *own)) for own in (points.shape[1:], (), points.shape[1:], (), (), ()))
+        )
         plans = [self._plan(points.shape) for _ in range(count)]
         state = self._last
 
@@ -85,11 +87,20 @@ class _Batched(Sampler):
         """Random lengths keep a chain from circling, and the odd short step frees one that is stuck."""
         rng, duration = self.rng, self.duration * self.rng.uniform(0.75, 1.3)
         leaps = int(np.clip(duration / self.step + rng.random(), 1, _MOST_LEAPS))
-        sizes = min(self.step, duration) * np.where(rng.random(shape[0]) < 0.05, 0.3, rng.uniform(0.8, 1.2, shape[0]))
+        sizes = min(self.step, duration) * np.where(
+            rng.random(shape[0]) < 0.05, 0.3, rng.uniform(0.8, 1.2, shape[0])
+        )
         return leaps, sizes[:, None], rng.standard_normal(shape), np.log(rng.random(shape[0]))
 
     def _transition(
-        self, points: Array, heights: Array, gradients: Array, leaps: int, sizes: Array, momenta: Array, thresholds: Array
+        self,
+        points: Array,
+        heights: Array,
+        gradients: Array,
+        leaps: int,
+        sizes: Array,
+        momenta: Array,
+        thresholds: Array,
     ) -> tuple[Array, ...]:
         metric, program = self.metric, self.target.gradient_program
         cosines, sines = np.cos(sizes), np.sin(sizes)
@@ -100,7 +111,9 @@ class _Batched(Sampler):
             z, momenta = cosines * z + sines * momenta, cosines * momenta - sines * z
             proposed = metric.point(z)
             new_heights, new_gradients = program(proposed)
-            momenta += (sizes if leap < leaps - 1 else sizes / 2) * (metric.whitened_gradient(new_gradients) + z)
+            momenta += (sizes if leap < leaps - 1 else sizes / 2) * (
+                metric.whitened_gradient(new_gradients) + z
+            )
         gain = finite_or_zero_density(energy - 0.5 * np.vecdot(momenta, momenta) + new_heights)
         accepted = thresholds < gain
         return (

@@ -118,6 +118,11 @@ class Importance(Method):
         return weigh(target, proposal, sample, goal, rng)
 
 
+def _unfinished(sample: Sample, rng: np.random.Generator) -> Answer:
+    chosen = resample(sample.log_weights, min(len(sample.points), 1000), rng)
+    return Answer("importance sampling, unfinished", sample.points[chosen], ancestors=chosen)
+
+
 def _cost(target: Target) -> float:
     return target.program.work + 40 * target.dimension + 150
 
@@ -139,12 +144,16 @@ def adapt(
         smoothed, k = sample.smoothed()
         score = smoothed.efficiency * float(np.interp(k, [_GOOD_K, 1], [1, 0.4]))
         best, stalls = max(best, score), 0 if score > 1.1 * best else stalls + 1
+        goal.offer(functools.partial(_unfinished, sample, rng))
         rounds.append((score, proposal, sample))
         is_good = score > (_GOOD_EFFICIENCY if round_ else _EXCELLENT_EFFICIENCY)
         spent = sum(len(sample.points) for _, _, sample in rounds) * _cost(target)
         if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.patience / 2:
             break
-        pool = [*pool[-3:], (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal)]
+        pool = [
+            *pool[-3:],
+            (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal),
+        ]
         proposal = _improved(proposal, pool, grow=round_ > 0)
         count = min(int(count * 1.3), 8 * first_count)
     if not rounds:
@@ -183,9 +192,14 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
             count = len(sample.points)
             needed = 1.06 * ess * count / max(reached, 1e-9)
             if needed > most:
-                raise MethodFailedError(f"only {reached / count:.2%} of the importance draws count, so {needed:.2g} would be needed")
+                raise MethodFailedError(
+                    f"only {reached / count:.2%} of the importance draws count, so {needed:.2g} would be needed"
+                )
             goal.progress("Importance sampling", reached / ess)
-            sample = sample.joined(Sample.drawn(target, proposal, min(math.ceil(needed) - count, 4 * count), rng))
+            goal.offer(functools.partial(_unfinished, sample, rng))
+            sample = sample.joined(
+                Sample.drawn(target, proposal, min(math.ceil(needed) - count, 4 * count), rng)
+            )
         return sample
 
     raw = grown(sample, _SPARE * goal.ess)
@@ -197,7 +211,11 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
     checks = [Check(k <= PARETO_LIMIT, f"the weights have Pareto k {k:.2f} (limit {PARETO_LIMIT})")]
     if sample.unknown > 0.01 * count:
         checks.append(
-            Check(False, f"the density cannot be computed at {sample.unknown / count:.0%} of the draws")
+            Check(
+                False,
+                f"the density cannot be computed at {sample.unknown / count:.0%} of the draws",
+                blames_density=True,
+            )
         )
 
     def evidence() -> Estimate:
@@ -208,13 +226,7 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
         f"importance sampling, {count:,} draws at {sample.efficiency:.0%} efficiency",
         sample.points[chosen],
         checks,
-        {
-            "names": target.labels,
-            "points": target.constrain(sample.points),
-            "log_weights": raw.log_weights,
-            "efficiency": sample.efficiency,
-            "pareto_k": k,
-        },
+        {"log_weights": raw.log_weights, "efficiency": sample.efficiency, "pareto_k": k},
         evidence=evidence,
         ancestors=chosen,
         weighted=Weighted(sample.points, sample.weights),

@@ -50,14 +50,20 @@ class Metric(NamedTuple):
         mean, mean_gradient = points.mean(0), gradients.mean(0)
         x, g = points - mean, gradients - mean_gradient
         scales = np.sqrt(np.sqrt(np.einsum("ij,ij->j", x, x) / np.einsum("ij,ij->j", g, g)))
-        scales = np.where(np.isfinite(scales) & (scales > 0), np.clip(scales, self.scales / 1e3, self.scales * 1e3), self.scales)
+        scales = np.where(
+            np.isfinite(scales) & (scales > 0),
+            np.clip(scales, self.scales / 1e3, self.scales * 1e3),
+            self.scales,
+        )
         x, g = x / scales, g * scales
         # For a standard normal x + g is zero, so its largest components are where the diagonal fails.
         rank = min(MOST_DIRECTIONS, dimension, count // 4)
         basis = np.eye(dimension)
         if rank < dimension:
             misfit = x + g
-            basis = np.linalg.qr(misfit.T @ (misfit @ (misfit.T @ rng.standard_normal((count, rank // 2)))))[0]
+            basis = np.linalg.qr(misfit.T @ (misfit @ (misfit.T @ rng.standard_normal((count, rank // 2)))))[
+                0
+            ]
             spread = x.T @ (x @ (x.T @ (x @ rng.standard_normal((dimension, rank - rank // 2)))))
             basis = np.linalg.qr(np.hstack([basis, spread]))[0].T
         variances, axes = _geometric_mean(x @ basis.T, g @ basis.T)

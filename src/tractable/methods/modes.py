@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -22,8 +23,10 @@ MOST_DIMENSIONS = 250
 _DIFFERENCES_UP_TO = 5  # dimensions; beyond them the gradient repays its construction
 _STEP = 0.02  # in standard deviations
 _LENGTHS = np.array([1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 2, 5, 30])
+_WAYPOINTS = np.append(np.geomspace(1e-4, 0.05, 10), np.linspace(0.1, 0.9, 9))
 _MOST_ITERATIONS = 150
 _NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the largest is dropped
+_HEAVY, _MOST_MODES = 9.0, 80
 _SEARCH_WORK = 3e6  # nanoseconds for the scatter
 
 
@@ -38,20 +41,46 @@ class Mode(NamedTuple):
         return self.log_density + float(np.log(np.diag(self.root) * math.sqrt(2 * math.pi)).sum())
 
 
-def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+def find_modes(target: Target, rng: np.random.Generator) -> list[Mode] | None:
+    """None if new modes were still turning up when the search had to end."""
     if target.dimension > MOST_DIMENSIONS:
         return []
     single = target.is_log_concave
     count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 400))
     points = target.scattered(count, rng)
     heights = target.log_density(points)
-    if not np.isfinite(heights).any():  # the likelihood is zero on most of the prior
-        points = target.scattered(min(100 * count, 20_000), rng)
+    if not np.isfinite(heights).any() and len(target.anchors):  # the likelihood is zero on most of the prior
+        points = np.vstack([target.anchors, target.scattered(count, rng)])
         heights = target.log_density(points)
     best = np.argsort(-heights, kind="stable")[:400]
     best = best[np.isfinite(heights[best])]
-    starts = points[best[:1]] if single else _peaks(points[best])[: 12 if target.dimension < 20 else 4]
-    return climb(target, starts) if len(starts) else []
+    if single or not len(best):
+        return climb(target, points[best[:1]]) if len(best) else []
+    starts = _peaks(points[best])[
+        : {1: _MOST_MODES, 2: 16}.get(target.dimension, 6 if target.dimension < 20 else 3)
+    ]
+    if target.dimension > 2:  # height says little about a narrow mode's basin, so some starts ignore it
+        starts = np.vstack([starts, points[rng.choice(best[: len(best) * 2 // 3 + 1], len(starts) // 2 + 4)]])
+    modes = climb(target, starts)
+    # One mode is taken at its word. Several are a sign of more, so go on until a round finds none.
+    while (heavy := sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes)) > 1:
+        if heavy >= _MOST_MODES:
+            return None
+        fresh = target.scattered(16 + 2 * heavy, rng)
+        modes = climb(target, np.vstack([fresh, _recombined(target, modes, 8 + 6 * heavy, rng)]), known=modes)
+        if sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes) == heavy:
+            break
+    return modes
+
+
+def _recombined(target: Target, modes: list[Mode], count: int, rng: np.random.Generator) -> Array:
+    """Modes multiply where parts of a model are ambiguous by themselves, or can swap places."""
+    points = np.array([mode.point for mode in modes])
+    mixed = np.take_along_axis(points, rng.integers(len(modes), size=(count, target.dimension)), axis=0)
+    parts = np.split(
+        points[rng.integers(len(modes), size=count // 4)], np.cumsum(target.coordinates.sizes)[:-1], axis=1
+    )
+    return np.vstack([mixed, np.hstack([rng.permuted(part, axis=1) for part in parts])])
 
 
 def _peaks(points: Array) -> Array:
@@ -67,59 +96,85 @@ def _peaks(points: Array) -> Array:
     return points[lower_and_closer >= min(2 * dimension, 6)]
 
 
-def climb(target: Target, starts: Array, bases: Array | None = None) -> list[Mode]:
+def climb(
+    target: Target, starts: Array, bases: Array | None = None, known: Sequence[Mode] = ()
+) -> list[Mode]:
     """The distinct modes that Newton's method reaches from the starts, the heaviest first."""
-    points = starts.copy()
-    if bases is None:
-        bases = np.eye(target.dimension) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
-    modes: list[Mode] = []
+    points, bases = starts, _first_bases(starts) if bases is None else bases
+    modes = list(known)
     stalls = np.zeros(len(points))
-    with np.errstate(all="ignore"):
-        for iteration in range(_MOST_ITERATIONS):
-            heights, gradients, hessians = derivatives(target, points, bases)
-            usable = np.isfinite(gradients).all(1) & np.isfinite(hessians).all((1, 2))
-            gradients[~usable], hessians[~usable] = (
-                0,
-                -100 * np.eye(target.dimension),
-            )  # next to a wall: look closer
-            curvatures, axes = np.linalg.eigh(-hessians)
-            # Curvature below the rounding of the heights is noise.
-            scales = np.clip(np.abs(curvatures), 1e-3, None) ** -0.5
-            bases = bases @ axes * scales[:, None, :]
-            steps = np.einsum("sij,si->sj", axes, gradients) * scales
-            decrements = np.linalg.norm(steps, axis=1)
-            steps[:, 0] += (curvatures[:, 0] < 0) & (decrements < 0.1)  # leave a saddle
-            trials = points[:, None] + _LENGTHS[:, None] * np.einsum("sij,sj->si", bases, steps)[:, None]
-            reached = target.log_density(trials.reshape(-1, target.dimension)).reshape(len(points), -1)
-            gains = reached.max(1) - heights
-            points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
-            heights = np.fmax(heights, reached.max(1))
-            settled = ((curvatures > 0.05) & (curvatures < 20)).all(1)
-            # Down the neck of a funnel the gains end in rounding, but the slope stays.
-            done = usable & ~(gains > 2e-3) & (settled | (iteration >= 25)) & (decrements < 1)
-            stalls = np.where(gains > 1e-6, 0, stalls + 1)
-            lost = (
-                ~np.isfinite(heights)
-                | ~(np.abs(bases).max((1, 2)) < 1e100)
-                | ~(np.abs(bases).max((1, 2)) > 1e-200)
-            )
-            if iteration == _MOST_ITERATIONS - 1:
-                done = ~lost & (gains < 0.05) & (decrements < 1)
-            for start in np.flatnonzero(done & ~lost):
-                _record(modes, points[start], float(heights[start]), bases[start])
-            active = ~(done | lost | (stalls > 30) | _redundant(points, heights, gains, modes, iteration))
-            points, bases, stalls = points[active], bases[active], stalls[active]
-            if not len(points):
-                break
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+    for iteration in range(_MOST_ITERATIONS):
+        points, bases, heights, gains, is_level, is_settled = _newton_step(target, points, bases)
+        widths, stalls = np.abs(bases).max((1, 2)), np.where(gains > 1e-6, 0, stalls + 1)
+        lost = ~(np.isfinite(heights) & (widths > 1e-200) & (widths < 1e100))
+        # Down the neck of a funnel the gains end in rounding, but the ground is never level.
+        done = is_level & ~(gains > 2e-3) & (is_settled | (iteration >= 25))
+        if iteration == _MOST_ITERATIONS - 1:
+            done = is_level & (gains < 0.05)
+        for start in np.flatnonzero(done & ~lost):
+            _record(modes, points[start], float(heights[start]), bases[start])
+        active = ~(done | lost | (stalls > 30) | _redundant(points, heights, gains, modes, iteration))
+        points, bases, stalls = points[active], bases[active], stalls[active]
+        if not len(points):
+            break
+    modes = _summits(target, modes)
+    return sorted(
+        (m for m in modes if m.log_mass > max(m.log_mass for m in modes) - _NEGLIGIBLE),
+        key=lambda m: -m.log_mass,
+    )
+
+
+def last_foothold(target: Target, start: Array) -> tuple[Array, Array]:
+    """Where a climb has got to, and its basis, when it begins to run away for want of a mode."""
+    points, bases = start[None], _first_bases(start[None])
+    for _ in range(30):
+        points, bases, _, gains, _, _ = _newton_step(target, points, bases)
+        if not gains[0] > 1e-6 and np.abs(bases).max() > 1e6 * (1 + np.abs(points).max()):
+            break
+    return points[0], np.nan_to_num(bases[0])
+
+
+def _first_bases(points: Array) -> Array:
+    return np.eye(points.shape[1]) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]  # type: ignore[no-any-return]
+
+
+@np.errstate(all="ignore")
+def _newton_step(target: Target, points: Array, bases: Array) -> tuple[Array, ...]:
+    """The new points, bases and heights; the gains; whether the slope was slight, and the basis already right."""
+    heights, gradients, hessians = derivatives(target, points, bases)
+    usable = np.isfinite(gradients).all(1) & np.isfinite(hessians).all((1, 2))
+    gradients[~usable], hessians[~usable] = 0, -100 * np.eye(target.dimension)  # beside a wall: look closer
+    curvatures, axes = np.linalg.eigh(-hessians)
+    scales = np.clip(np.abs(curvatures), 1e-3, None) ** -0.5  # curvature below that may be rounding
+    bases = bases @ axes * scales[:, None, :]
+    steps = np.einsum("sij,si->sj", axes, gradients) * scales
+    slopes = np.linalg.norm(steps, axis=1)
+    steps[:, 0] += (curvatures[:, 0] < 0) & (slopes < 0.1)  # leave a saddle
+    trials = points[:, None] + _LENGTHS[:, None] * np.einsum("sij,sj->si", bases, steps)[:, None]
+    reached = target.log_density(trials.reshape(-1, target.dimension)).reshape(len(points), -1)
+    gains = reached.max(1) - heights
+    points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
+    is_settled = ((curvatures > 0.05) & (curvatures < 20)).all(1)
+    return points, bases, np.fmax(heights, reached.max(1)), gains, usable & (slopes < 1), is_settled
+
+
+def _summits(target: Target, modes: list[Mode]) -> list[Mode]:
+    """The modes from which every straight path to a higher one dips. A search can stall all along a wall."""
+    ordered = sorted(modes, key=lambda mode: -mode.log_density)
+    kept = ordered[:1]
+    for mode in ordered[1:]:
+        paths = mode.point + _WAYPOINTS[:, None, None] * np.array([k.point - mode.point for k in kept])
+        heights = target.log_density(paths.reshape(-1, len(mode.point))).reshape(len(_WAYPOINTS), -1)
+        if (heights.min(0) < mode.log_density - 1e-3).all():
+            kept.append(mode)
+    return kept
 
 
 def _record(modes: list[Mode], point: Array, height: float, basis: Array) -> None:
     root = np.linalg.qr(basis.T, mode="r").T
     root = root * np.sign(np.diag(root))
     # Down a funnel with no mode, the climb ends only where the width is lost in rounding.
-    is_resolved = (np.diag(root) > 1e-12 * np.abs(point)).all()
+    is_resolved = (np.diag(root) > 1e-12 * np.maximum(np.abs(point), np.abs(root).max(1))).all()
     if is_resolved and not any(_distances(mode, point[None])[0] < 0.5 for mode in modes):
         modes.append(Mode(point, height, root))
 

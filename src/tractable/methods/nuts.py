@@ -60,7 +60,12 @@ class _Compiled(Sampler):
         """The metric is padded to a fixed rank, so that its shape never calls for another compilation."""
         centre, scales, directions, stretches = self.metric
         spare = min(MOST_DIRECTIONS, len(centre)) - len(stretches)
-        padded = centre, scales, np.pad(directions, ((0, spare), (0, 0))), np.append(stretches, np.ones(spare))
+        padded = (
+            centre,
+            scales,
+            np.pad(directions, ((0, spare), (0, 0))),
+            np.append(stretches, np.ones(spare)),
+        )
         return np.uint32(seed), np.int32(count), np.float64(self.step), point, padded
 
     def transitions(self, points: Array, count: int) -> Steps:
@@ -69,6 +74,7 @@ class _Compiled(Sampler):
         def run(chain: int) -> list[Array]:
             point, parts = points[chain], []
             for start, seed in zip(range(0, count, _BLOCK), seeds[chain]):
+                runtime.checkpoint()
                 size = min(_BLOCK, count - start)
                 parts.append([field[:size] for field in self.block(*self._arguments(point, seed, size))])
                 if self.faults:
@@ -125,7 +131,9 @@ def _block(program: ex.Program, is_opaque: bool, faults: list[InputError]) -> Ca
 
         z = metric.whitened(start)
         records = [jnp.zeros((_BLOCK, *own)) for own in (z.shape, (), z.shape, (), (), ())]
-        _, (z, heights, gradients, *rest) = jax.lax.fori_loop(0, count, transition, (hmc.HMCState(z, *value_and_gradient(z)), records))
+        _, (z, heights, gradients, *rest) = jax.lax.fori_loop(
+            0, count, transition, (hmc.HMCState(z, *value_and_gradient(z)), records)
+        )
         inverse = metric._replace(scales=1.0, stretches=1 / metric.stretches)
         return metric.point(z), heights, inverse.whitened_gradient(gradients) / metric.scales, *rest
 

@@ -144,7 +144,9 @@ class TMixture:
         """With one more component, where the weights show the mixture to be thinnest."""
         seed = points[np.argmax(weights)]
         parent = self.components[int(self._log_parts(seed[None])[:, 0].argmax())]
-        return TMixture([*self.components, parent._replace(share=0.1, centre=0.75 * seed + 0.25 * parent.centre)])
+        return TMixture(
+            [*self.components, parent._replace(share=0.1, centre=0.75 * seed + 0.25 * parent.centre)]
+        )
 
 
 def _moved(component: Component, points: Array, weights: Array) -> Component:

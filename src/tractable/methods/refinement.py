@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import MethodFailedError
+from tractable.methods.base import EndlessDensityError, MethodFailedError
 from tractable.methods.lattice import Lattice, Rule, margins, moment_gap, shares_of
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
@@ -28,7 +28,6 @@ _FIRST_REACH, _FURTHEST = 6, 200
 _NARROW, _MOST_SHRINKS = 0.4, 20
 _CHEAP_POINTS = 10_000
 _CLAIM_DF = 20
-_WAYPOINTS = np.append(np.geomspace(1e-4, 0.05, 10), np.linspace(0.1, 0.9, 9))
 
 
 def log_share(modes: Sequence[Mode], index: int, points: Array) -> Array | float:
@@ -66,7 +65,7 @@ class Refiner(NamedTuple):
 
     def run(self, tolerance: float) -> list[Lattice]:
         """Lattices that share out the density, and whose two resolutions agree within the tolerance."""
-        modes = _summits(self.target)
+        modes = self.target.modes
         if not modes:
             raise MethodFailedError('no mode was found to lay the grid around. Use method="smc"')
         charts = [Stretched(self.target, modes, index, mode.root) for index, mode in enumerate(modes)]
@@ -135,9 +134,9 @@ class Refiner(NamedTuple):
                 snug = [math.floor(held[0] - step), math.ceil(held[1] + step)]
                 wanted[axis] = np.where(held == reach[axis], wider, snug)
                 if np.abs(wanted[axis]).max() > _FURTHEST:
-                    raise MethodFailedError(
-                        f"the density of {self.target.labels[axis]} does not fall away however far the grid "
-                        "goes, so the posterior seems to be improper"
+                    name = self.target.labels[axis]
+                    raise EndlessDensityError(
+                        f"the density of {name} does not die away, however far the grid goes"
                     )
             if (wanted == reach).all():
                 return lattice
@@ -155,16 +154,6 @@ class Refiner(NamedTuple):
         if isinstance(basis, Lattice):
             return Lattice.laid(basis.chart, self.rule, axes, basis)
         return Lattice.laid(basis, self.rule, axes)
-
-
-def _summits(target: Target) -> list[Mode]:
-    """The modes from which every straight path to a higher one dips. A search can stall all along a wall."""
-    kept: list[Mode] = []
-    for mode in sorted(target.modes, key=lambda mode: -mode.log_density):
-        paths = (mode.point + _WAYPOINTS[:, None] * (higher.point - mode.point) for higher in kept)
-        if all(target.log_density(path).min() < mode.log_density - 1e-3 for path in paths):
-            kept.append(mode)
-    return kept
 
 
 def _unshared(lattice: Lattice) -> list[Array]:

@@ -32,7 +32,7 @@ def with_stretches(
 ) -> tuple[Advance, Goal]:
     """The kernel with stretches after each step, and a goal to match; both unchanged if no tail is heavy."""
     modes = heavy_modes(target)
-    if not modes or not (heavy := _heavy_coordinates(target, modes[0])).any():
+    if not modes or not (heavy := heavy_coordinates(target, modes[0])).any():
         return advance, goal
     centre, slicer = modes[0].point, Slicer(1, target.program, 4, rng)
     slicer.widths *= 2
@@ -59,9 +59,14 @@ def with_stretches(
     return stretched, dataclasses.replace(goal, draws=max(goal.draws, _DRAWS_FOR_A_TAIL))
 
 
-def _heavy_coordinates(target: Target, mode: Mode) -> Array:
-    axes = np.diag(np.linalg.norm(mode.root, axis=1))
-    probes = mode.point + np.multiply.outer(_FAR, np.stack([axes, -axes]))
+def heavy_coordinates(target: Target, mode: Mode) -> Array:
+    """Those along which the density falls only as a low power: each alone, or all together."""
+    scales = np.linalg.norm(mode.root, axis=1)
+    rays = np.vstack([np.diag(scales), mode.point * ~target.is_transformed])
+    probes = mode.point + np.multiply.outer(_FAR, np.stack([rays, -rays]))
     near, far = target.log_density(probes.reshape(-1, target.dimension)).reshape(2, 2, -1)
-    steepest = (target.dimension + _MOST_MOMENTS) * math.log(_FAR[1] / _FAR[0])
-    return np.asarray((far > near - steepest).any(0))
+    powers = np.append(
+        np.full(len(scales), target.dimension + _MOST_MOMENTS), 2 * target.dimension + _MOST_MOMENTS
+    )
+    heavy = ((far > near - powers * math.log(_FAR[1] / _FAR[0])) & rays.any(1)).any(0)
+    return np.asarray(heavy[:-1] | (heavy[-1] & ~target.is_transformed))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,12 +10,15 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import Truncated
-from tractable.expressions import Array, Node, intervals
+from tractable.expressions import Array, Node, Symbol, intervals
 from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
-from tractable.methods.modes import Mode, find_modes
+from tractable.methods.feasibility import feasible_points
 from tractable.methods.guide import Guide
+from tractable.methods.modes import Mode, find_modes, last_foothold
+
+_SUMMIT_UP_TO = 60  # dimensions
 
 
 class Target:
@@ -30,6 +33,7 @@ class Target:
         self.dimension = self.coordinates.free.size
         totaller = ex.Totaller()
         self.node = self.total(sites, totaller, self.coordinates.jacobian)
+        self._source: tuple[Target, Mapping[Symbol, Node]] | None = None
         self.guide: Guide | None = None
         """A distribution that is known to be near the target, if the planner has one."""
         self.collapsed = totaller.collapsed
@@ -42,7 +46,9 @@ class Target:
         summed = (totaller or ex.Totaller()).total
         return ex.fuse_linear([self._guarded(sites, extra, summed)])[0]
 
-    def _guarded(self, sites: Sequence[Site], extra: Sequence[Node], summed: Callable[[list[Node]], Node]) -> Node:
+    def _guarded(
+        self, sites: Sequence[Site], extra: Sequence[Node], summed: Callable[[list[Node]], Node]
+    ) -> Node:
         tests = [test for site in sites for test in _conditions(site)]
         nodes = self.coordinates.express([*tests, *(site.log_density for site in sites)])
         total = summed([*nodes[len(tests) :], *extra])
@@ -119,8 +125,52 @@ class Target:
         """Proved from the expression, so that there is only one mode. False means only "not proved"."""
         return is_concave(self.node)
 
+    def inherit(self, parent: Target, inverse: Mapping[Symbol, Node]) -> None:
+        """After a change of coordinates, search from the points that the target before it would."""
+        self._source = parent, inverse
+        if len(inverse) == 1:  # coordinate for coordinate
+            self.coordinates.labels = parent.labels
+
     def scattered(self, count: int, rng: np.random.Generator) -> Array:
-        """Points to search from: the crude guess, the origin, the prior, and every order of magnitude."""
+        """Points to search from. Where the density is zero nearly everywhere, half are near the anchors."""
+        points = self._scattered(count, rng)
+        if len(anchors := vars(self).get("anchors", ())):
+            near = anchors[rng.integers(len(anchors), size=count // 2)]
+            points[: count // 2] = near + rng.standard_normal(near.shape) * 10 ** rng.uniform(
+                -8, 0, (len(near), 1)
+            )
+        return points
+
+    @cached_property
+    def anchors(self) -> Array:
+        """Some points of positive density, found by force; perhaps none."""
+        rng = np.random.default_rng(self._seed)
+        points = self._scattered(
+            int(np.clip(1e8 / (self.program.work + 1), 64, 20_000)) if self.dimension < 100 else 64, rng
+        )
+        found = points[np.isfinite(self.log_density(points))]
+        return (
+            found[:64]
+            if len(found) >= 8
+            else np.vstack([found, feasible_points(self, rng.permutation(points)[:64], rng)])
+        )
+
+    def summit(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The best point that a search reaches, mode or not, and a root of the covariance there."""
+        is_small = self.dimension <= _SUMMIT_UP_TO and not self.coordinates.is_discrete.any()
+        if is_small and self.modes:
+            return self.modes[0].point, self.modes[0].root
+        points = self.scattered(32, rng)
+        best = points[np.argmax(self.log_density(points))]
+        return last_foothold(self, best) if is_small else (best, np.ones((self.dimension, 1)))
+
+    def _scattered(self, count: int, rng: np.random.Generator) -> Array:
+        """The crude guess, the origin, the prior, and every order of magnitude."""
+        if self._source is not None:
+            parent, inverse = self._source
+            values = parent.coordinates.constrain(parent.scattered(count, rng))
+            values |= zip(inverse, ex.evaluate(list(inverse.values()), values, count))
+            return np.nan_to_num(self.points_of(values, count), posinf=0, neginf=-5)
         spread = np.exp(
             rng.uniform(-1, 1, (count, 1)) + (rng.random((count, 1)) < 0.3) * rng.uniform(0, 9, (count, 1))
         )
@@ -138,21 +188,29 @@ class Target:
                 x[0] = np.where(np.isfinite(guess[variable][0]), guess[variable][0], x[0])
         found = self.points_of(values, count)
         # A vague prior on a positive variable underflows: such a draw says nothing about where to look.
-        lost = ~np.isfinite(found) | ((np.abs(found) > 100) & self._is_transformed)
-        return np.where(lost, np.where(self._is_transformed, np.clip(points, -30, 30), points), found)
+        lost = ~np.isfinite(found) | ((np.abs(found) > 100) & self.is_transformed)
+        return np.where(lost, np.where(self.is_transformed, np.clip(points, -30, 30), points), found)
 
     @cached_property
-    def _is_transformed(self) -> Array:
+    def is_transformed(self) -> Array:
         is_real = [variable.bounds == intervals.REAL and not site.distribution.support.rank == 2
                    for variable, site in self.coordinates.sites.items()]  # fmt: skip
         return ~np.repeat(is_real, self.coordinates.sizes)
 
     @cached_property
+    def _search(self) -> list[Mode] | None:
+        return (
+            [] if self.coordinates.is_discrete.any() else find_modes(self, np.random.default_rng(self._seed))
+        )
+
+    @cached_property
     def modes(self) -> list[Mode]:
-        """The local maxima that hold any mass, the heaviest first; empty if none was found or a variable is discrete."""
-        if self.coordinates.is_discrete.any():
-            return []
-        return find_modes(self, np.random.default_rng(self._seed))
+        """The local maxima that hold any mass, the heaviest first; empty unless all of them seem to be found."""
+        return self._search or []
+
+    @property
+    def has_countless_modes(self) -> bool:
+        return self._search is None
 
 
 def _untruncated(site: Site) -> Site:

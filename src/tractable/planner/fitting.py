@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import numbers
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ import numpy as np
 from tractable import runtime
 from tractable.data import load
 from tractable.errors import InputError, UnreliableError, suggestion
-from tractable.frontends.source import ModelSource
-from tractable.graph import Model, Site, Values, listing, names, variables
+from tractable.frontends.source import ModelSource, build_with_inputs
+from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
+from tractable.graph.validation import has_atoms
 from tractable.methods import (
     METHODS,
     Answer,
@@ -26,9 +29,16 @@ from tractable.methods import (
     MethodFailedError,
     Target,
 )
+from tractable.methods.base import EndlessDensityError
 from tractable.methods.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.promise import judge
+from tractable.planner.refusals import (
+    may_be_improper,
+    refuse_impossible,
+    refuse_improper,
+    refuse_unidentified,
+)
 from tractable.planner.routes import Route, Router
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.results import Posterior, Record
@@ -50,6 +60,7 @@ def fit(
     seed: int | None = None,
     keep: Sequence[str] | str | None = None,
     report: Sequence[str] | str | None = None,
+    max_seconds: float | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Posterior:
     """The posterior of a model, given data: a mapping, a data frame or a file's path.
@@ -57,24 +68,37 @@ def fit(
     It returns only when every parameter and reported quantity has `ess` effective draws and the method's
     checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
     object with its options; a named method runs on the model as written, or on the variables in `keep`
-    with the rest integrated out. `report` names the quantities that the summary lists. `progress` is
-    called with a stage and the fraction of it that is done.
+    with the rest integrated out. `report` names the quantities that the summary lists. `max_seconds` bounds
+    the time. `progress` is called with a stage and the fraction of it that is done.
 
     Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
     """
     goal = make_goal(ess, draws, progress)
-    chosen = _method(method)
+    chosen = chosen_method(method)
+    if max_seconds is not None and not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
+        raise InputError(f"max_seconds is {max_seconds!r}, but must be a positive number.")
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
-        fitter = Fitter(build(model, data), goal, seed, report)
-        return fitter.first_to_pass(fitter.routes(chosen, keep))
+        fitter = None
+        try:
+            with runtime.time_limit(max_seconds or math.inf):
+                fitter = Fitter(build(model, data), goal, seed, report)
+                return fitter.first_to_pass(fitter.routes(chosen, keep))
+        except runtime.OutOfTimeError:
+            pass
+        partial = fitter.so_far() if fitter else None
+    lacking = [check.text for check in partial.record.checks if not check.passed] if partial else []
+    raise UnreliableError(
+        f"No reliable answer within {max_seconds:g} seconds: {lacking[0] if lacking else 'no draws were finished'}.",
+        partial,
+    )
 
 
 def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
     if not isinstance(model, ModelSource):
         raise InputError(
-            f"The model is a {type(model).__name__}. State it with @tr.model, tr.bugs(...) or tr.density(...)."
+            f"The model is a {type(model).__name__}. State it with @tr.model, tr.bugs, tr.formula or tr.density."
         )
-    return model.build(load(data), simulating=simulating)
+    return model.build(load(data), simulating=True) if simulating else build_with_inputs(model, load(data))
 
 
 def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], None] | None = None) -> Goal:
@@ -88,7 +112,7 @@ def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], No
     return Goal(max(ess, 100), count, progress=progress or Goal.progress)
 
 
-def _method(method: str | Method) -> Method | None:
+def chosen_method(method: str | Method) -> Method | None:
     if isinstance(method, Method):
         return method
     if method != "auto" and method not in list(METHODS):
@@ -124,6 +148,8 @@ class Fitter:
             )
         self.abandoned: list[str] = []
         self.partial: Posterior | None = None
+        self._unfinished: Callable[[], Posterior] | None = None
+        self._examined: set[Target] = set()
         self.crude = functools.cache(lambda: crude_estimates(model))
         self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
@@ -132,13 +158,18 @@ class Fitter:
 
     def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
         sites = self.model.sites
+        if not self.model.proper:
+            written = Coordinates(sites)
+            refuse_unidentified(
+                sites, lambda: written.constrain(self.router.rng.standard_normal((1, written.free.size)))
+            )
         if keep is None and method is None:
             return self.router.automatic(prune(sites))
         if keep is None:
             if isinstance(method, Direct):
                 return [Route(prune(sites).reduced(RULES), method)]
             # The model stays as written, but for discrete predictions, which would rule out most methods.
-            movable = [site for site in sites if not site.distribution.support.discrete]
+            movable = [s for s in sites if not (s.distribution.support.discrete or has_atoms(s.distribution))]
             return self.router.named(prune(sites, frozenset(variables(movable))), method)
         for name in _as_list(keep):
             if not self.model.quantity(name).is_parameter:
@@ -158,35 +189,75 @@ class Fitter:
             try:
                 return self.follow(route)
             except UnreliableError as failure:
+                if isinstance(failure, EndlessDensityError) and may_be_improper(self.model):
+                    raise InputError(
+                        f"The posterior is improper: {failure}. Give it a proper prior."
+                    ) from None
                 self.abandoned.append(f"{route.method.name}: {failure}")
                 if isinstance(failure, WrongReductionError):
                     self.router.distrusted.add(failure.step)
+                elif len(self.abandoned) == 1:
+                    self._refuse_if_impossible(route)
         self.model.audit(None)
-        if len(self.abandoned) == 1:
-            raise UnreliableError(f"No reliable answer from {self.abandoned[0]}.", self.partial)
-        raise UnreliableError(
-            "\n  ".join(["No method gave a reliable answer.", *self.abandoned]), self.partial
-        )
+        lines = [f"No reliable answer from {self.abandoned[0]}."]
+        if len(self.abandoned) > 1:
+            lines = ["No method gave a reliable answer.", *self.abandoned]
+        if flat := names(variables([site for site in self.model.sites if not site.distribution.proper])):
+            lines.append(f"The prior of {listing(flat)} is improper, and the posterior may be too.")
+        raise UnreliableError("\n  ".join(lines), self.partial)
+
+    def _refuse_if_impossible(self, route: Route) -> None:
+        target, rng = self.router.target(route.plan), np.random.default_rng(0)
+        if not np.isfinite(
+            target.log_density(target.scattered(64, rng) if target.dimension else np.empty((1, 0)))
+        ).any():
+            self.model.audit(None)
+            refuse_impossible(self._target(prune(self.model.sites).sites), rng)
+
+    def so_far(self) -> Posterior | None:
+        """The latest draws, with the checks that they fail."""
+        if self._unfinished is None:
+            return self.partial
+        with contextlib.suppress(UnreliableError, InputError):
+            latest = self._unfinished()
+            latest.record.checks += [
+                *judge(latest, self.goal.ess).checks,
+                Check(False, "the method had not finished"),
+            ]
+            return latest
+        return self.partial
 
     def follow(self, route: Route) -> Posterior:
         """Run one route, for longer if it has too few draws. Raises UnreliableError if a check fails."""
         target, rng = self.router.target(route.plan), np.random.default_rng(self.seeds.spawn(1)[0])
         method = route.method if target.dimension else Direct()
-        goal = Goal(
-            self.goal.ess, self.goal.draws, route.patience * max(self.goal.ess / 1000, 1), self.goal.progress
-        )
+        if (
+            target.dimension
+            and target not in self._examined
+            and may_be_improper(self.model)
+            and not any(step.inverse for step in route.plan.steps)
+        ):
+            self._examined.add(target)
+            refuse_improper(target, rng)
+
+        def offer(so_far: Callable[[], Answer]) -> None:
+            self._unfinished = lambda: self._posterior(route.plan, target, so_far(), rng)
+
+        goal = replace(self.goal, patience=route.patience * max(self.goal.ess / 1000, 1), offer=offer)
         answer, growth = method.run(target, goal, rng), 1.0
         for _ in range(_MOST_EXTENSIONS):
             post = self._posterior(route.plan, target, answer, rng)
-            self.partial = post
             failed = [check for check in post.record.checks if not check.passed]
             verdict = judge(post, self.goal.ess)
             post.record.checks += verdict.checks
+            self.partial, self._unfinished = post, None
             factor = min(1.15 * verdict.shortfall, 4.0)
             if failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
                 break
             answer = answer.extend(factor) if answer.extend else method.run(target, goal.scaled(growth), rng)
         if faults := [check.text for check in post.record.checks if not check.passed]:
+            if any(check.blames_density for check in failed) and route.plan.is_rewritten:
+                raise WrongReductionError(faults[0], route.plan.steps[-1])
             raise MethodFailedError("; ".join(faults))
         return post
 
@@ -201,7 +272,10 @@ class Fitter:
             reduced = target.log_density(answer.points[rows]) - target.log_jacobian(answer.points[rows])
             gap = plan.verify(values, reduced, rows)
             checks.append(
-                Check(True, f"the reduced model agrees with the model as written, to {gap:.0e} in logs")
+                Check(
+                    True,
+                    f"the reduced model agrees with the model as written, to {max(gap, 1e-15):.0e} in logs",
+                )
             )
         seed = self.seeds.spawn(1)[0]
 
@@ -213,6 +287,8 @@ class Fitter:
         return Posterior(
             self.model,
             values,
-            Record(plan, target, answer, evidence, checks, list(self.abandoned), self.crude),
+            Record(
+                plan, target, answer, evidence, checks, list(self.abandoned), self.crude, self.seeds.entropy
+            ),
             self.reported,
         )

@@ -38,7 +38,9 @@ class StandInFitter:
         (self.slope,) = ex.gradient(total, [self.predictors])
         pairs = int(np.clip(2e6 // self.predictors.size, 3, 16))
         # The same antithetic noise serves every round, so that rounds differ only as the stand-in does.
-        noise = rng.standard_normal((pairs, sum(site.value.size for site in model.sites if site.variable is not None)))
+        noise = rng.standard_normal(
+            (pairs, sum(site.value.size for site in model.sites if site.variable is not None))
+        )
         self.noise = np.vstack([noise, -noise])
         (self.fused,) = ex.fuse_linear([model.predictors])
 
@@ -70,7 +72,9 @@ class StandInFitter:
 
     def _slopes(self, predictors: Array, values: dict[Symbol, Array]) -> Array:
         repeated = {symbol: np.repeat(x, len(predictors), axis=0) for symbol, x in values.items()}
-        return np.nan_to_num(ex.evaluate([self.slope], {**repeated, self.predictors: predictors}, len(predictors))[0])
+        return np.nan_to_num(
+            ex.evaluate([self.slope], {**repeated, self.predictors: predictors}, len(predictors))[0]
+        )
 
     def _averages(self, means: Array, sds: Array, values: dict[Symbol, Array]) -> tuple[Array, Array]:
         """The mean slope and curvature, by Gauss-Hermite quadrature and Stein's identity."""
@@ -86,10 +90,14 @@ class StandInFitter:
             means = means + np.clip((slopes - 0.25 * (means - start)) / (curvatures + 0.25), -1.5, 1.5)
         return means
 
-    def _matched(self, means: Array, sds: Array, values: dict[Symbol, Array], reach: float) -> tuple[StandIn, bool]:
+    def _matched(
+        self, means: Array, sds: Array, values: dict[Symbol, Array], reach: float
+    ) -> tuple[StandIn, bool]:
         """No pretended observation lies further than `reach` from its mean; also says if that binds much."""
         slopes, curvatures = self._averages(means, sds, values)
-        natural = np.maximum(curvatures, 1e-3 * np.square(slopes) / (1 + np.abs(slopes)) + 1e-8 / np.square(sds))
+        natural = np.maximum(
+            curvatures, 1e-3 * np.square(slopes) / (1 + np.abs(slopes)) + 1e-8 / np.square(sds)
+        )
         precisions = np.maximum(natural, np.abs(slopes) / reach)
         is_held = float(np.mean(np.square((precisions - natural) * np.square(sds)))) > 1e-3
         return StandIn(means + slopes / precisions, precisions, means), is_held

@@ -28,6 +28,8 @@ class Reduction:
     """The log density of the removed variables given the kept ones, if not that of `conditionals`."""
     marginals: Sequence[Site] = ()
     """Posterior distributions of removed variables, where they have a closed form."""
+    inverse: Mapping[Symbol, Node] = field(default_factory=dict)
+    """For a change of coordinates: the new variables in terms of the old, where searches should start from those."""
     safe_up_to: float = math.inf
     """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
     is_exact: bool = True

@@ -20,7 +20,9 @@ _WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets th
 _TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a factor of their number more
 
 
-def sum_discrete(sites: Sequence[Site], removable: frozenset[Symbol], ceiling: float = math.inf) -> Reduction | None:
+def sum_discrete(
+    sites: Sequence[Site], removable: frozenset[Symbol], ceiling: float = math.inf
+) -> Reduction | None:
     """A count that may pass `ceiling` is summed only that far, and the draws must then show that it stays low."""
     arrays: dict[str, list[Site]] = {}
     for site in sites:
@@ -46,7 +48,9 @@ def _sum_over_states(sites: Sequence[Site], pieces: Sequence[Site], ceiling: flo
     lowest, highest = min(s.bounds.low for s in symbols), max(s.bounds.high for s in symbols)
     count = min(highest, ceiling) - lowest + 1
     rows = sum(site.log_density.size for site in involved)
-    if not 0 < count * rows <= _MOST_CELLS or any(bounds_depend_on(s, frozenset(symbols)) for s in involved if s not in pieces):
+    if not 0 < count * rows <= _MOST_CELLS or any(
+        bounds_depend_on(s, frozenset(symbols)) for s in involved if s not in pieces
+    ):
         return None
     states = lowest + np.arange(int(count))
     for order in "CF"[: 1 + (len(pieces[0].naming.shape) > 1)]:
@@ -123,7 +127,9 @@ def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
 
 def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
     table, removed = tables.singles(), list(tables.numbering)
-    posterior = dist.Categorical(logits=ex.matrix_transpose(ex.maximum(table, -intervals.HUGE)), first=int(tables.states[0]))
+    posterior = dist.Categorical(
+        logits=ex.matrix_transpose(ex.maximum(table, -intervals.HUGE)), first=int(tables.states[0])
+    )
     whole = Symbol(removed[0].name, (tables.length,), posterior.support.bounds)
     return Reduction(
         sites=merged(sites, removed, [ex.logsumexp(table, 0), *tables.untouched]),
@@ -139,7 +145,9 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     removed, count = list(tables.numbering), len(tables.states)
     singles, pairs = tables.singles(), tables.pairs()
     first, moves = singles[:, 0], (pairs + singles)[..., 1:]
-    later = ex.scan(lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)])
+    later = ex.scan(
+        lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)]
+    )
     filtered = ex.concatenate([first[:, None], ex.matrix_transpose(later)], -1)
     marginal = ex.logsumexp(first[:, None] + _product(moves) if count <= _TREE_UP_TO else later[-1])
     # By state, following state and time: the log probability of the state. Nothing follows the last.
@@ -147,7 +155,9 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     chances = odds - ex.logsumexp(odds, 0)
     noise = Symbol("noise", (tables.length,))
     below = itertools.accumulate(ex.exp(chances[state]) for state in range(count - 1))
-    choices = ex.matrix_transpose(sum((ex.numeric(share <= noise) for share in below), ex.as_node(np.zeros(odds.shape[1:]))))
+    choices = ex.matrix_transpose(
+        sum((ex.numeric(share <= noise) for share in below), ex.as_node(np.zeros(odds.shape[1:])))
+    )
     path = ex.scan(lambda following, options: ex.select(options, following), 0.0, [choices[::-1]])[::-1]
     taken = ex.select(ex.transpose(chances, (2, 0, 1)), ex.join([path[1:], 0.0])[:, None])
     return Reduction(

@@ -77,14 +77,23 @@ class Elimination:
 def _blocks(gram: Gram, local: Array, border: Array) -> _Blocks:
     count, width = len(local), len(border) + 1
     place = np.argsort(np.concatenate([local, border, [gram.size]]))
-    high, low = np.maximum(place[gram.rows], place[gram.columns]), np.minimum(place[gram.rows], place[gram.columns])
+    high, low = (
+        np.maximum(place[gram.rows], place[gram.columns]),
+        np.minimum(place[gram.rows], place[gram.columns]),
+    )
 
     def gather(chosen: Array, index: Array, *shape: int) -> Node:
         if not (size := int(np.prod(shape))):
             return ex.reshape(_NOTHING, shape)
-        return ex.reshape(ex.sparse_map(gram.features, index, gram.which[chosen], gram.values[chosen], size), shape)
+        return ex.reshape(
+            ex.sparse_map(gram.features, index, gram.which[chosen], gram.values[chosen], size), shape
+        )
 
-    own, linked, mixed = (high == low) & (high < count), (high != low) & (high < count), (low < count) & (high >= count)
+    own, linked, mixed = (
+        (high == low) & (high < count),
+        (high != low) & (high < count),
+        (low < count) & (high >= count),
+    )
     keys, link = number(high[linked] * count + low[linked])
     inside = np.flatnonzero(low >= count)
     mirrored = inside[high[inside] != low[inside]]
@@ -104,7 +113,11 @@ def _eliminate(blocks: _Blocks, round_: Round) -> tuple[_Columns, _Blocks]:
     diagonal, border, links = blocks.diagonal[rest], blocks.border[:, rest], blocks.links[~is_cut]
     if is_cut.any():
         diagonal -= ex.scatter_add(columns.links * cut, others, diagonal.shape)
-        border -= ex.scatter_add(columns.links * outer[:, owners], ex.positions(border.shape)[:, others], border.shape)
+        border -= ex.scatter_add(
+            columns.links * outer[:, owners], ex.positions(border.shape)[:, others], border.shape
+        )
     if a.size:
         links = ex.scatter_add(ex.join([links, -columns.links[a] * cut[b]]), merged, (int(merged.max()) + 1,))
-    return columns, _Blocks(diagonal, links, border, blocks.corner - columns.border @ ex.matrix_transpose(outer))
+    return columns, _Blocks(
+        diagonal, links, border, blocks.corner - columns.border @ ex.matrix_transpose(outer)
+    )

@@ -11,14 +11,13 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.supports import REAL
 from tractable.expressions import Node, Symbol
 from tractable.expressions.affine import NotAffineError, not_affine_in
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, merged, touching
 from tractable.reductions.elimination import Elimination
-from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.gram import GaussianFactor, gram
+from tractable.reductions.sparsity import FillsInError
 
 _DEEPEST_SHIFT = 4
 _SHORTEST_PROCESS = 7
@@ -28,7 +27,7 @@ GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal)
 
 def has_gaussian_prior(site: Site) -> bool:
     family = site.distribution
-    is_flat = isinstance(family, dist.Flat) and family.support == REAL
+    is_flat = isinstance(family, dist.Flat) and not family.parameters
     return site.variable is not None and (
         is_flat or isinstance(family, dist.Normal | dist.MultivariateNormal)
     )
@@ -69,11 +68,17 @@ class GaussianSystem:
         shared = ex.as_node(1)
         if statistics.features.size == 1:
             shared, statistics = statistics.features[0], statistics._replace(features=ex.as_node([1.0]))
-        self.elimination = elimination = Elimination(statistics, [latent.size for latent in self.latents], most_work)
+        self.elimination = elimination = Elimination(
+            statistics, [latent.size for latent in self.latents], most_work
+        )
         size = statistics.size
         self.noise = Symbol("noise", (size,))
         roots = [(site, _process_root(site)) for site in involved if site.variable in deviations]
-        stretch = [ex.broadcast(ex.log(ex.diagonal(root)), site.value.shape) for site, root in roots if root is not None]
+        stretch = [
+            ex.broadcast(ex.log(ex.diagonal(root)), site.value.shape)
+            for site, root in roots
+            if root is not None
+        ]
         self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(stretch)
         minimum = ex.where(elimination.resolved, elimination.minimum, math.nan)
         self.marginal = [
@@ -83,7 +88,9 @@ class GaussianSystem:
         self.valid = [
             test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
         ]
-        solution = ex.split(ex.finite(elimination.solve(self.noise * shared**-0.5)), [latent.shape for latent in self.latents])
+        solution = ex.split(
+            ex.finite(elimination.solve(self.noise * shared**-0.5)), [latent.shape for latent in self.latents]
+        )
         expressed = [shifted.get(latent, latent) for latent in self.latents]
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
 
@@ -151,7 +158,9 @@ def _log_normaliser(site: Site) -> Node:
     return ex.broadcast(centred.log_density(centred.loc), site.batch_shape)
 
 
-def integrate_gaussian(sites: Sequence[Site], removable: frozenset[Symbol], most_work: float = 1e9) -> Reduction | None:
+def integrate_gaussian(
+    sites: Sequence[Site], removable: frozenset[Symbol], most_work: float = 1e9
+) -> Reduction | None:
     """`most_work` bounds the counted nanoseconds that the factorisation may take for one point."""
     latents = gaussian_latents(sites, removable)
     try:

@@ -143,7 +143,11 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
         np.broadcast_to(a[..., 0], shape).ravel()
         for a in (terms[0].weight, coefficients.place(terms[0].factors))
     )
-    keys, weighted = (place[0] * width + np.arange(width), columns) if np.ptp(place) == 0 else number(place[rows] * width + columns)
+    keys, weighted = (
+        (place[0] * width + np.arange(width), columns)
+        if np.ptp(place) == 0
+        else number(place[rows] * width + columns)
+    )
     count = min(len(keys) * width, float(np.square(np.bincount(rows)).sum()))
     if not is_matrix and count > 8 * (size + 1) ** 2 and residual.size * (size + 1) < 4 * len(rows):
         return _dense_products(factor, design, size, coefficients)
@@ -157,17 +161,33 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
     a, b, products = _triplets(left.T @ right)
     lower = design.latent[keys[a] % width] >= design.latent[b]
     (places, a), b = np.divmod(keys[a[lower]], width), b[lower]
-    return _Products(design.latent[a], design.latent[b], products[lower], places, design.coefficient[a], design.coefficient[b])
+    return _Products(
+        design.latent[a],
+        design.latent[b],
+        products[lower],
+        places,
+        design.coefficient[a],
+        design.coefficient[b],
+    )
 
 
-def _dense_products(factor: GaussianFactor, design: _Design, size: int, coefficients: _Coefficients) -> _Products:
+def _dense_products(
+    factor: GaussianFactor, design: _Design, size: int, coefficients: _Coefficients
+) -> _Products:
     """Where the design is full and differs row by row, as in a Gaussian process, nothing can be summed ahead."""
     shape = (factor.residual.size, size + 1)
     places = design.rows * shape[1] + design.latent[design.columns]
-    entries = ex.sparse_map(coefficients.vector, places, design.coefficient[design.columns], design.values, math.prod(shape))
-    matrix, weights = ex.reshape(entries, shape), ex.ravel(ex.broadcast(factor.precision, factor.residual.shape))
+    entries = ex.sparse_map(
+        coefficients.vector, places, design.coefficient[design.columns], design.values, math.prod(shape)
+    )
+    matrix, weights = (
+        ex.reshape(entries, shape),
+        ex.ravel(ex.broadcast(factor.precision, factor.residual.shape)),
+    )
     rows, columns = np.tril_indices(size + 1)
-    place = coefficients.place([(ex.matrix_transpose(matrix) @ (weights[:, None] * matrix), rows * shape[1] + columns)])
+    place = coefficients.place(
+        [(ex.matrix_transpose(matrix) @ (weights[:, None] * matrix), rows * shape[1] + columns)]
+    )
     return _Products(rows, columns, np.ones(len(rows)), place, 0 * rows, 0 * rows)
 
 
@@ -175,11 +195,15 @@ def gram(factors: Sequence[GaussianFactor], latents: Sequence[Symbol]) -> Gram:
     """Raises NotAffineError if a residual is not affine in the latents, or its design is too large."""
     *edges, size = np.cumsum([0, *(latent.size for latent in latents)]).tolist()
     coefficients, starts = _Coefficients(), dict(zip(latents, edges))
-    parts = [_products(f, _design(f.residual, starts, size, coefficients), size, coefficients) for f in factors]
+    parts = [
+        _products(f, _design(f.residual, starts, size, coefficients), size, coefficients) for f in factors
+    ]
     rows, columns, values, precision, left, right = map(np.concatenate, zip(*parts))
     count = coefficients.size
     pairs, pair = number(np.minimum(left, right) * count + np.maximum(left, right))
     keys, which = number(pair * count + precision)
     places = [index for index in (keys % count, *np.divmod(pairs[keys // count], count)) if index.any()]
-    features = reduce(algebra.multiply, [ex.take(coefficients.vector, index) for index in places], ex.as_node(1))
+    features = reduce(
+        algebra.multiply, [ex.take(coefficients.vector, index) for index in places], ex.as_node(1)
+    )
     return Gram(size, rows, columns, which, values, ex.broadcast(features, keys.shape))

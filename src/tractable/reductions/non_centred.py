@@ -26,17 +26,27 @@ def non_centre(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction
     for site in sites:
         family, variable = site.distribution, site.variable
         scale = vars(family).get("scale") if isinstance(family, _SCALE_FAMILIES) else None
-        if variable not in removable or scale is None or scale.fixed or site.stages is not None or not site.is_latent:
+        if (
+            variable not in removable
+            or scale is None
+            or scale.fixed
+            or site.stages is not None
+            or not site.is_latent
+        ):
             new_sites.append(site)
             continue
         assert variable is not None
         unit, standard = Symbol(variable.name, variable.shape, variable.bounds), copy.copy(family)
-        vars(standard).update({name: ex.as_node(x) for name, x in (("loc", 0), ("scale", 1)) if name in vars(family)})
+        vars(standard).update(
+            {name: ex.as_node(x) for name, x in (("loc", 0), ("scale", 1)) if name in vars(family)}
+        )
         loc = vars(family).get("loc", 0)
         is_log = isinstance(family, dist.LogNormal)
         value = ex.exp(loc + scale * ex.log(unit)) if is_log else loc + scale * unit
         values[variable] = ex.substitute([value], values)[0]
-        jacobians.append(ex.broadcast(ex.log(scale) + (ex.log(variable) - ex.log(unit) if is_log else 0), variable.shape))
+        jacobians.append(
+            ex.broadcast(ex.log(scale) + (ex.log(variable) - ex.log(unit) if is_log else 0), variable.shape)
+        )
         new_sites.append(replace(site, distribution=standard, value=unit, variable=unit))
         if not ex.provable(scale > 0):
             new_sites.append(Site.term(site.name, ex.guard(scale > 0, 0)))

@@ -89,7 +89,8 @@ class Plan:
                 return float(gaps.max())
         removed = listing(names(symbol for step in steps for symbol in step.removed)) or "repeated rows"
         raise WrongReductionError(
-            f"the reduction of {removed} failed its check: the log density is off by {gaps.max():.3g}", steps[-1] if steps else None
+            f"the reduction of {removed} failed its check: the log density is off by {gaps.max():.3g}",
+            steps[-1] if steps else None,
         )
 
 

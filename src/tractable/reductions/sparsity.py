@@ -100,7 +100,9 @@ def _rounds(ends: Array, count: int) -> tuple[list[Round], Array]:
         a, b = _pairs_within(owners)
         high, low = np.hstack([renumbered[ends[:, ~is_cut]], np.sort([others[a], others[b]], axis=0)[::-1]])
         keys, merged = number(high * count + low)
-        rounds.append(Round(np.flatnonzero(chosen), np.flatnonzero(~chosen), is_cut, owners, others, (a, b), merged))
+        rounds.append(
+            Round(np.flatnonzero(chosen), np.flatnonzero(~chosen), is_cut, owners, others, (a, b), merged)
+        )
         ends, alive = np.stack(np.divmod(keys, count)), alive[~chosen]
     return rounds, alive
 

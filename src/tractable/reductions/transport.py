@@ -16,7 +16,7 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Node, Symbol
-from tractable.expressions.affine import is_linear_step, not_affine_in
+from tractable.expressions.affine import affine_frontier, is_linear_step
 from tractable.graph import Measure, Naming, Site, joint_log_density, variables
 from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
 from tractable.reductions.gaussian import GaussianSystem, gaussian_latents, has_gaussian_prior, obstacles
@@ -36,14 +36,16 @@ class LatentGaussian:
     def __init__(self, sites: Sequence[Site], removable: frozenset[Symbol], most_work: float) -> None:
         self.sites, self.most_work = sites, most_work
         priors = [site for site in sites if has_gaussian_prior(site)]
-        bounded = frozenset(v for v in variables(priors) if any(bounds_depend_on(s, frozenset([v])) for s in sites))
+        bounded = frozenset(
+            v for v in variables(priors) if any(bounds_depend_on(s, frozenset([v])) for s in sites)
+        )
         self.latents = latents = gaussian_latents(priors, removable - bounded)
         self.others = [site for site in touching(sites, latents) if obstacles(site, latents)]
 
     @cached_property
     def _frontier(self) -> list[Node]:
         nodes = [node for site in self.others for node, _ in site.distribution.ranked_nodes]
-        return _affine_frontier([*nodes, *(site.value for site in self.others)], self.latents)
+        return affine_frontier([*nodes, *(site.value for site in self.others)], self.latents)
 
     @cached_property
     def _distinct(self) -> list[tuple[Array, Array]]:
@@ -85,7 +87,9 @@ class LatentGaussian:
         # The other sites still inform their own parameters, such as a dispersion.
         frozen = dict(zip(self.others, self.at_predictors(ex.as_node(stand_in.means))))
         sites = [frozen.get(site, site) for site in self.sites]
-        return merged([site for site in sites if site.symbols], system.latents, system.marginal, system.valid), system
+        return merged(
+            [site for site in sites if site.symbols], system.latents, system.marginal, system.valid
+        ), system
 
     def _pretended(self, stand_in: StandIn) -> Site:
         family = dist.Normal(self.predictors, stand_in.precisions**-0.5)
@@ -96,9 +100,15 @@ class LatentGaussian:
         sites = [site.substituted(system.values) for site in self.sites]
         gaussian = [site for site in touching(self.sites, self.latents) if site not in self.others]
         # The Jacobian again, by another road, so that the check of the reduction also proves the map.
-        whitening = joint_log_density([*gaussian, self._pretended(stand_in)]) - ex.plain_total([*system.marginal, noise.log_density])
+        whitening = joint_log_density([*gaussian, self._pretended(stand_in)]) - ex.plain_total(
+            [*system.marginal, noise.log_density]
+        )
         return Reduction(
-            sites=[*sites, replace(noise, distribution=Measure(REAL)), Site.term("Jacobian", -system.half_logdet)],
+            sites=[
+                *sites,
+                replace(noise, distribution=Measure(REAL)),
+                Site.term("Jacobian", -system.half_logdet),
+            ],
             removed=system.latents,
             reason="a Gaussian stand-in for the likelihood makes it nearly standard normal; the density stays exact",
             conditionals=[],
@@ -106,18 +116,3 @@ class LatentGaussian:
             log_conditional=whitening,
             is_exact=False,
         )
-
-
-def _affine_frontier(nodes: Sequence[Node], latents: frozenset[Symbol]) -> list[Node]:
-    """The largest parts of the nodes that are affine in the latents."""
-    found: dict[Node, None] = {}
-
-    def enter(node: Node) -> bool:
-        if latents.isdisjoint(node.symbols) or node in found:
-            return False
-        if not not_affine_in(node, latents):
-            found[node] = None
-        return node not in found
-
-    ex.walk(nodes, enter)
-    return list(found)

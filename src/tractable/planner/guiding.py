@@ -1,0 +1,49 @@
+"""From an approximate posterior to a proposal for the transported one, and whether weights can correct it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tractable.methods import Goal, Target
+from tractable.methods.guide import Guide
+from tractable.methods.importance import adapt
+from tractable.methods.proposals import TMixture
+
+_WORTH_BENDING, _NOISIEST, _HOPELESS = 0.2, 1.5, 30.0  # variances of the log weights
+
+
+def attach_guide(target: Target, approximate: Target, rng: np.random.Generator) -> bool:
+    """Returns whether importance sampling from the guide should beat a chain."""
+    modes = vars(approximate).get("modes")
+    if approximate.dimension and not modes:
+        return False
+    mixture = TMixture.around(modes) if modes else None
+    guide = Guide.plain(mixture, target.dimension - approximate.dimension)
+    variance = _log_weight_variance(target, approximate, guide, rng)
+    if variance < _WORTH_BENDING and mixture is not None:  # the cheap density is as good to adapt on
+        guide = guide._replace(mixture=adapt(approximate, mixture, Goal(), rng)[0])
+    elif variance < _HOPELESS:
+        points = guide.draw(60 + 6 * approximate.dimension, rng)
+        gradients = target.value_and_gradient(points)[1]
+        if (usable := np.isfinite(gradients).all(1)).mean() > 0.8:
+            guide = guide.bent_to(points[usable], gradients[usable])
+            variance = _log_weight_variance(target, approximate, guide, rng)
+    target.guide = guide
+    return variance < _NOISIEST
+
+
+def _log_weight_variance(
+    target: Target, approximate: Target, guide: Guide, rng: np.random.Generator
+) -> float:
+    """What the weights would have even once the proposal for the hyperparameters was adapted."""
+    points = guide.draw(48, rng)
+    first = points[:, : approximate.dimension]
+    gaps = target.log_density(points) - approximate.log_density(first) - guide.log_density(points)
+    gaps += 0 if guide.mixture is None else guide.mixture.log_density(first)
+    if (usable := np.isfinite(gaps)).mean() < 0.8:
+        return math.inf
+    design = np.column_stack([first, np.ones(len(first))])[usable]
+    residuals = gaps[usable] - design @ np.linalg.lstsq(design, gaps[usable])[0]
+    return float(np.median(np.abs(residuals - np.median(residuals))) / 0.6745) ** 2

@@ -1,0 +1,155 @@
+"""Posteriors that do not exist: the data are impossible, or the density cannot be normalised."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.expressions.affine import NotAffineError, affine_frontier
+from tractable.graph import LogTerm, Model, Site, Values, listing
+from tractable.methods import Target
+from tractable.reductions.gaussian import has_gaussian_prior
+from tractable.reductions.gram import GaussianFactor, gram
+
+_MOST_AXES, _MOST_FLAT = 100, 2000
+_LOG_DISTANCES = np.array([40.0, 80.0, 120.0])  # along the log of a bounded variable
+_NEAR_LOG_DISTANCES = np.array([6.0, 8.0, 10.0])
+_DISTANCES = np.array([1e3, 1e4, 1e5])  # in standard deviations, along an unbounded one
+
+
+def may_be_improper(model: Model) -> bool:
+    return not all(site.is_drawable for site in model.sites if site.is_latent)
+
+
+def refuse_unidentified(sites: Sequence[Site], probe: Callable[[], Values]) -> None:
+    """Refuse flat variables that enter only linear predictors, if some combination of them moves none."""
+    flat = {
+        s.variable: s
+        for s in sites
+        if s.variable is not None and has_gaussian_prior(s) and not s.distribution.proper
+    }
+    if not 1 < sum(symbol.size for symbol in flat) <= _MOST_FLAT:
+        return
+    nodes = [
+        node
+        for site in sites
+        for node in [*(n for n, _ in site.distribution.ranked_nodes), *[site.value] * (not site.is_latent)]
+    ]
+    factors = [GaussianFactor(node, ex.as_node(1)) for node in affine_frontier(nodes, frozenset(flat))]
+    try:
+        statistics = gram(factors, list(flat))
+    except (NotAffineError, ValueError):
+        return
+    values = probe() if statistics.features.symbols else {}
+    features = ex.evaluate([statistics.features], values, 1)[0][0]
+    matrix = np.zeros((statistics.size + 1,) * 2)
+    np.add.at(matrix, (statistics.rows, statistics.columns), statistics.values * features[statistics.which])
+    scales = np.sqrt(np.diag(matrix)[:-1])
+    if not (scales > 0).all():
+        return
+    spreads, directions = np.linalg.eigh(matrix[:-1, :-1] / np.outer(scales, scales))
+    if spreads[0] < 1e-14 * spreads[-1]:
+        elements = [site.element(k) for symbol, site in flat.items() for k in range(symbol.size)]
+        involved = listing([elements[k] for k in np.flatnonzero(np.abs(directions[:, 0]) > 1e-6)], 5)
+        raise InputError(
+            f"The posterior is improper: nothing in the model tells {involved} apart. Give them a proper prior."
+        )
+
+
+def refuse_improper(target: Target, rng: np.random.Generator) -> None:
+    """Follow rays out from the best point. On each, the density must fall fast enough to be integrable.
+
+    Only a trend that three distances agree on counts, since rounding can do anything so far out.
+    """
+    point, root = target.summit(rng)
+    is_adrift = target.is_transformed & (
+        np.linalg.norm(root, axis=1) > 5
+    )  # on a plateau, a search stops anywhere
+    point = np.where(is_adrift, np.clip(point, -3, 3), point)
+    # A ray that is too short would make any density look flat; one that is too long only hides a fault.
+    scales = np.clip(np.linalg.norm(root, axis=1), 1 + np.abs(point), 1e100)
+    order = np.argsort(np.repeat(target.coordinates.sizes, target.coordinates.sizes), kind="stable")[
+        :_MOST_AXES
+    ]
+    rays = (order[:, None] == np.arange(target.dimension)) * 1.0
+    if 1 < target.dimension <= _MOST_AXES:
+        rays = np.vstack([rays, np.linalg.svd(root)[0].T[:3], point])
+    rays = np.vstack([rays, -rays]) / np.tile(np.abs(rays / scales).max(1), 2)[:, None]
+    in_logs = np.abs(rays * target.is_transformed).max(1)
+    is_log = in_logs > 1e-3 * np.abs(rays).max(1)
+    rays = np.where(is_log[:, None], rays / in_logs[:, None], rays * ~target.is_transformed)
+
+    def heights_at(log_distances: Array) -> Array:
+        probes = point + np.where(is_log[:, None], log_distances, _DISTANCES)[..., None] * rays[:, None]
+        return target.raw_log_density(np.nan_to_num(probes).reshape(-1, target.dimension)).reshape(-1, 3)
+
+    heights = heights_at(_LOG_DISTANCES)
+    if (is_lost := np.isnan(heights).all(1, keepdims=True)).any():  # precision ran out first
+        heights = np.where(is_lost, heights_at(_NEAR_LOG_DISTANCES), heights)
+    first, second = -np.diff(heights).T
+    integrable = np.where(is_log, 1e-6, math.log(10) * 1.001)
+    steady = np.abs(first - second) <= 1e-3 * (1 + np.abs(first))
+    guilty = np.flatnonzero(
+        steady & (second <= integrable) & np.nan_to_num(rays).any(1) & (np.abs(heights) < 1e9).all(1)
+    )
+    if guilty.size:
+        raise InputError(_complaint(target, point, rays[guilty[0]], heights[guilty[0]]))
+
+
+def _complaint(target: Target, point: Array, ray: Array, heights: Array) -> str:
+    involved = np.flatnonzero(np.abs(ray) > 1e-4 * np.abs(ray).max())
+    names = listing(list(dict.fromkeys(target.labels[axis] for axis in involved)))
+    behind = target.raw_log_density((point - 20 * ray)[None])[0]
+    if (
+        abs(behind - heights[0]) < 1e-3
+        and np.ptp(heights) < 1e-3
+        and not target.is_transformed[involved].any()
+    ):
+        cause = (
+            f"nothing in the model identifies {names}"
+            if len(involved) == 1
+            else f"nothing in the model tells {names} apart"
+        )
+    else:
+        start, end = (target.constrain(x[None])[0] for x in (point, point + 30 * ray))
+        way = (
+            "grows"
+            if len(involved) == 1 and (end - start).sum() > 0
+            else "falls"
+            if len(involved) == 1
+            else "move together"
+        )
+        cause = f"its density does not die away as {names} {way}"
+    return (
+        f"The posterior is improper: {cause}. Give {'it' if len(involved) == 1 else 'them'} a proper prior."
+    )
+
+
+def refuse_impossible(written: Target, rng: np.random.Generator) -> None:
+    """If no point gives the data a positive density, name the observation that is at fault most often."""
+    points = np.vstack([written.scattered(256, rng), written.anchors])
+    if np.isfinite(written.log_density(points)).any():
+        return
+    values = written.coordinates.constrain(points)
+    sites = [site for site in written.sites if site.value.size]
+    densities = ex.evaluate([site.guarded_log_density for site in sites], values, len(points))
+    shares = [(~(density.reshape(len(points), -1) > -np.inf)).mean(0) for density in densities]
+    share, site = max(zip(shares, sites), key=lambda pair: pair[0].max())
+    flat = int(share.argmax()) * site.value.size // share.size
+    if isinstance(site.distribution, LogTerm):
+        raise InputError(
+            f"The model is impossible: no values were found at which the term {site.name} is finite."
+        )
+    subject = (
+        f"{site.element(flat)} = {site.value.value.flat[flat]:g}" if site.value.fixed else site.element(flat)
+    )
+    company = "" if share.max() == 1 else " together with the other observations"
+    raise InputError(
+        f"The model cannot produce these data: no parameter values were found under which {subject} is "
+        f"possible{company}, given its {site.distribution.name} distribution and the priors."
+    )
