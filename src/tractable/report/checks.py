@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,21 +30,36 @@ def draw(check: PredictiveCheck, name: str | None = None) -> Figure:
     if name not in check.replicates:
         raise InputError(f"The check did not replicate '{name}'.{suggestion(str(name), check.replicates)}")
     found = check.replicates[name]
-    if found.kind == "binary":
-        pictures = [_calibration] * (len(found.mean) > 1)
-    elif len(found.mean) < _FEW:
-        pictures = [_intervals] * (len(found.mean) > 1)
-    else:
-        pictures = [_frequencies if found.kind == "count" else _density]
-    tests = [test for test in check.tests if test.variable == name][: canvas.MOST_PANELS - len(pictures)]
-    figure, axes = canvas.panels(len(pictures) + len(tests), f"{check.title} of {name}")
+    picture = _picture_for(found)
+    tests = [test for test in check.tests if test.variable == name][: canvas.MOST_PANELS - 1]
+    figure, axes = canvas.panels(len(tests) + bool(picture), f"{check.title} of {name}")
     with np.errstate(all="ignore"):
-        for ax, picture in zip(axes, pictures):
-            picture(ax, found, name)
-        for ax, test in zip(axes[len(pictures) :], tests):
+        if picture:
+            text, kept, observed = _tamed(name, found.kept, found.observed)
+            picture = _density if picture is _frequencies and text != name else picture
+            picture(axes.pop(0), found._replace(kept=kept, observed=observed), text)
+        for ax, test in zip(axes, tests):
             _statistic(ax, test)
     canvas.legend(figure)
     return figure
+
+
+def _picture_for(found: Replicates) -> Callable[[Axes, Replicates, str], None] | None:
+    size = found.kept.shape[1]
+    if size == 1 or found.kind == "binary":
+        return _calibration if found.chances is not None and np.ptp(found.chances, axis=1).any() else None
+    return _intervals if size < _FEW else _frequencies if found.kind == "count" else _density
+
+
+def _tamed(text: str, replicated: Array, observed: Array | None) -> tuple[str, Array, Array | None]:
+    """On a log scale if the values span orders of magnitude, as under a wide prior on a log link."""
+    least = min(values.min() for values in (replicated, observed) if values is not None)
+    shift = int(least == 0)
+    middle, high = np.quantile(replicated, [0.5, 0.95], method="inverted_cdf") + shift
+    if least < 0 or not high > 50 * middle:
+        return text, replicated, observed
+    logs = None if observed is None else np.log10(shift + observed)
+    return f"log₁₀({'1 + ' * shift}{text})", np.log10(shift + replicated), logs
 
 
 def _limits(replicated: Array, observed: Array | None) -> tuple[float, float]:
@@ -82,7 +98,7 @@ def _counts(datasets: Array, edges: Array) -> Array:
 def _density(ax: Axes, found: Replicates, name: str) -> None:
     """Data and replicates are smoothed alike, so the smoothing cannot make them differ."""
     edges = np.linspace(*_range_of(found), 201)
-    centres, size = (edges[1:] + edges[:-1]) / 2, len(found.mean)
+    centres, size = (edges[1:] + edges[:-1]) / 2, found.kept.shape[1]
     spread = np.median(np.ptp(np.quantile(found.kept[:20], [0.25, 0.75], axis=1), axis=0))
     bandwidth = max(0.7 * spread * size**-0.2, np.ptp(edges) / 150)
     kernel = np.exp(-0.5 * np.square((centres[:, None] - centres) / bandwidth))
@@ -113,24 +129,28 @@ def _frequencies(ax: Axes, found: Replicates, name: str) -> None:
 
 
 def _calibration(ax: Axes, found: Replicates, name: str) -> None:
-    """The share of ones among rows of like predicted probability."""
-    order = np.argsort(found.mean, kind="stable")
-    groups = np.array_split(order, np.clip(math.isqrt(len(order)) // 2, 2, 15))
+    """The share of ones among rows of like probability.
 
-    def shares(rows: Array) -> Array:
-        return np.stack([rows[..., group].mean(-1) for group in groups], axis=-1)
-
-    predicted = shares(found.mean)
-    ax.fill_between(predicted, *np.quantile(shares(found.kept), [0.05, 0.95], axis=0), **_BAND)
-    ax.plot(predicted, predicted, **_REPLICATED)
-    if found.observed is not None:
-        _dots(ax, predicted, shares(found.observed).mean(0))
+    Each draw groups the rows by its own probabilities. Their posterior means have seen the data, and would
+    make a sound model look too timid.
+    """
+    assert found.chances is not None and found.observed is not None
+    order, size = np.argsort(found.chances, kind="stable"), found.kept.shape[1]
+    edges = np.linspace(0, size, np.clip(math.isqrt(size) // 2, 2, 15) + 1).astype(int)
+    predicted, replicated, observed = (
+        np.add.reduceat(np.take_along_axis(rows, order, 1), edges[:-1], axis=1) / np.diff(edges)
+        for rows in (found.chances, found.kept, found.observed)
+    )
+    centres = predicted.mean(0)
+    ax.fill_between(centres, *(centres + np.quantile(replicated - predicted, [0.05, 0.95], axis=0)), **_BAND)
+    ax.plot(centres, centres, **_REPLICATED)
+    _dots(ax, centres, observed.mean(0))
     canvas.label(ax, "predicted probability", f"share of ones in {name}")
 
 
 def _intervals(ax: Axes, found: Replicates, name: str) -> None:
     """Too few observations have no distribution to show, so each is shown alone."""
-    places = np.arange(1, len(found.mean) + 1)
+    places = np.arange(1, found.kept.shape[1] + 1)
     low, middle, high = np.quantile(found.kept, [0.05, 0.5, 0.95], axis=0)
     ax.bar(places, high - low, 0.6, low, **_BAND)
     ax.hlines(middle, places - 0.3, places + 0.3, **_REPLICATED)
@@ -142,11 +162,14 @@ def _intervals(ax: Axes, found: Replicates, name: str) -> None:
 
 
 def _statistic(ax: Axes, test: Test) -> None:
-    replicated, observed, text = test.replicated, test.observed, f"{test.statistic} of {test.variable}"
-    has_data = not math.isnan(test.p.value)
-    if has_data and np.ptp(observed) > 0:  # it varies with the draw, so only the difference is telling
+    text, replicated, observed = _tamed(
+        f"{test.statistic} of {test.variable}",
+        test.replicated,
+        None if math.isnan(test.p.value) else test.observed,
+    )
+    if observed is not None and np.ptp(observed):  # it varies with the draw, so only the difference tells
         replicated, observed, text = replicated - observed, np.zeros(1), f"{text}: replicate − data"
-    low, high = _limits(replicated, observed[:1, None] if has_data else None)
+    low, high = _limits(replicated, None if observed is None else observed[:1, None])
     steps = np.diff(np.unique(replicated))
     step = steps[steps > 1e-9 * (high - low)].min(initial=high - low)
     if np.allclose((offsets := (replicated - replicated[0]) / step), offsets.round(), atol=1e-5, rtol=0):
@@ -159,7 +182,7 @@ def _statistic(ax: Axes, test: Test) -> None:
     heights = _counts(replicated[None], edges)[0]
     ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.25, linewidth=0)
     ax.stairs(heights, edges, **_REPLICATED)
-    if has_data:
+    if observed is not None:
         ax.axvline(observed[0], **_OBSERVED)
         weight = "bold" if test.is_extreme else "normal"
         ax.set_title(f"p = {test.p.value:.3f}", fontsize=9, loc="right", fontweight=weight)

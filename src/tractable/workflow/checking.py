@@ -60,8 +60,8 @@ class Replicates(NamedTuple):
     """One row, or one for each kept draw if censored values were filled in."""
     kept: Array
     """Some of the replicates."""
-    mean: Array
-    """Over all of them."""
+    chances: Array | None
+    """For binary data: the probability of a one, in the draws that made those replicates."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,14 +116,7 @@ class PredictiveCheck(Displayed):
         count = len(self.tests[0].replicated)
         yield f"{self.title} of {listing(list(self.replicates))}, from {count:,} replicates"
         rows = [["", "observed", "q2.5", "q50", "q97.5", "p", "mcse", ""]]
-        for test in self.tests:
-            values = [test.observed.mean(), *test.quantiles]
-            resolution = np.ptp(values[1:]) / 30
-            is_whole = all(value.is_integer() or math.isnan(value) for value in values)
-            cells = [tables.rounded(value, max(resolution, is_whole)) for value in values]
-            cells[0] = cells[0] if abs(values[0]) > 10 * resolution else f"{values[0]:.3g}"  # a wide prior
-            cells += [f"{test.p.value:.3f}", f"{test.p.error:.3f}", "EXTREME" * test.is_extreme]
-            rows.append([self.label(test), *(cell.replace("nan", "-") for cell in cells)])
+        rows += [[self.label(test), *_cells(test)] for test in self.tests]
         if all(its.observed is None for its in self.replicates.values()):
             yield [[row[0], *row[2:5]] for row in rows]
             return
@@ -132,6 +125,19 @@ class PredictiveCheck(Displayed):
         if self.extreme:
             yield f"The {'prior' if self.is_prior else 'model'} does not reproduce: {listing(self.extreme)}."
         yield from self.notes
+
+
+def _cells(test: Test) -> list[str]:
+    """The nearer quantile sets the digits, since a wide prior puts the other very far away."""
+    observed, quantiles = test.observed.mean(), test.quantiles
+    resolution = np.diff(quantiles).min() / 15
+    resolutions = [
+        min(resolution, abs(observed) / 10),
+        *np.maximum(resolution, abs(quantiles - quantiles[1]) / 100),
+    ]
+    is_whole = not ((np.array([observed, *quantiles]) % 1) > 0).any()
+    cells = [tables.rounded(x, max(error, is_whole)) for x, error in zip([observed, *quantiles], resolutions)]
+    return [*cells, f"{test.p.value:.3f}", f"{test.p.error:.3f}", "EXTREME" * test.is_extreme]
 
 
 @numerical
@@ -185,12 +191,11 @@ def _check_outcome(
     chosen = statistics.chosen(defaults if statistic is None else statistic)
     observed, replicated = np.full((2, len(chosen), count), np.nan)
     is_kept = np.arange(count) % max(count // max(_MOST_KEPT // size, _FEWEST_KEPT), 1) == 0
-    completed, kept, total = [], [], np.zeros(size)
+    completed, kept = [], []
     for chunk in chunks(count, size):
         data, fresh = outcome.draw(sample.take(chunk), rng)
         if np.isnan(fresh).any():
             raise InputError(f"Some replicates of {name} are not defined: a parameter is outside its domain.")
-        total += fresh.sum(0)
         kept.append(fresh[is_kept[chunk]])
         if data is not None and outcome.is_censored:
             completed.append(np.broadcast_to(data, fresh.shape)[is_kept[chunk]])
@@ -204,7 +209,10 @@ def _check_outcome(
         for its, ours, theirs in zip(chosen, observed, replicated)
     ]
     shown = np.vstack(completed) if completed else data
-    return tests, Replicates(kind, shown, np.vstack(kept), total / count)
+    chances = outcome.expected(sample.take(is_kept)) if kind == "binary" else None
+    # A default that never varies, such as the top of a rating scale, tests nothing.
+    telling = [test for test in tests if statistic or test.is_extreme or np.ptp(test.replicated)]
+    return telling or tests, Replicates(kind, shown, np.vstack(kept), chances)
 
 
 def _kind(outcome: Outcome, sample: Sample) -> str:

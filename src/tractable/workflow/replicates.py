@@ -18,7 +18,7 @@ from tractable import graph
 from tractable.distributions import Censored, Truncated
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
-from tractable.expressions import Array, Shape
+from tractable.expressions import Array, Shape, broadcast
 from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.results import Posterior
 from tractable.workflow.observations import Observations, observations
@@ -70,16 +70,26 @@ class Outcome:
         if not self.is_simulated and any(part.site.stages is not None for part in self.parts):
             yield f"Each replicate value of {name} is drawn given the observed past, one step ahead."
 
+    def _joined(self, pieces: list[Array]) -> Array:
+        """From an array for each part to a column for each known value."""
+        rows = [part.by_row(piece).reshape(len(piece), -1) for part, piece in zip(self.parts, pieces)]
+        return np.take(rows[0] if len(rows) == 1 else np.hstack(rows), self._layout[0], axis=1)
+
+    def expected(self, sample: Sample) -> Array | None:
+        """The mean of each value in each draw, where it has a closed form."""
+        means = []
+        for part, censoring in zip(self.parts, self._censorings):
+            if self.is_simulated or (moments := censoring.plain.moments()) is None:
+                return None
+            means.append(sample.evaluate(broadcast(moments[0], part.variable.value.shape)))
+        return self._joined(means) if means else None
+
     def draw(self, sample: Sample, rng: np.random.Generator) -> tuple[Array | None, Array]:
         """The data, with one row unless they had to be completed, and a replicate for each draw."""
         data = None if self.recorded is None else self.recorded[None]
         if self.is_simulated:
             whole = sample.evaluate(self.quantity.node).reshape(len(sample), -1)
             return data, whole[:, self._layout[1]] if self.parts else whole
-
-        def joined(pieces: list[Array]) -> Array:
-            rows = [part.by_row(piece).reshape(len(sample), -1) for part, piece in zip(self.parts, pieces)]
-            return np.take(rows[0] if len(rows) == 1 else np.hstack(rows), self._layout[0], axis=1)
 
         def drawn(family: Distribution, shape: Shape) -> Array:
             return graph.draw(family, shape, sample.values, len(sample), rng)
@@ -93,8 +103,8 @@ class Outcome:
 
         pairs = list(zip(self.parts, self._censorings))
         if self.is_censored:
-            data = joined([completed(*pair) for pair in pairs])
-        return data, joined([drawn(its.plain, part.site.batch_shape) for part, its in pairs])
+            data = self._joined([completed(*pair) for pair in pairs])
+        return data, self._joined([drawn(its.plain, part.site.batch_shape) for part, its in pairs])
 
 
 class _Censoring(NamedTuple):

@@ -33,6 +33,7 @@ class Sample:
     def of(cls, post: Posterior) -> Sample:
         if not isinstance(post, Posterior):
             raise InputError(f"This needs the result of tr.fit, not a {type(post).__name__}.")
+        post.model.require_sites()
         return cls(post._values, post.record.answer)
 
     def __len__(self) -> int:
