@@ -58,8 +58,8 @@ def test_every_path_gives_the_beta_posterior_and_its_normalising_constant(expect
         ("traced", lambda x: -np.sum(x**2)),
         ("traced", lambda x: -(x[:, 0] ** 2) - x[:, 1] ** 2),
         ("first", lambda x: -np.einsum("...i,...i", x, x)),
-        ("first", lambda x: -np.einsum("ni,ni->n", x, x)),
-        ("last", lambda x: -(np.asarray(x[0]) ** 2) - x[1] ** 2),
+        ("first", lambda x: -np.einsum("ni,ni->n", np.asarray(x), x)),
+        ("last", lambda x: -(np.asarray(x)[0] ** 2) - x[1] ** 2),
         ("loop", lambda x: -np.sum(np.asarray(x) ** 2)),
         # These run on a batch, or on an expression, but give other values there.
         ("loop", lambda x: -np.einsum("...i,...i", x, x) * np.size(x) / 2),

@@ -76,6 +76,15 @@ def test_bad_input_is_named(body):
         fit(body)
 
 
+def test_a_likelihood_that_is_not_assigned_does_not_give_the_prior():
+    def model(m, x):
+        m.a = tr.Normal()
+        tr.Normal(m.a, 1, observed=x)
+
+    with pytest.raises(tr.InputError, match=r"line \d+ is not part of the model"):
+        tr.fit(tr.model(model), DATA)
+
+
 @pytest.mark.parametrize("argument", ["outcom", "outcome=None"])
 def test_a_name_that_the_data_lack_gets_the_nearest(argument):
     with pytest.raises(tr.InputError, match=r"which is not in the data\. Did you mean 'Outcome'"):

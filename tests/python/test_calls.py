@@ -113,6 +113,8 @@ def test_an_expression_computes_what_numpy_does(text):
         ("v @ A", r"matmul to v \(4,\) and A \(3, 4\)"),
         ("s * word", "'word' has 'u'.*numbers are needed"),
         ("s + tr.Normal(0, 1)", "Assign a distribution to a name"),
+        ("tr.Normal(mu=0)", "no argument 'mu'. Normal takes loc, scale"),
+        ("tr.Factor(tr.Normal().logpdf(s))", "takes numbers"),
         ("tr.Gamma(2, 3)", "Gamma takes alpha, rate=, scale="),
         ("tr.Normal(shape=2.5)", "whole number.*2.5"),
         ("None", "m.result must be a distribution"),

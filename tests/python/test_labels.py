@@ -67,6 +67,14 @@ def test_a_predictor_of_groups_is_taken_from_its_rows(g):
     np.testing.assert_allclose([draws["centred"][0], draws["non_centred"][0]], [[0, 10, 20]] * 2, atol=1e-6)
 
 
+def test_columns_join_into_nested_labels():
+    def model(m, site, plot):
+        m.a = tr.Normal(per=site + ":" + plot)
+
+    draws = tr.simulate(tr.model(model), {"site": ["s", "n", "s"], "plot": [1, 1, 1]}, seed=1)
+    assert list(draws.summary().index) == ["a[n:1]", "a[s:1]"]
+
+
 def test_observations_with_per_are_sorted_with_their_labels():
     def model(m, g, y):
         m.a = tr.Normal(per=g)
@@ -87,6 +95,8 @@ def test_observations_with_per_are_sorted_with_their_labels():
         ("m.a * y", r"a is sorted by g, but y follows the rows"),
         ("tr.Normal(y, 1, per=['p', 'q', 'p'])", "rows 0 and 2 differ, and both are 'p'"),
         ("tr.Normal(per=['p', None])", "a group label cannot be missing"),
+        ("tr.Normal(per='g')", "per needs a column"),
+        ("tr.Normal(per=(g, h))", "takes one column"),
         ("y.sel('A')", "y has no labels"),
         ("tr.AR(m.a, 1, shape=(3, 9))", r"write a\[:, None\]"),
     ],

@@ -91,7 +91,10 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="also say how the answer was computed and checked"
     )
-    parser.add_argument("--out", metavar="FIT.nc", help="save the fit, for `tractable predict`, tr.load and ArviZ")
+    parser.add_argument(
+        "--out", metavar="FIT.nc", help="save the fit, for `tractable predict`, tr.load and ArviZ"
+    )
+    parser.add_argument("--report", metavar="FIT.html", help="write the fit as one self-contained page")
     parser.set_defaults(run=run)
 
 
@@ -110,10 +113,12 @@ def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
-    if options.out is not None:
+    for path in {options.out, options.report} - {None}:
         from tractable.results.destination import check_writable
 
-        check_writable(options.out, options.model, options.data)
+        check_writable(path, options.model, options.data)
+    if options.out is not None and options.out == options.report:
+        raise InputError(f"--out and --report both name '{options.out}'.")
     start = time.perf_counter()
     # What the user's code prints must not spoil the JSON.
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
@@ -126,6 +131,8 @@ def run(options: argparse.Namespace) -> str:
     seconds = time.perf_counter() - start
     if options.out is not None:
         post.save(options.out)
+    if options.report is not None:
+        post.report(options.report, prob=options.prob)
     if options.json:
         answer = {
             "method": post.method,

@@ -162,6 +162,8 @@ class Distribution:
     def logpdf(self, x: Operand) -> Array:
         """The log density or log probability of numbers, for a distribution with fixed parameters."""
         self._require_fixed_and_valid()
+        if not ex.as_node(x).fixed:
+            raise InputError(f"The logpdf of {self.name} takes numbers, not a random variable.")
         return self.guarded_log_density(ex.as_node(x)).value
 
     def sample(self, size: int | Shape = (), seed: int | np.random.Generator | None = None) -> Array:

@@ -31,7 +31,15 @@ if TYPE_CHECKING:
 class Posterior:
     """Draws of every variable, with their errors and the story of how they were made."""
 
-    def __init__(self, model: Model, values: Values, record: Record, reported: Sequence[str], known_draws: Mapping[str, Array] | None = None, known_estimates: Mapping[str, Estimates] | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        values: Values,
+        record: Record,
+        reported: Sequence[str],
+        known_draws: Mapping[str, Array] | None = None,
+        known_estimates: Mapping[str, Estimates] | None = None,
+    ) -> None:
         self.model, self.record, self._values = model, record, values
         self.reported = list(reported)
         """The variables that a summary lists by default."""
@@ -77,18 +85,23 @@ class Posterior:
 
     def __getitem__(self, name: str) -> Array:
         """Equally weighted draws of a variable, of shape `(draws, *shape)`, or of an element: "a[B]"."""
-        variable, bracket, _ = str(name).partition("[")
-        quantity = self.model.quantity(name if name in self else variable)
-        if quantity.naming.name not in self._draws:
-            self._evaluate([quantity])
-        draws = self._draws[quantity.naming.name]
-        if name in self or not bracket:
-            return draws
+        if name not in self:
+            variable, place = self.locate(name)
+            return self[variable].reshape(self.draws, -1)[:, place]
+        if name not in self._draws:
+            self._evaluate([self.model.quantity(name)])
+        return self._draws[name]
+
+    def locate(self, element: str) -> tuple[str, int]:
+        """The variable that an element such as "a[B]" is in, and its flat place there."""
+        owners = [name for name in self if str(element).startswith(f"{name}[")]  # a name may have brackets
+        variable = max(owners, key=len, default=str(element).partition("[")[0])
+        quantity = self.model.quantity(variable)
         elements = quantity.naming.elements(range(quantity.node.size))
-        for spelling in (name, name.replace(", ", ",")):
+        for spelling in (element, element.replace(", ", ",")):
             if spelling in elements:
-                return draws.reshape(self.draws, -1)[:, elements.index(spelling)]
-        raise InputError(f"{variable} has no element '{name}'.{suggestion(name, elements[:5000])}")
+                return variable, elements.index(spelling)
+        raise InputError(f"{variable} has no element '{element}'.{suggestion(element, elements[:5000])}")
 
     def _evaluate(self, quantities: Sequence[Quantity]) -> None:
         nodes = [quantity.node for quantity in quantities if quantity.node not in self._values]

@@ -9,7 +9,7 @@ from typing import Any
 
 from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
-from tractable.frontends.python.advice import advice_for
+from tractable.frontends.python.advice import advice_for, refuse_unassigned_likelihood
 from tractable.frontends.python.builder import Absent, Factor, Graph, Namespace
 from tractable.frontends.python.expression import DataExpression, logsumexp, softmax
 from tractable.frontends.python.series import AR, RandomWalk, scan
@@ -36,6 +36,8 @@ class PythonModel:
             raise
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(f"{self._place(error)}: {str(error).rstrip('.')}.{advice_for(error)}") from error
+        if not simulating and all(site.is_latent for site in graph.sites):
+            refuse_unassigned_likelihood(self.function)
         return graph.model()
 
     def _arguments(self, data: Dataset, simulating: bool) -> dict[str, Any]:

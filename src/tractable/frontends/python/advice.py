@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
+import re
+import textwrap
 import traceback
+from collections.abc import Callable
 from typing import NoReturn
 
 from tractable import distributions
@@ -44,12 +48,28 @@ def refuse_call(function: str, x: Node) -> NoReturn:
     raise InputError(f"{function} cannot be applied to a random variable ({sources}).{hint}")
 
 
+def refuse_unassigned_likelihood(function: Callable[..., object]) -> None:
+    """For a model that observes nothing. Elsewhere a bare `Normal(..., observed=y)` declares a variable."""
+    try:
+        lines, start = inspect.getsourcelines(function)
+        tree = ast.parse(textwrap.dedent("".join(lines)))
+    except (OSError, TypeError, SyntaxError):
+        return
+    for call in (statement.value for statement in ast.walk(tree) if isinstance(statement, ast.Expr)):
+        if isinstance(call, ast.Call) and any(keyword.arg == "observed" for keyword in call.keywords):
+            raise InputError(
+                f"The distribution on line {start + call.lineno - 1} is not part of the model, so nothing "
+                "is observed. Assign it, as in m.y = tr.Normal(..., observed=y)."
+            )
+
+
 def advice_for(error: Exception) -> str:
     """For the mistakes whose complaint comes from Python or NumPy, in their terms."""
     text = str(error)
     if any(f"'{name}'" in text for name in (*distributions.__all__, "AR", "RandomWalk")):
         return " Assign a distribution to a name, as in m.a = tr.Normal(0, 1), and compute with m.a."
-    if ".__init__()" in text and (family := getattr(distributions, text.partition(".")[0], None)):
+    miscalled = re.match(r"(\w+)(\.__init__\(\)| has no argument '\w+'\.$)", text)
+    if miscalled and (family := getattr(distributions, miscalled[1], None)):
         parameters = list(inspect.signature(family).parameters.values())[:-1]
         spelt = (p.name + "=" * (p.kind is p.KEYWORD_ONLY) for p in parameters)
         return f" {family.__name__} takes {', '.join(spelt)}."

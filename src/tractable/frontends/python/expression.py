@@ -124,6 +124,9 @@ class Expression(ex.Wrapper):
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise InputError(f"{self.name} cannot be changed in place. Use np.where or np.concatenate.")
 
+    def __format__(self, style: str) -> str:
+        return format(float(self), style) if style else str(self)
+
     def __repr__(self) -> str:
         return f"<{self.name}, shape {self.shape}>"
 
@@ -363,8 +366,10 @@ def _is_text(x: Any) -> bool:
 
 def call(name: str, *args: Any, **kwargs: Any) -> Expression:
     """One of `CALLS`, with its labels carried along and its failures explained."""
-    if name in ("equal", "not_equal") and any(map(_is_text, args)):
-        left, right = (column_of(x).labels().astype(str) for x in args)
+    if name in ("add", "equal", "not_equal") and any(map(_is_text, args)):
+        left, right = (np.array(x) if isinstance(x, str) else column_of(x).labels().astype(str) for x in args)
+        if name == "add":  # labels for nested groups
+            return DataExpression(column_of(np.strings.add(left, right)))
         return Expression(ex.Constant(np.asarray((left == right) == (name == "equal"))))
     operands = _expressions(args)
     try:

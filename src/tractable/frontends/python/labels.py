@@ -25,6 +25,8 @@ class Labels:
 
     @classmethod
     def of(cls, column: Column) -> Labels:
+        if not (column.shape and all(column.shape)):
+            raise InputError(f"per needs a column of labels, as in per=county, but has shape {column.shape}.")
         values, codes = np.unique(column.labels(), return_inverse=True)
         if (
             values.dtype.kind == "U" and not column.is_text

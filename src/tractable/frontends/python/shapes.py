@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
@@ -29,7 +31,9 @@ def lay_out(
     stated = None if placement.get("shape") is None else as_shape(placement["shape"])
     labels = None
     if placement.get("per") is not None:
-        labels = Labels.of(column_of(placement["per"]))
+        if isinstance(per := placement["per"], list | tuple) and any(map(np.ndim, per)):
+            raise InputError(f'per= of {name} takes one column. Join several, as in site + ":" + plot.')
+        labels = Labels.of(column_of(per))
         stated = (len(labels), *(event if stated is None else stated))
         labels = labels.along(len(event) - len(stated))
         prior, data = _by_label(name, prior, data, labels, len(stated))
