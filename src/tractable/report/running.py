@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from tractable.expressions import Array
-from tractable.report import canvas
+from tractable.report import canvas, selection
 from tractable.report.canvas import BLUE, ORANGE
 from tractable.results import Posterior
 from tractable.results.estimates import from_draws
@@ -19,16 +19,10 @@ _FIRST = 10
 
 
 def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
-    elements = [
-        element
-        for name in names or post.reported
-        for element in (post.model.quantity(name).elements if name in post else [name])
-    ]
-    shown = elements[: canvas.MOST_PANELS]
-    more = f" (the first {len(shown)} of {len(elements):,} elements)" * (len(shown) < len(elements))
-    figure, axes = canvas.panels(len(shown), post.method + more)
-    for ax, element in zip(axes, shown):
-        _panel(ax, post, element, post[element].reshape(post.draws).astype(float))
+    elements = selection.elements(post, names)
+    figure, axes = canvas.panels_for(elements, post.method)
+    for ax, element in zip(axes, elements):
+        _panel(ax, post, element.name, element.draws(post))
     canvas.legend(figure)
     return figure
 

@@ -1,0 +1,51 @@
+"""`tractable explain`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+from tractable.cli.fit import add_model, add_reading, add_route, read_data
+from tractable.cli.models import add_formula_options, read_model
+
+_EXAMPLES = """examples:
+  tractable explain schools.bug schools.json
+  tractable explain "y ~ x + (1 | g)" data.csv --diagram model.svg
+  tractable explain models.py:radon radon.csv --latex
+"""
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "explain",
+        help="show a model and the plan for it, without fitting",
+        description="Write a model in hierarchical form, and say how it would be fitted.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_model(parser)
+    add_route(parser)
+    parser.add_argument("--diagram", metavar="FILE.svg", help="also write the plate diagram")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--latex", action="store_true", help="print the model as LaTeX")
+    output.add_argument("--json", action="store_true", help="print JSON")
+    add_formula_options(parser)
+    add_reading(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> str:
+    from tractable.report.outline import explain
+    from tractable.results.destination import atomically, check_writable
+
+    if options.diagram is not None:
+        check_writable(options.diagram, options.model, options.data)
+    outline = explain(read_model(options), read_data(options), method=options.method, keep=options.keep)
+    if options.diagram is not None:
+        with atomically(options.diagram) as draft:
+            draft.write_text(outline.svg, encoding="utf-8")
+    if options.json:
+        parts = {"model": outline.notation.text(), "latex": outline.latex, "integrated": outline.integrated}
+        return json.dumps(parts | {"plan": outline.sections})
+    return outline.latex if options.latex else outline.text

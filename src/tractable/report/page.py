@@ -1,0 +1,102 @@
+"""A fit as one page of HTML, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import jinja2
+import numpy as np
+
+from tractable import __version__, runtime
+from tractable.errors import InputError, UnreliableError
+from tractable.graph import listing
+from tractable.report import diagram, gallery, selection
+from tractable.report.notation import Notation
+from tractable.results import Posterior, tables
+from tractable.results.destination import atomically
+from tractable.results.prediction.replication import outcomes
+from tractable.workflow.checking import check
+from tractable.workflow.power_scaling import sensitivity
+
+_Found = TypeVar("_Found")
+_MOST_OPEN_ROWS, _MOST_CHECKED = 30, 3
+
+
+class Rows(NamedTuple):
+    """A part of the summary: the short variables together, or one long array."""
+
+    title: str
+    header: list[str]
+    cells: list[list[str]]
+
+
+def write(post: Posterior, path: str | os.PathLike[str], prob: float) -> None:
+    with atomically(path) as draft, runtime.one_blas_thread():
+        draft.write_text(render(post, prob), encoding="utf-8")
+
+
+def render(post: Posterior, prob: float) -> str:
+    table, observed = post.table(prob=prob), outcomes(post.model)
+    notation, why_unwritten = _attempt(lambda: Notation(post.model))
+    predictive, why_unchecked = _attempt(lambda: check(post))
+    prior, why_unscaled = _attempt(lambda: sensitivity(post, refit=False))
+    checked = list(predictive.replicates)[:_MOST_CHECKED] if predictive else []
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tractable.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["printable"] = tables.printable
+    return environment.get_template("page.html").render(
+        title=f"A model of {listing(observed, 4)}"
+        if observed
+        else f"The distribution of {listing(post.reported, 4)}",
+        post=post,
+        version=__version__,
+        table=table,
+        summary=list(_summary(post, table)),
+        most_open_rows=_MOST_OPEN_ROWS,
+        notation=notation,
+        why_unwritten=why_unwritten,
+        diagram=diagram.draw(notation, post.record.integrated_out) if notation else None,
+        pictures=list(gallery.posterior(post)),
+        predictive=predictive,
+        replicates=[
+            gallery.image(predictive.plot(x), f"{x} and its replicates") for x in checked if predictive
+        ],
+        why_unchecked=why_unchecked,
+        prior=prior,
+        why_unscaled=why_unscaled,
+        sections=_sections(post.explain()),
+        workings=list(gallery.workings(post)),
+    )
+
+
+def _attempt(compute: Callable[[], _Found]) -> tuple[_Found | None, str]:
+    """A check that does not apply to this model is noted on the page, and does not cost the whole report."""
+    try:
+        return compute(), ""
+    except (InputError, UnreliableError) as error:
+        return None, str(error)
+
+
+def _summary(post: Posterior, table: tables.Table) -> Iterator[Rows]:
+    sizes = [post.model.quantity(name).places.size for name in post.reported]
+    rows = dict(zip(post.reported, itertools.starmap(range, itertools.pairwise(np.cumsum([0, *sizes])))))
+    parts = {"": [row for its in rows.values() if len(its) <= selection.FEW for row in its]}
+    parts |= {name: list(its) for name, its in rows.items() if len(its) > selection.FEW}
+    for title, chosen in parts.items():
+        if chosen:
+            yield Rows(title, ["", *table.columns], [tables.cells(table, row) for row in chosen])
+
+
+def _sections(explanation: str) -> dict[str, list[str]]:
+    """The lines under each heading, unwrapped. The text is all that a loaded fit has of them."""
+    blocks = (re.sub(r"\n {3,}", " ", block).split("\n") for block in explanation.split("\n\n"))
+    return {title: [line.strip() for line in lines] for title, *lines in blocks}
