@@ -142,7 +142,8 @@ def test_a_density_whose_tails_hold_infinite_mass_is_refused():
         tr.fit(tr.density(lambda x: -0.5 * np.log1p(x * x), x=tr.real()), method="grid", seed=1)
 
 
-def test_flat_priors_with_a_proper_posterior_are_answered():
+@pytest.mark.parametrize("method", ["auto", "gibbs"])
+def test_flat_priors_with_a_proper_posterior_are_answered(method):
     @tr.model
     def model(m):
         m.mu, m.tau = tr.Flat(), tr.Flat(lower=0)
@@ -154,6 +155,6 @@ def test_flat_priors_with_a_proper_posterior_are_answered():
         residuals = EFFECTS - (weights @ EFFECTS / weights.sum(1))[:, None]
         return 0.5 * (np.log(weights).sum(1) - np.log(weights.sum(1)) - (weights * residuals**2).sum(1))
 
-    post, exact = tr.fit(model, seed=1), Quadrature(log_density, (0.01, 599.99, 30_000))
+    post, exact = tr.fit(model, method=method, seed=1), Quadrature(log_density, (0.01, 599.99, 30_000))
     assert_moments(post, "tau", *exact.moments(exact.nodes[0]))
     assert post.log_evidence is None

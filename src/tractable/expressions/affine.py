@@ -33,7 +33,7 @@ class Term(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max([self.weight.shape[-1], *(index.shape[-1] for _, index in self.factors)])
+        return int(max([self.weight.shape[-1], *(index.shape[-1] for _, index in self.factors)]))
 
     def rearranged(self, move: Callable[[Array], Array]) -> Term:
         return Term(move(self.weight), tuple((source, move(index)) for source, index in self.factors))
@@ -165,7 +165,7 @@ def _atom(node: Node) -> Term:
 
 
 def _is_uniform(array: Array) -> bool:
-    return array.size == array.shape[-1]
+    return bool(array.size == array.shape[-1])
 
 
 def _gathered(terms: list[Term], shape: Shape, index: Array) -> list[Term]:

@@ -107,9 +107,8 @@ def _load(key: str, device: Any) -> Any:
     with contextlib.suppress(Exception):
         content = (_folder() / key).read_bytes()
         if hashlib.sha256(content[32:]).digest() == content[:32]:
-            executable = serialize_executable.deserialize_and_load(
-                *pickle.loads(content[32:]), backend="cpu", execution_devices=[device]
-            )
+            code, inputs, outputs = pickle.loads(content[32:])
+            executable = serialize_executable.deserialize_and_load(code, inputs, outputs, "cpu", [device])
             with contextlib.suppress(OSError):
                 os.utime(_folder() / key)
             return executable

@@ -52,7 +52,7 @@ class Totaller:
 
     def _term(self, node: Node, weight: Array) -> Node:
         if node.size == 1:
-            return weight.item() * layout.reshape(node, ())
+            return float(weight.item()) * layout.reshape(node, ())
         if node.detail is algebra.multiply:
             for scalar, rest in (node.args, node.args[::-1]):
                 if scalar.size == 1:

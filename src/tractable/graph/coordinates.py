@@ -25,7 +25,8 @@ def support_of(site: Site) -> Support:
 
 def _constrain(support: Support, free: Node) -> tuple[Node, Node]:
     if isinstance(support, Counts):  # each count takes a share of what those before it left
-        counts, jacobians = [], []
+        counts: list[Node] = []
+        jacobians: list[Node] = []
         left = ex.broadcast(support.total, free.shape[:-1])
         for place in range(free.shape[-1]):
             count, jacobian = _constrain(Integers(0, left), free[..., place])
@@ -57,7 +58,7 @@ def _free_shape(support: Support, shape: ex.Shape) -> ex.Shape:
 
 
 class Coordinates:
-    """`free` is the vector, `values` each variable as a function of it, and `jacobian` the log Jacobian's terms."""
+    """`values` and the terms of the log `jacobian` are functions of the vector `free`."""
 
     def __init__(self, sites: Sequence[Site]) -> None:
         self.sites = {site.variable: site for site in sites if site.variable is not None}

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.data import Dataset
 from tractable.distributions.base import Distribution
 from tractable.distributions.supports import REAL, Each, Reals, Support
 from tractable.errors import InputError, suggestion
@@ -215,10 +216,17 @@ class Model:
     """Given the draws, or None if there are none, raises InputError for a fault that only they can show."""
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """What the front end chose for the user, such as default priors: lines under headings."""
+    source: Any = None
+    """The user's statement of the model, which builds it again for new data."""
+    data: Dataset = field(default_factory=Dataset)
+    """The columns that the source read."""
 
     @property
     def proper(self) -> bool:
         return all(site.distribution.proper for site in self.sites)
+
+    def require_sites(self) -> None:
+        """A model from a file may have none, and then raises an InputError that says how to supply them."""
 
     def quantity(self, name: str) -> Quantity:
         if name not in self.quantities:

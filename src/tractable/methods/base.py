@@ -100,7 +100,7 @@ class Answer:
     approximation: str | None = None
     """For an answer that is not exact: how far off it is."""
     extend: Callable[[float], Answer] | None = None
-    """Goes on until the effective size has grown by about this factor. None starts afresh with a larger goal."""
+    """Grows the effective size by about this factor. None starts afresh with a larger goal."""
 
 
 EVIDENCE_ERROR = 0.03

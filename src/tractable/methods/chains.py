@@ -16,9 +16,7 @@ from tractable.methods.base import Answer, Check, Goal, MethodFailedError
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
 
-_MODES_UP_TO = (
-    40  # dimensions; beyond them the search costs more than the chains, which start far apart instead
-)
+_MODES_UP_TO = 40  # dimensions; in more the search costs too much, and chains start far apart instead
 _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
 _MOST_NUMBERS = 4 * 10**7
@@ -132,7 +130,8 @@ class _Run:
                     [
                         Check(
                             False,
-                            f"{self._slowest} mixes too slowly: {reached:.0f} effective draws in {self.steps * self.chains:,} steps",
+                            f"{self._slowest} mixes too slowly: "
+                            f"{reached:.0f} effective draws in {self.steps * self.chains:,} steps",
                         )
                     ],
                 )

@@ -40,7 +40,7 @@ class HMC(Method):
 
 
 def chain_count(target: Target) -> int:
-    """Enough that the cost of a NumPy call is small beside its work; few enough that warming all up is cheap."""
+    """Enough to outweigh the cost of a NumPy call; few enough that warming them all up is cheap."""
     program = target.gradient_program
     return int(np.clip(2 ** math.ceil(math.log2(max(6 * program.overhead / program.work, 1))), 16, 64))
 
@@ -70,13 +70,15 @@ class _Batched(Sampler):
         state = self._last
 
         def run(chains: slice) -> None:
-            current = tuple(part[chains] for part in state)
+            points, heights, gradients = (part[chains] for part in state)
             with np.errstate(all="ignore"):
-                for index, (leaps, *randomness) in enumerate(plans):
-                    results = self._transition(*current, leaps, *(part[chains] for part in randomness))
+                for index, (leaps, sizes, momenta, thresholds) in enumerate(plans):
+                    results = self._transition(
+                        points, heights, gradients, leaps, sizes[chains], momenta[chains], thresholds[chains]
+                    )
                     for field, result in zip(steps, (*results, leaps)):
                         field[chains, index] = result
-                    current = results[:3]
+                    points, heights, gradients = results[:3]
 
         program, leaps = self.target.gradient_program, sum(plan[0] for plan in plans)
         runtime.in_chunks(run, self.chains, program.footprint, leaps * program.work, leaps * program.overhead)

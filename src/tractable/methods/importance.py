@@ -1,4 +1,4 @@
-"""Importance sampling from an adapted proposal, judged by the Pareto k of its weights (Vehtari et al. 2024)."""
+"""Importance sampling that adapts, judged by the Pareto k of its weights (Vehtari et al. 2024)."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Sample(NamedTuple):
         return weights_ess(self.log_weights) if np.isfinite(self.log_weights).any() else 0.0
 
     def smoothed(self) -> tuple[Sample, float]:
-        """With the largest weights replaced by the quantiles of their fitted Pareto tail, and that tail's k."""
+        """With the largest weights replaced by quantiles of their fitted Pareto tail; and its k."""
         log_weights, k = smooth_weights(self.log_weights)
         return self._replace(log_weights=log_weights), float(k)
 
@@ -150,11 +150,8 @@ def adapt(
         spent = sum(len(sample.points) for _, _, sample in rounds) * _cost(target)
         if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.patience / 2:
             break
-        pool = [
-            *pool[-3:],
-            (sample.points, sample.log_weights + proposal.log_density(sample.points), proposal),
-        ]
-        proposal = _improved(proposal, pool, grow=round_ > 0)
+        pool.append((sample.points, sample.log_weights + proposal.log_density(sample.points), proposal))
+        proposal = _improved(proposal, pool[-4:], grow=round_ > 0)
         count = min(int(count * 1.3), 8 * first_count)
     if not rounds:
         raise MethodFailedError("the density is zero at every point that the proposal drew")
@@ -165,7 +162,7 @@ def adapt(
 
 def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], grow: bool) -> Adaptive:
     """Refit to all recent draws, weighted as if they came from the mixture of their proposals."""
-    points, heights = (np.concatenate([part[i] for part in pool]) for i in (0, 1))  # type: ignore[arg-type]
+    points, heights = (np.concatenate([part[i] for part in pool]) for i in (0, 1))
     sources = np.array([math.log(len(drawn)) + source.log_density(points) for drawn, _, source in pool])
     log_weights = heights - np.logaddexp.reduce(sources)
     # Flatten the weights until enough points count to estimate a covariance.
@@ -193,7 +190,8 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
             needed = 1.06 * ess * count / max(reached, 1e-9)
             if needed > most:
                 raise MethodFailedError(
-                    f"only {reached / count:.2%} of the importance draws count, so {needed:.2g} would be needed"
+                    f"only {reached / count:.2%} of the importance draws count, "
+                    f"so {needed:.2g} would be needed"
                 )
             goal.progress("Importance sampling", reached / ess)
             goal.offer(functools.partial(_unfinished, sample, rng))

@@ -16,7 +16,7 @@ MOST_DIRECTIONS = 48
 
 
 class Metric(NamedTuple):
-    """`point = centre + scales * stretch(z)`, where the stretch is by `stretches` along orthonormal `directions`."""
+    """`point = centre + scales * stretch(z)`, by `stretches` along orthonormal `directions`."""
 
     centre: Array
     scales: Array

@@ -93,7 +93,7 @@ def _peaks(points: Array) -> Array:
     distances = lengths[:, None] + lengths - 2 * ranks @ ranks.T
     to_higher = np.where(np.tri(count, k=-1, dtype=bool), distances, np.inf).min(1)
     lower_and_closer = (distances < to_higher[:, None]).sum(1) - 1
-    return points[lower_and_closer >= min(2 * dimension, 6)]
+    return np.compress(lower_and_closer >= min(2 * dimension, 6), points, axis=0)
 
 
 def climb(
@@ -135,12 +135,12 @@ def last_foothold(target: Target, start: Array) -> tuple[Array, Array]:
 
 
 def _first_bases(points: Array) -> Array:
-    return np.eye(points.shape[1]) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]  # type: ignore[no-any-return]
+    return np.eye(points.shape[1]) * (0.01 * (1 + 0.01 * np.abs(points)))[:, None, :]
 
 
 @np.errstate(all="ignore")
 def _newton_step(target: Target, points: Array, bases: Array) -> tuple[Array, ...]:
-    """The new points, bases and heights; the gains; whether the slope was slight, and the basis already right."""
+    """New points, bases and heights; the gains; whether the slope was slight, and the basis right."""
     heights, gradients, hessians = derivatives(target, points, bases)
     usable = np.isfinite(gradients).all(1) & np.isfinite(hessians).all((1, 2))
     gradients[~usable], hessians[~usable] = 0, -100 * np.eye(target.dimension)  # beside a wall: look closer
@@ -154,7 +154,7 @@ def _newton_step(target: Target, points: Array, bases: Array) -> tuple[Array, ..
     reached = target.log_density(trials.reshape(-1, target.dimension)).reshape(len(points), -1)
     gains = reached.max(1) - heights
     points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
-    is_settled = ((curvatures > 0.05) & (curvatures < 20)).all(1)
+    is_settled = np.asarray(((curvatures > 0.05) & (curvatures < 20)).all(1))
     return points, bases, np.fmax(heights, reached.max(1)), gains, usable & (slopes < 1), is_settled
 
 
@@ -171,7 +171,7 @@ def _summits(target: Target, modes: list[Mode]) -> list[Mode]:
 
 
 def _record(modes: list[Mode], point: Array, height: float, basis: Array) -> None:
-    root = np.linalg.qr(basis.T, mode="r").T
+    root = np.linalg.qr(basis.T).R.T
     root = root * np.sign(np.diag(root))
     # Down a funnel with no mode, the climb ends only where the width is lost in rounding.
     is_resolved = (np.diag(root) > 1e-12 * np.maximum(np.abs(point), np.abs(root).max(1))).all()

@@ -111,7 +111,7 @@ def _block(program: ex.Program, is_opaque: bool, faults: list[InputError]) -> Ca
         def value_and_gradient(z: Any) -> tuple[Any, Any]:
             point = metric.point(z)
             if traced is None:
-                shapes = [jax.ShapeDtypeStruct((*output.shape, 2), jnp.uint32) for output in program.outputs]
+                shapes = [np.empty((*output.shape, 2), np.uint32) for output in program.outputs]
                 words = jax.pure_callback(on_host, shapes, jax.lax.bitcast_convert_type(point, jnp.uint32))
                 height, gradient = (jax.lax.bitcast_convert_type(part, jnp.float64) for part in words)
             else:
@@ -134,7 +134,7 @@ def _block(program: ex.Program, is_opaque: bool, faults: list[InputError]) -> Ca
         _, (z, heights, gradients, *rest) = jax.lax.fori_loop(
             0, count, transition, (hmc.HMCState(z, *value_and_gradient(z)), records)
         )
-        inverse = metric._replace(scales=1.0, stretches=1 / metric.stretches)
+        inverse = metric._replace(scales=np.ones(1), stretches=1 / metric.stretches)
         return metric.point(z), heights, inverse.whitened_gradient(gradients) / metric.scales, *rest
 
     return block

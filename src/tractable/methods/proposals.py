@@ -36,7 +36,7 @@ def _skewed(t: Array, skews: Array) -> Array:
 
 @functools.cache
 def _skew_table() -> tuple[Array, Array, Array, Array]:
-    """For a range of skews: the mean and sd of a skewed normal, and then its mean of y * |y| when standardised."""
+    """For a range of skews: a skewed normal's mean and sd, and its mean of y * |y| once standardised."""
     skews, t = np.linspace(-0.6, 0.6, 25), np.linspace(-6, 6, 121)
     weights, y = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum(), _skewed(t, skews[:, None])
     means = y @ weights
@@ -108,7 +108,7 @@ class TMixture:
         for index, component in enumerate(self.components):
             mine = owners == index if len(self.components) > 1 else slice(None)
             points[mine] = component.place(points[mine])
-        return points
+        return np.asarray(points)
 
     def _log_parts(self, points: Array) -> Array:
         parts = np.empty((len(self.components), len(points)))

@@ -59,7 +59,7 @@ class Target:
 
     @property
     def portable_node(self) -> Node:
-        """The log density in a form whose shapes do not depend on the data's values, unless that costs much."""
+        """The log density with shapes that do not depend on the data's values, unless that costs much."""
         plain = self._guarded(self.sites, self.coordinates.jacobian, ex.plain_total)
         work = ex.Program([self.coordinates.free], [plain]).work
         return plain if work < 3 * self.program.work + 20_000 else self.node
@@ -193,7 +193,7 @@ class Target:
 
     @cached_property
     def is_transformed(self) -> Array:
-        is_real = [variable.bounds == intervals.REAL and not site.distribution.support.rank == 2
+        is_real = [variable.bounds == intervals.REAL and site.distribution.support.rank != 2
                    for variable, site in self.coordinates.sites.items()]  # fmt: skip
         return ~np.repeat(is_real, self.coordinates.sizes)
 
@@ -205,7 +205,7 @@ class Target:
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """The local maxima that hold any mass, the heaviest first; empty unless all of them seem to be found."""
+        """The local maxima that hold any mass, the heaviest first; empty unless all seem to be found."""
         return self._search or []
 
     @property

@@ -88,7 +88,7 @@ def fit(
         partial = fitter.so_far() if fitter else None
     lacking = [check.text for check in partial.record.checks if not check.passed] if partial else []
     raise UnreliableError(
-        f"No reliable answer within {max_seconds:g} seconds: {lacking[0] if lacking else 'no draws were finished'}.",
+        f"No reliable answer within {max_seconds:g} seconds: {[*lacking, 'it had no draws yet'][0]}.",
         partial,
     )
 
@@ -96,7 +96,8 @@ def fit(
 def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
     if not isinstance(model, ModelSource):
         raise InputError(
-            f"The model is a {type(model).__name__}. State it with @tr.model, tr.bugs, tr.formula or tr.density."
+            f"The model is a {type(model).__name__}. "
+            "State it with @tr.model, tr.bugs, tr.formula or tr.density."
         )
     return model.build(load(data), simulating=True) if simulating else build_with_inputs(model, load(data))
 
@@ -163,9 +164,9 @@ class Fitter:
             refuse_unidentified(
                 sites, lambda: written.constrain(self.router.rng.standard_normal((1, written.free.size)))
             )
-        if keep is None and method is None:
-            return self.router.automatic(prune(sites))
         if keep is None:
+            if method is None:
+                return self.router.automatic(prune(sites))
             if isinstance(method, Direct):
                 return [Route(prune(sites).reduced(RULES), method)]
             # The model stays as written, but for discrete predictions, which would rule out most methods.

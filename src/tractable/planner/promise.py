@@ -74,6 +74,7 @@ def _refuse_undefined(post: Posterior, names: list[str]) -> None:
             if shares.any():
                 row = int(np.argmax(shares))
                 raise InputError(
-                    f"{quantity.elements[row]} is not defined in {shares[row]:.1%} of the draws: a function or a "
+                    f"{quantity.elements[row]} is not defined in {shares[row]:.1%} of the draws: "
+                    "a function or a "
                     "distribution is given a value outside its domain, such as a negative scale."
                 )

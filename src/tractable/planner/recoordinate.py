@@ -83,7 +83,7 @@ def open_funnel(target: Target, rng: np.random.Generator) -> Reduction | None:
     parents = fits.argmax(1)
     inside = known & (fits.max(1) > 0.6) & (logs.std(0) > 0.3)
     inside[parents[inside]] = False
-    # Of coordinates that hold each other in place, as a group's mean and its members do, the hub stays outside.
+    # Of coordinates that hold each other in place, like a group and its mean, the hub stays outside.
     pulls = np.zeros(fits.shape)
     for axis in np.flatnonzero(inside):
         pulls[axis] = (
@@ -120,7 +120,7 @@ def _centre_fit(predictors: Array, centres: Array, logs: Array) -> Array:
     """Slopes and then an intercept, weighted towards the neck, which is where the centre must be right."""
     weights = np.exp(-logs) * np.isfinite(centres)
     design = np.column_stack([predictors, np.ones(len(predictors))]) * weights[:, None]
-    return np.linalg.lstsq(design, np.nan_to_num(centres) * weights)[0]
+    return np.asarray(np.linalg.lstsq(design, np.nan_to_num(centres) * weights)[0])
 
 
 def _conditionals(target: Target, draws: Array) -> tuple[Array, Array]:

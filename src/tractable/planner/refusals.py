@@ -18,7 +18,7 @@ from tractable.reductions.gram import GaussianFactor, gram
 
 _MOST_AXES, _MOST_FLAT = 100, 2000
 _LOG_DISTANCES = np.array([40.0, 80.0, 120.0])  # along the log of a bounded variable
-_NEAR_LOG_DISTANCES = np.array([6.0, 8.0, 10.0])
+_LADDER = np.arange(-14.0, 41, 2)
 _DISTANCES = np.array([1e3, 1e4, 1e5])  # in standard deviations, along an unbounded one
 
 
@@ -57,7 +57,8 @@ def refuse_unidentified(sites: Sequence[Site], probe: Callable[[], Values]) -> N
         elements = [site.element(k) for symbol, site in flat.items() for k in range(symbol.size)]
         involved = listing([elements[k] for k in np.flatnonzero(np.abs(directions[:, 0]) > 1e-6)], 5)
         raise InputError(
-            f"The posterior is improper: nothing in the model tells {involved} apart. Give them a proper prior."
+            f"The posterior is improper: nothing in the model tells {involved} apart. "
+            "Give them a proper prior."
         )
 
 
@@ -67,10 +68,6 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
     Only a trend that three distances agree on counts, since rounding can do anything so far out.
     """
     point, root = target.summit(rng)
-    is_adrift = target.is_transformed & (
-        np.linalg.norm(root, axis=1) > 5
-    )  # on a plateau, a search stops anywhere
-    point = np.where(is_adrift, np.clip(point, -3, 3), point)
     # A ray that is too short would make any density look flat; one that is too long only hides a fault.
     scales = np.clip(np.linalg.norm(root, axis=1), 1 + np.abs(point), 1e100)
     order = np.argsort(np.repeat(target.coordinates.sizes, target.coordinates.sizes), kind="stable")[
@@ -83,14 +80,19 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
     in_logs = np.abs(rays * target.is_transformed).max(1)
     is_log = in_logs > 1e-3 * np.abs(rays).max(1)
     rays = np.where(is_log[:, None], rays / in_logs[:, None], rays * ~target.is_transformed)
+    # Off the axis of any funnel: along that the density rises for ever, though its mass is finite.
+    point = point + 0.01 * (1 + np.abs(point)) * rng.standard_normal(len(point))
 
-    def heights_at(log_distances: Array) -> Array:
-        probes = point + np.where(is_log[:, None], log_distances, _DISTANCES)[..., None] * rays[:, None]
-        return target.raw_log_density(np.nan_to_num(probes).reshape(-1, target.dimension)).reshape(-1, 3)
+    def heights_at(distances: Array) -> Array:
+        probes = np.nan_to_num(point + distances[..., None] * rays[:, None])
+        return target.raw_log_density(probes.reshape(-1, target.dimension)).reshape(len(rays), -1)
 
-    heights = heights_at(_LOG_DISTANCES)
-    if (is_lost := np.isnan(heights).all(1, keepdims=True)).any():  # precision ran out first
-        heights = np.where(is_lost, heights_at(_NEAR_LOG_DISTANCES), heights)
+    heights = heights_at(np.where(is_log[:, None], _LOG_DISTANCES, _DISTANCES))
+    if (is_lost := is_log & np.isnan(heights).all(1)).any():
+        # Precision ran out first. The density is at fault if it was level until shortly before that.
+        ladder = heights_at(_LADDER)
+        last = np.take_along_axis(ladder, np.isnan(ladder).argmax(1)[:, None] + [-5, -4, -3], axis=1)
+        heights = np.where((is_lost & (np.ptp(last, axis=1) < 2e-3))[:, None], last[:, :1], heights)
     first, second = -np.diff(heights).T
     integrable = np.where(is_log, 1e-6, math.log(10) * 1.001)
     steady = np.abs(first - second) <= 1e-3 * (1 + np.abs(first))

@@ -126,7 +126,7 @@ class Router:
         yield from self.as_it_stands(reduced, transported)
 
     def _with_short_sums(self, plan: Plan) -> Iterator[Route]:
-        """Counts without a bound are summed up to a ceiling, which rises for as long as draws come near it."""
+        """Counts without a bound are summed up to a ceiling, which rises while draws come near it."""
         counts = variables([site for site in plan.sites if site.distribution.support.discrete])
         seen = [site.value.bounds.high for site in touching(plan.sites, counts) if site.value.fixed]
         ceiling = 30 + 4 * max([0, *seen])

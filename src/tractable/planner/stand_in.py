@@ -34,7 +34,13 @@ class StandInFitter:
     ) -> None:
         self.model, self.target_of, self.rng = model, target_of, rng
         self.predictors = Symbol("predictors", model.predictors.shape)
-        total = ex.Totaller().total(site.log_density for site in model.at_predictors(self.predictors))
+        sites = model.at_predictors(self.predictors)
+        total = ex.Totaller().total(site.log_density for site in sites)
+        # The elements of a vector parameter are probed in turn: moving all logits together changes nothing.
+        self.turns = np.zeros(self.predictors.size, dtype=int)
+        for node, rank in (pair for site in sites for pair in site.distribution.ranked_nodes):
+            if rank == 1 and isinstance(node, ex.layout.Rearrangement) and node.args[0] is self.predictors:
+                self.turns[node.sources()] = np.arange(node.shape[-1])
         (self.slope,) = ex.gradient(total, [self.predictors])
         pairs = int(np.clip(2e6 // self.predictors.size, 3, 16))
         # The same antithetic noise serves every round, so that rounds differ only as the stand-in does.
@@ -72,13 +78,17 @@ class StandInFitter:
 
     def _slopes(self, predictors: Array, values: dict[Symbol, Array]) -> Array:
         repeated = {symbol: np.repeat(x, len(predictors), axis=0) for symbol, x in values.items()}
-        return np.nan_to_num(
+        slopes: Array = np.nan_to_num(
             ex.evaluate([self.slope], {**repeated, self.predictors: predictors}, len(predictors))[0]
         )
+        return slopes
 
     def _averages(self, means: Array, sds: Array, values: dict[Symbol, Array]) -> tuple[Array, Array]:
         """The mean slope and curvature, by Gauss-Hermite quadrature and Stein's identity."""
-        slopes = self._slopes(means + _NODES[:, None] * sds, values)
+        slopes = sum(
+            moved * self._slopes(means + _NODES[:, None] * (moved * sds), values)
+            for moved in self.turns == np.arange(self.turns.max(initial=0) + 1)[:, None]
+        )
         return _WEIGHTS @ slopes, np.maximum(-(_WEIGHTS * _NODES) @ slopes / sds, 0)
 
     def _row_by_row(self, values: dict[Symbol, Array]) -> Array:
@@ -88,7 +98,7 @@ class StandInFitter:
         for _ in range(5):
             slopes, curvatures = self._averages(means, np.full(len(means), 0.1), values)
             means = means + np.clip((slopes - 0.25 * (means - start)) / (curvatures + 0.25), -1.5, 1.5)
-        return means
+        return np.asarray(means)
 
     def _matched(
         self, means: Array, sds: Array, values: dict[Symbol, Array], reach: float

@@ -29,7 +29,7 @@ class Reduction:
     marginals: Sequence[Site] = ()
     """Posterior distributions of removed variables, where they have a closed form."""
     inverse: Mapping[Symbol, Node] = field(default_factory=dict)
-    """For a change of coordinates: the new variables in terms of the old, where searches should start from those."""
+    """For a change of coordinates: the new variables in terms of the old, to carry start points over."""
     safe_up_to: float = math.inf
     """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
     is_exact: bool = True
@@ -63,7 +63,7 @@ def bounds_depend_on(site: Site, symbols: frozenset[Symbol]) -> bool:
 def merged(
     sites: Sequence[Site], removed: Sequence[Symbol], terms: Sequence[Node], valid: Sequence[Node] = ()
 ) -> list[Site]:
-    """The model with `terms`, which hold where `valid` does, in place of every site that has a removed variable."""
+    """The model with `terms`, right where `valid` holds, in place of the sites of removed variables."""
     gone, smaller = frozenset(removed), []
     for site in sites:
         if gone.isdisjoint(site.symbols):

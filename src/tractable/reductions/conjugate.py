@@ -171,7 +171,7 @@ def conjugate_update(site: Site, sites: Sequence[Site]) -> Reduction | None:
     return Reduction(
         sites=merged(sites, [variable], log_marginal, valid),
         removed=[variable],
-        reason=f"its {prior.name} prior is conjugate to {listing([f'the {kind}' for kind in kinds]) or 'what is left'}",
+        reason=f"its {prior.name} prior is conjugate to the {listing(list(kinds)) or 'rest of the model'}",
         conditionals=[conditional],
         marginals=[] if conditional.parents else [conditional],
     )

@@ -23,7 +23,7 @@ _TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a 
 def sum_discrete(
     sites: Sequence[Site], removable: frozenset[Symbol], ceiling: float = math.inf
 ) -> Reduction | None:
-    """A count that may pass `ceiling` is summed only that far, and the draws must then show that it stays low."""
+    """A count that may pass `ceiling` is summed only that far; its draws must then stay well below."""
     arrays: dict[str, list[Site]] = {}
     for site in sites:
         support = site.distribution.support
@@ -96,7 +96,7 @@ class _Tables:
         return {symbol: ex.take(whole, numbers) for symbol, numbers in self.numbering.items()}
 
     def _by_element(self, reach: int) -> Callable[[Node], Node]:
-        """From values of the array to the sum, for each element, of the rows that end at it and have this reach."""
+        """From the array's values to each element's sum of the rows of this reach that end at it."""
         rows = [np.flatnonzero(high.astype(np.int64) - low == reach) for low, high in self.spans]
         parts = [ex.restrict(term, chosen) for term, chosen in zip(self.terms, rows) if chosen.size]
         owners = [high[chosen] for (_, high), chosen in zip(self.spans, rows) if chosen.size]
@@ -134,7 +134,7 @@ def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
     return Reduction(
         sites=merged(sites, removed, [ex.logsumexp(table, 0), *tables.untouched]),
         removed=removed,
-        reason=f"it is discrete, and {'each element' if tables.length > 1 else 'it'} was summed over {len(tables.states)} values",
+        reason=f"it is discrete, and was summed over its {len(tables.states)} values",
         conditionals=[Site(Naming(whole.name, whole.shape), posterior, whole, whole)],
         outputs=tables.pieces_of(whole),
     )

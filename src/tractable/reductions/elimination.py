@@ -17,7 +17,7 @@ _NOTHING = ex.as_node(np.empty(0))
 
 
 class _Blocks(NamedTuple):
-    """G among the local latents, between the border and them, and within the border, whose last row is the 1."""
+    """G among the local latents, from the border to them, and within the border, which ends in the 1."""
 
     diagonal: Node
     links: Node
@@ -34,7 +34,7 @@ class _Columns(NamedTuple):
 
 
 class Elimination:
-    """Of the quadratic form `[x, 1]' G [x, 1]`, whose leading block is Q: its `minimum` and the `logdet` of Q."""
+    """Gives the `minimum` of `[x, 1]' G [x, 1]`, and the `logdet` of Q, the leading block of G."""
 
     def __init__(self, gram: Gram, sizes: Sequence[int], most_work: float) -> None:
         self.order = order = elimination_order(gram, sizes, most_work)

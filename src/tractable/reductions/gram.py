@@ -23,7 +23,7 @@ _MOST_PRODUCTS = 5e6
 
 
 class GaussianFactor(NamedTuple):
-    """`-residual' precision residual / 2`. The precision is a number for each element, or a matrix for each row."""
+    """`-residual' precision residual / 2`. The precision is by element, or a matrix for each row."""
 
     residual: Node
     precision: Node
@@ -87,7 +87,7 @@ class _Design(NamedTuple):
 def _design(residual: Node, starts: dict[Symbol, int], size: int, coefficients: _Coefficients) -> _Design:
     triplets = []
     for term in expand(residual, frozenset(starts)):
-        latent = next((starts[s] + index for s, index in term.factors if s in starts), np.full(1, size))  # type: ignore[index]
+        latent = next((starts[s] + index for s, index in term.factors if s in starts), np.full(1, size))
         coefficient = coefficients.place([factor for factor in term.factors if factor[0] not in starts])
         shape = (*residual.shape, term.width)
         weight, keys = (
@@ -174,7 +174,7 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
 def _dense_products(
     factor: GaussianFactor, design: _Design, size: int, coefficients: _Coefficients
 ) -> _Products:
-    """Where the design is full and differs row by row, as in a Gaussian process, nothing can be summed ahead."""
+    """For a full design that differs row by row, as in a Gaussian process: nothing can be summed ahead."""
     shape = (factor.residual.size, size + 1)
     places = design.rows * shape[1] + design.latent[design.columns]
     entries = ex.sparse_map(

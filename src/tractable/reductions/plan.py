@@ -45,6 +45,10 @@ class Plan:
         return variables(self.sites)
 
     @property
+    def integrated_out(self) -> list[str]:
+        return names(symbol for step in self.steps if step.is_exact for symbol in step.removed)
+
+    @property
     def _rewritten(self) -> tuple[Sequence[Site], tuple[Reduction, ...]]:
         """Without factors that were only set aside, and so stand unchanged on both sides of the identity."""
         if self.steps and self.steps[0].conditionals and set(self.steps[0].conditionals) <= set(self.written):
@@ -71,7 +75,7 @@ class Plan:
             step.draw_back(values, count, rng)
 
     def verify(self, draws: Values, reduced_density: Array, rows: Array | slice = slice(None)) -> float:
-        """Check `joint = reduced * conditionals` at these rows of the draws, and return the largest gap in logs.
+        """Check `joint = reduced * conditionals` at some rows of the draws; returns the largest gap in logs.
 
         The joint is the model as written, with no rewriting of any kind; the reduced density is what
         the method saw.

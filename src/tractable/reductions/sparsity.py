@@ -47,7 +47,7 @@ class Order(NamedTuple):
 
 
 def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Order:
-    """Raises FillsInError if a point would cost more counted nanoseconds than `most_work`, beyond a linear part."""
+    """Raises FillsInError if a point would cost more counted nanoseconds than `most_work`."""
     size = gram.size
     if size <= _ALWAYS_DENSE:
         return Order(np.arange(size), np.arange(0), [])
@@ -95,7 +95,7 @@ def _rounds(ends: Array, count: int) -> tuple[list[Round], Array]:
         if len(rounds) >= _MOST_ROUNDS or (chosen.mean() < 0.1 and ends.size > 12 * count):
             break
         renumbered = np.where(chosen, np.cumsum(chosen), np.cumsum(~chosen)) - 1
-        is_cut = chosen[ends].any(0)
+        is_cut = chosen[ends[0]] | chosen[ends[1]]
         owners, others = renumbered[np.where(chosen[ends[0]], ends, ends[::-1])[:, is_cut]]
         a, b = _pairs_within(owners)
         high, low = np.hstack([renumbered[ends[:, ~is_cut]], np.sort([others[a], others[b]], axis=0)[::-1]])

@@ -50,7 +50,7 @@ def break_symmetry(sites: Sequence[Site], probes: Values) -> Reduction | None:
 
 
 def _candidates(sites: Sequence[Site]) -> Iterator[tuple[Site, Axes]]:
-    """A variable to sort by, locations first, and the axes of all variables that might be numbered with it."""
+    """A variable to sort by, locations first, and the axes that might be numbered with it."""
     latent = [site for site in sites if site.is_latent]
     keys = [
         site
@@ -92,8 +92,11 @@ def _in_order(sites: Sequence[Site], key: Site, axes: Axes) -> Reduction:
     assert variable is not None and isinstance(support, Reals)
     count, width = variable.shape[0], variable.size // variable.shape[0]
     first, rest = (Symbol(key.name, shape, variable.bounds) for shape in ((count,), (count, width - 1)))
-    copies: dict[Symbol, Node] = {s: Symbol(s.name, s.shape, s.bounds) for s, _ in axes if s is not variable}
-    values = {**copies, variable: ex.reshape(ex.concatenate([first[:, None], rest], 1), variable.shape)}
+    copies = {s: Symbol(s.name, s.shape, s.bounds) for s, _ in axes if s is not variable}
+    values: dict[Symbol, Node] = {
+        **copies,
+        variable: ex.reshape(ex.concatenate([first[:, None], rest], 1), variable.shape),
+    }
     places = (ex.positions(variable.shape) if key.places is None else key.places).reshape(count, width)
     smaller = [Site(key.naming, Measure(Increasing(support)), first, first, places[:, 0])]
     smaller += [Site(key.naming, Measure(support), rest, rest, places[:, 1:])] * (width > 1)
@@ -108,7 +111,7 @@ def _in_order(sites: Sequence[Site], key: Site, axes: Axes) -> Reduction:
     return Reduction(
         sites=[*smaller, Site.term("copies", ex.as_node(log_copies))],
         removed=list(values),
-        reason=f"its {count} components can swap labels, so they were fitted in order and then relabelled at random",
+        reason=f"its {count} components can swap labels, so they were fitted in order, then shuffled",
         conditionals=[Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)],
         outputs=_relabelled(values, axes, ex.argsort(noise)),
         log_conditional=ex.as_node(-log_copies),
@@ -116,6 +119,6 @@ def _in_order(sites: Sequence[Site], key: Site, axes: Axes) -> Reduction:
             first: columns[:, 0],
             rest: columns[:, 1:],
             **{new: in_order[old] for old, new in copies.items()},
-        },  # type: ignore[dict-item]
+        },
         is_exact=False,
     )

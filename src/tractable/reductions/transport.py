@@ -110,7 +110,7 @@ class LatentGaussian:
                 Site.term("Jacobian", -system.half_logdet),
             ],
             removed=system.latents,
-            reason="a Gaussian stand-in for the likelihood makes it nearly standard normal; the density stays exact",
+            reason="a Gaussian stand-in for the likelihood makes it nearly standard normal, at no loss",
             conditionals=[],
             outputs=system.values,
             log_conditional=whitening,
