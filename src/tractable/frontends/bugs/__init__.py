@@ -8,33 +8,53 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from tractable.data import Dataset
 from tractable.errors import InputError
 from tractable.frontends.bugs.builder import build
-from tractable.frontends.bugs.parser import parse
-from tractable.frontends.bugs.syntax import Script
+from tractable.frontends.bugs.parser import Readings, parse
 from tractable.graph import Model
 
 
 @dataclass(frozen=True)
 class BugsModel:
     text: str
-    script: Script = field(repr=False)
+    readings: Readings = field(repr=False)
 
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
-        with _within_depth():
-            return build(self.script, data, simulating)
+        scripts, doubt = self.readings
+        models, faults = [], []
+        for script in scripts:
+            try:
+                with _within_depth(), np.errstate(all="ignore"):
+                    models.append(build(script, data, simulating))
+            except InputError as fault:
+                faults.append(str(fault))
+        if len(models) == 1:
+            return models[0]
+        if models:
+            raise InputError(f"{doubt} Both readings fit these data, so write the one that you mean.")
+        if len(set(faults)) == 1:
+            raise InputError(faults[0])
+        raise InputError(f"{doubt} Neither reading works.\n  JAGS: {faults[0]}\n  WinBUGS: {faults[1]}")
 
 
 def bugs(source: str | os.PathLike[str]) -> BugsModel:
     """Read a BUGS model from a file, or from its text."""
-    if not (isinstance(source, str) and ("{" in source or "\n" in source)):
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A BUGS model is given as a path or as text, not as a {type(source).__name__}.")
+    if not (isinstance(source, str) and any(mark in source for mark in ("{", "\n", " ~", "<-"))):
         try:
-            source = Path(source).read_text(encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise InputError(f"Cannot read the model file '{source}': {error.strerror}.") from None
+            content = Path(source).read_bytes()
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise InputError(f"Cannot read the model file '{source}': {reason}.") from None
+        is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+        source = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = source.replace("\r\n", "\n").replace("\r", "\n")
     with _within_depth():
-        return BugsModel(source, parse(source))
+        return BugsModel(text, parse(text))
 
 
 @contextlib.contextmanager

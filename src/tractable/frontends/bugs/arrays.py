@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.expressions import Array, Node, Shape
+from tractable.distributions.supports import Support
+from tractable.expressions import Array, Node, Shape, Symbol
 from tractable.frontends.bugs.syntax import Name, Relation
 from tractable.frontends.bugs.values import Rows
 from tractable.graph import Naming, Quantity
 
 NOBODY = -1
+
+
+class Continuous(Symbol):
+    """A variable that is known not to be a whole number."""
+
+
+def new_variable(name: str, shape: Shape, support: Support) -> Symbol:
+    return (Symbol if support.discrete or support.rank else Continuous)(name, shape, support.bounds)
 
 
 @dataclass(eq=False)
@@ -117,3 +127,13 @@ class NamedArray:
             is_parameter=any(piece.relation.stochastic and not piece.observed for piece in self.pieces),
             listed=None if listed.size == self.size else listed,
         )
+
+
+class Outline(NamedArray):
+    """An array of which only the shape is known yet."""
+
+    def read(self, flat: Array, reference: Name) -> Node:
+        return Symbol(reference.name, np.shape(flat))
+
+
+Lookup = Callable[[Name], NamedArray]

@@ -5,34 +5,32 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Node, special
-from tractable.frontends.bugs.values import Value, conform, describe
+from tractable.frontends.bugs.censoring import IntervalIndicator
+from tractable.frontends.bugs.observables import Rounded
+from tractable.frontends.bugs.probability import PROBABILITY_FUNCTIONS
+from tractable.frontends.bugs.values import Builtin, Value, check_size, conform, describe, squeezed
+
+_NEAR = 16 * np.finfo(float).eps  # how far apart the arguments of `equals` may be in JAGS
 
 
-class Builtin(NamedTuple):
-    apply: Callable[..., Value]
-    arity: int | None
-    """None for one or more arguments."""
-
-
-def elementwise(function: Callable[..., Node], arity: int = 1) -> Builtin:
+def elementwise(function: Callable[..., Node], arities: tuple[int, ...] = (1,)) -> Builtin:
     def apply(*values: Value) -> Value:
         nodes, rank = conform(values)
         result = function(*nodes)
         return Value(ex.reshape(result, (1,) * (rank - result.ndim) + result.shape), rank)
 
-    return Builtin(apply, arity)
+    return Builtin(apply, arities)
 
 
 def ranked(function: Callable[..., Node], ranks: tuple[int, ...], result_rank: int) -> Builtin:
     """A function of vectors and matrices, which it takes along the last axes."""
     return Builtin(
-        lambda *values: Value(function(*map(Value.with_rank, values, ranks)), result_rank), len(ranks)
+        lambda *values: Value(function(*map(Value.with_rank, values, ranks)), result_rank), (len(ranks),)
     )
 
 
@@ -41,11 +39,11 @@ def _summary(function: Callable[..., Node], combine: Callable[[Node, Node], Node
         results = [function(value.shaped((value.length,)).node, -1) for value in values]
         return Value(reduce(combine, results) if combine else results[0])
 
-    return Builtin(apply, None if combine else 1)
+    return Builtin(apply, () if combine else (1,))
 
 
 def _inner_product(a: Value, b: Value) -> Value:
-    if a.length != b.length:
+    if squeezed(a.own) != squeezed(b.own):
         raise ValueError(f"{describe(a.own)} does not match {describe(b.own)}")
     left, right = a.flat(), b.flat()
     if left.ndim == 1 or right.ndim == 1:
@@ -77,13 +75,34 @@ def _combine(*values: Value) -> Value:
 def _repeat(x: Value, times: Value) -> Value:
     if not times.node.fixed or times.rows or times.length not in (1, x.length):
         raise ValueError("the number of repeats must be fixed: one number, or one for each element")
-    counts, index = times.node.value.astype(int).ravel(), np.arange(x.length)
+    wanted = times.node.value.astype(float).ravel()
+    if (wrong := (wanted < 0) | (wanted % 1 != 0)).any():
+        raise ValueError(f"a number of repeats is {wanted[wrong][0]:g}, but must be whole, and at least 0")
+    check_size(wanted.mean() * x.node.size, "the result")
+    counts, index = wanted.astype(int), np.arange(x.length)
     return Value(x.flat()[..., np.tile(index, counts) if times.length == 1 else np.repeat(index, counts)], 1)
 
 
 def _interpolate(at: Node, x: Node, y: Node) -> Node:
+    if x.shape[-1] != y.shape[-1]:
+        raise ValueError(f"{describe(x.shape[-1:])} does not match {describe(y.shape[-1:])}")
+    if x.fixed and (np.diff(x.value) <= 0).any():
+        raise ValueError("the places to interpolate between must be in increasing order")
     share = (at[..., None] - x[..., :-1]) / (x[..., 1:] - x[..., :-1])
     return y[..., 0] + ex.sum_over(ex.minimum(ex.maximum(share, 0), 1) * (y[..., 1:] - y[..., :-1]), -1)
+
+
+def _rank(vector: Value, which: Value | None = None) -> Value:
+    x = vector.with_rank(1)
+    if which is None:
+        return Value(ex.argsort(ex.argsort(x)) + 1, 1)
+    return Value(ex.sum_over(x <= _element(x, which.with_rank(0))[..., None], -1))  # as in WinBUGS
+
+
+def _element(vector: Node, place: Node) -> Node:
+    if place.fixed and not np.isin(place.value, 1 + np.arange(vector.shape[-1])).all():
+        raise ValueError(f"the second argument must be a whole number from 1 to {vector.shape[-1]}")
+    return ex.select(vector, place - 1)
 
 
 def _icloglog(x: Node) -> Node:
@@ -105,7 +124,7 @@ _UNARY: dict[str, Callable[[Node], Node]] = {
     "logit": ex.logit,
     "phi": ex.ndtr,
     "probit": ex.ndtri,
-    "round": lambda x: ex.sign(x) * ex.floor(ex.absolute(x) + 0.5),
+    "round": lambda x: ex.floor(x + 0.5),
     "sqrt": ex.sqrt,
     "step": lambda x: x >= 0,
     "trunc": ex.trunc,
@@ -137,32 +156,36 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     ">": operator.gt,
     ">=": operator.ge,
     "==": ex.equal,
-    "equals": ex.equal,
+    "equals": lambda a, b: ex.absolute(a - b) < _NEAR,
+    "dround": lambda t, digits: Rounded(t, digits).result,
     "!=": ex.not_equal,
     "&&": operator.and_,
     "||": operator.or_,
 }
 
 FUNCTIONS: dict[str, Builtin] = {
+    **PROBABILITY_FUNCTIONS,
     **{name: elementwise(function) for name, function in _UNARY.items()},
-    **{name: elementwise(function, 2) for name, function in _BINARY.items()},
-    "ifelse": elementwise(ex.where, 3),
+    **{name: elementwise(function, (2,)) for name, function in _BINARY.items()},
+    "ifelse": elementwise(ex.where, (3,)),
+    "dsum": elementwise(lambda *terms: reduce(operator.add, terms), ()),
     "sum": _summary(ex.sum_over, operator.add),
     "prod": _summary(ex.product_over, operator.mul),
     "max": _summary(ex.max_over, ex.maximum),
     "min": _summary(ex.min_over, ex.minimum),
     "mean": _summary(ex.mean_over),
     "sd": _summary(lambda x, axis: ex.sqrt(ex.variance_over(x, axis, ddof=1))),
-    "inprod": Builtin(_inner_product, 2),
-    "%*%": Builtin(_matrix_product, 2),
-    "t": Builtin(_transpose, 1),
-    "c": Builtin(_combine, None),
-    "rep": Builtin(_repeat, 2),
+    "inprod": Builtin(_inner_product, (2,)),
+    "%*%": Builtin(_matrix_product, (2,)),
+    "t": Builtin(_transpose, (1,)),
+    "c": Builtin(_combine),
+    "rep": Builtin(_repeat, (2,)),
     "inverse": ranked(ex.inverse, (2,), 2),
     "logdet": ranked(ex.logdet, (2,), 0),
     "sort": ranked(ex.sort, (1,), 1),
     "order": ranked(lambda x: ex.argsort(x) + 1, (1,), 1),
-    "rank": ranked(lambda x: ex.argsort(ex.argsort(x)) + 1, (1,), 1),
+    "rank": Builtin(_rank, (1, 2)),
+    "ranked": ranked(lambda x, place: _element(ex.sort(x), place), (1, 0), 0),
     "interp.lin": ranked(_interpolate, (0, 1, 1), 0),
-    "dinterval": ranked(lambda t, cuts: ex.sum_over(t[..., None] > cuts, -1), (0, 1), 0),
+    "dinterval": ranked(lambda t, cuts: IntervalIndicator(t, cuts).result, (0, 1), 0),
 }

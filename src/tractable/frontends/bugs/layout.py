@@ -4,90 +4,128 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
 from tractable.expressions import Array, Shape
-from tractable.frontends.bugs.arrays import NamedArray, Piece
-from tractable.frontends.bugs.scope import Scope, check_size, flatten, reported_at
-from tractable.frontends.bugs.syntax import Call, Name, Relation, parts
-from tractable.frontends.bugs.values import Rows, Value
+from tractable.frontends.bugs.arrays import Lookup, NamedArray, Piece
+from tractable.frontends.bugs.observables import OBSERVABLE
+from tractable.frontends.bugs.scope import Scope, as_subscripted, flatten
+from tractable.frontends.bugs.syntax import Call, Name, Relation, parts, reported_at
+from tractable.frontends.bugs.values import Rows, Value, check_size, squeezed
 
-Lookup = Callable[[Name], NamedArray]
+Span = tuple[Relation, Rows, list[Value]]
+"""Some iterations of a relation, and the positions of its left-hand side along each axis."""
 
 
 def lay_out(
     relations: list[Relation],
     data: Array | None,
-    declared: Shape | None,
+    shape: Shape | None,
     lookup: Lookup,
-    own_shape: Callable[[Relation, Scope], Shape],
-    simulating: bool = False,
+    own_shape: Callable[[Relation, Rows], Shape],
+    simulating: bool,
 ) -> NamedArray:
     """The array that the relations define. `own_shape` tells the shape of a right-hand side."""
     target = relations[0].target
-    shape = declared if data is None else data.shape
-    if declared is not None and declared != shape:
-        raise target.at.error(
-            f"{target.name} is declared with shape {declared}, but its data have shape {shape}."
-        )
-    if shape == () and target.indices:
-        shape = (1,) * len(target.indices)
-    spans: list[tuple[Relation, Rows, list[Value]]] = []
-    for relation in relations:
+    shape = None if shape is None else as_subscripted(shape, target)
+    spans: list[Span] = []
+    for relation in sorted(relations, key=lambda relation: shape is None and _is_open(relation.target)):
         for rows in _rows_of_equal_shape(relation, lookup):
             scope, reference = Scope(lookup, rows), relation.target
-            if shape is None and (reference.indices is None or None in reference.indices):
-                reference = _spelt_out(reference, own_shape(relation, scope))
+            if shape is None and _is_open(reference):
+                reference = _spelt_out(reference, spans, partial(own_shape, relation, rows))
             subscripts = scope.subscripts(reference, shape)
             for subscript in subscripts:
                 scope.whole(subscript, 0.0, reference.at, "a subscript on the left")
             spans.append((relation, rows, subscripts))
     shape = _extent(spans, target) if shape is None else shape
-    if simulating and data is not None:  # what has a distribution is drawn, whether or not it is given
-        data = data.flatten()
-        for relation, _, subscripts in spans:
-            if relation.stochastic:
-                data[flatten(subscripts, shape, relation.target)[0]] = np.nan
-    array = NamedArray(target.name, shape, None if data is None else data.reshape(shape))
+    with reported_at(target.at):
+        check_size(math.prod(shape), target.name)
     pieces = []
     for relation, rows, subscripts in spans:
         flat, rank, _ = flatten(subscripts, shape, relation.target)
         places = np.broadcast_to(flat[..., 0], rows.shape + flat.shape[flat.ndim - 1 - rank : -1])
-        pieces += _by_observation(Piece(relation, rows, places), array) if places.size else []
-    array.define(pieces)
+        pieces += [Piece(relation, rows, places)] * bool(places.size)
+    data, pieces = _with_transformed_data(data, pieces, math.prod(shape), lookup)
+    if simulating and data is not None:  # what has a distribution is drawn, whether or not it is given
+        data = data.flatten()
+        for piece in pieces:
+            if piece.relation.stochastic:
+                data[piece.places] = np.nan
+    array = NamedArray(target.name, shape, None if data is None else data.reshape(shape))
+    array.define([part for piece in pieces for part in _by_observation(piece, array)])
     return array
 
 
-def _spelt_out(reference: Name, own: Shape) -> Name:
-    """With the ranges that an empty subscript stands for, taken from the right-hand side."""
-    indices = reference.indices or (None,) * len(own)
-    sliced = [index for index in indices if index is None or (isinstance(index, Call) and index.name == ":")]
-    if len(sliced) != len(own):
-        raise reference.at.error(f"the size of {reference.name} is not known. Give it ranges, such as 1:N.")
-    lengths = iter(length for index, length in zip(sliced, own) if index is None)
-    spelt = tuple(
-        Call(":", (1.0, float(next(lengths))), reference.at) if index is None else index for index in indices
-    )
-    return reference._replace(indices=spelt)
+def _with_transformed_data(
+    data: Array | None, pieces: list[Piece], size: int, lookup: Lookup
+) -> tuple[Array | None, list[Piece]]:
+    """WinBUGS lets an element be computed from the data, and then be given a distribution as if observed."""
+    if data is not None or len({piece.relation.stochastic for piece in pieces}) < 2:
+        return data, pieces
+    drawn, values, kept = np.zeros(size, dtype=bool), np.full(size, np.nan), []
+    for piece in sorted(pieces, key=lambda piece: not piece.relation.stochastic):
+        if piece.relation.stochastic:
+            drawn[piece.places] = True
+        elif drawn[piece.places].any() and np.isnan(values[piece.places]).all():
+            node = Scope(lookup, piece.rows).definition(piece)
+            if node.fixed:
+                values[piece.places] = node.value
+                continue
+        kept.append(piece)
+    return (None, pieces) if len(kept) == len(pieces) else (values, kept)
 
 
-def _extent(spans: list[tuple[Relation, Rows, list[Value]]], target: Name) -> Shape:
+def _is_open(reference: Name) -> bool:
+    return reference.indices is None or None in reference.indices
+
+
+def _spelt_out(reference: Name, earlier: list[Span], own_shape: Callable[[], Shape]) -> Name:
+    """With the ranges that empty subscripts stand for, from other relations' or else from the right."""
+    indices = reference.indices or ()
+    ends = {
+        axis: int(subscript.node.value.max()) + 1
+        for _, _, subscripts in earlier
+        for axis, subscript in enumerate(subscripts)
+        if subscript.rank
+    }
+    if not indices or any(index is None and axis not in ends for axis, index in enumerate(indices)):
+        own = own_shape()
+        indices = indices or (None,) * len(own)
+        sliced = [axis for axis, index in enumerate(indices) if index is None or _is_range(index)]
+        own = squeezed(own) if len(own) > len(sliced) else own or (1,)
+        if sliced and len(sliced) != len(own):
+            raise reference.at.error(f"the size of {reference.name} is not known. Give ranges, such as 1:N.")
+        ends = dict(zip(sliced, own))
+    spelt = [
+        Call(":", (1.0, float(ends[axis])), reference.at) if index is None else index
+        for axis, index in enumerate(indices)
+    ]
+    return reference._replace(indices=tuple(spelt))
+
+
+def _is_range(expression: object) -> TypeGuard[Call]:
+    return isinstance(expression, Call) and expression.name == ":"
+
+
+def _extent(spans: list[Span], target: Name) -> Shape:
     if len({len(subscripts) for _, _, subscripts in spans}) > 1:
         raise target.at.error(f"{target.name} is defined with different numbers of subscripts.")
     ends = [[int(axis.node.value.max(initial=-1)) + 1 for axis in subscripts] for _, _, subscripts in spans]
-    shape = tuple(map(max, zip(*ends))) if ends else (0,) * len(target.indices or (0,))
-    check_size(math.prod(shape), target.at, target.name)
-    return shape
+    return tuple(map(max, zip(*ends))) if ends else (0,) * len(target.indices or (0,))
 
 
 def _iterations(relation: Relation, lookup: Lookup) -> Rows:
     rows = Rows((), {})
     for counter in relation.loops:
         scope, loop = Scope(lookup, rows), f"the loop over {counter.name}"
-        if isinstance(counter.values, Call) and counter.values.name == ":":
+        if _is_range(counter.values):
             starts, lengths = scope.span(counter.values)
-            check_size(float(lengths.mean()) * rows.size, counter.at, loop)
+            with reported_at(counter.at):
+                check_size(float(lengths.mean()) * rows.size, loop)
             if lengths.min() == lengths.max():
                 rows = rows.nest(counter.name, starts[..., None] + np.arange(lengths.max()))
             else:
@@ -104,9 +142,7 @@ def _iterations(relation: Relation, lookup: Lookup) -> Rows:
 def _rows_of_equal_shape(relation: Relation, lookup: Lookup) -> Iterator[Rows]:
     """A range whose length varies, as in `sum(x[1:i])`, splits a relation into one part for each length."""
     rows = _iterations(relation, lookup)
-    ranges = [
-        part for part in parts(relation.target, relation.right) if isinstance(part, Call) and part.name == ":"
-    ]
+    ranges = [part for part in parts(relation.target, relation.right, *relation.limits) if _is_range(part)]
     pending = [(rows, len(ranges))] if rows.size else []
     while pending:
         rows, left = pending.pop()
@@ -130,6 +166,9 @@ def _by_observation(piece: Piece, array: NamedArray) -> list[Piece]:
     pattern = given.any(-1).astype(int) + given.all(-1)  # none, some or all of a row
     pieces = []
     for kind in np.flatnonzero(np.bincount(pattern)):
-        pieces.append(piece.pick(np.flatnonzero(pattern == kind)))
-        pieces[-1].observed = kind == 2
+        part = piece.pick(np.flatnonzero(pattern == kind))
+        part.observed = bool(kind == 2)
+        if not kind and part.relation.family in OBSERVABLE and not part.relation.bounds:
+            part.relation = part.relation._replace(stochastic=False)  # unobserved, it is a plain function
+        pieces.append(part)
     return pieces

@@ -6,26 +6,21 @@ The state of the scan is a window on the results of the last few steps, newest f
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, Symbol, intervals
-from tractable.frontends.bugs.arrays import NamedArray, Piece
-from tractable.frontends.bugs.ordering import Link
-from tractable.frontends.bugs.scope import SHAPE_FUNCTIONS, Scope, check_size
-from tractable.frontends.bugs.syntax import Expression, Name, mentions
-from tractable.frontends.bugs.values import Rows, Value
+from tractable.frontends.bugs.arrays import Lookup, Piece
+from tractable.frontends.bugs.ordering import Reads
+from tractable.frontends.bugs.scheduling import Steps
+from tractable.frontends.bugs.scope import Scope, values_read
+from tractable.frontends.bugs.syntax import Expression, Name, reported_at
+from tractable.frontends.bugs.values import Rows, Value, check_size
 
 
 class Recursion:
-    def __init__(
-        self,
-        steps: dict[Piece, Array],
-        reads: Mapping[Piece, list[Link]],
-        lookup: Callable[[Name], NamedArray],
-    ) -> None:
+    def __init__(self, steps: Steps, reads: Reads, lookup: Lookup) -> None:
         self.steps, self.lookup = steps, lookup
         self.names = {piece.name for piece in steps}
         self.length = 1 + max(int(step.max()) for step in steps.values())
@@ -50,15 +45,16 @@ class Recursion:
             if link.source in steps
         ]
         size = self.width * max(1, int(max(lags)))
-        check_size(size * self.length, next(iter(steps)).relation.target.at, "this recursion")
+        with reported_at(next(iter(steps)).relation.target.at):
+            check_size(size * self.length, "this recursion")
         self.window = Symbol("window", (size,), intervals.ANYTHING)
         self.results: list[Node] = []
         self.sequences: dict[Symbol, Node] = {}
 
-    def solve(self, compute: Callable[[Piece, Scope], Node]) -> None:
-        """Set the node of every piece. `compute` gives a right-hand side for all the rows of a scope."""
+    def solve(self) -> None:
+        """Set the node of every piece."""
         for piece in self.steps:
-            self.results.append(compute(piece, _StepScope(self, piece)))
+            self.results.append(_StepScope(self, piece).definition(piece))
         state = ex.join([*self.results, self.window])[: self.window.size]
         self.item(ex.as_node(np.arange(self.length)))
         history = ex.scan(
@@ -88,16 +84,13 @@ class _StepScope(Scope):
         self.all_steps = Scope(recursion.lookup, piece.rows.pick(np.maximum(self.table, 0)))
 
     def value(self, expression: Expression) -> Value:
-        recurs = any(name.name in self.recursion.names for name in mentions(expression))
-        if not recurs or getattr(expression, "name", "") in (*SHAPE_FUNCTIONS, ":"):
+        if getattr(expression, "name", "") == ":" or not self._recurs(expression):
             value = self.all_steps.value(expression)
             return Value(self.recursion.item(value.node), value.rank) if len(value.rows) == 2 else value
         if not isinstance(expression, Name):
             return super().value(expression)
-        if expression.name not in self.recursion.names or any(
-            name.name in self.recursion.names for name in mentions(*expression.indices or ())
-        ):
-            raise expression.at.error("a subscript cannot depend on the recursion that it is part of.")
+        if any(self._recurs(index) for index in expression.indices or ()):
+            return self._at_recurring_subscript(expression)
         flat, rank, choice = self.all_steps.locate(expression)
         choices = self._read(expression, np.broadcast_to(flat, self.table.shape + flat.shape[-1 - rank :]))
         if choice is None:
@@ -107,13 +100,23 @@ class _StepScope(Scope):
             rank,
         )
 
+    def _recurs(self, expression: Expression | None) -> bool:
+        read = (name for name in values_read(expression) if not self.all_steps.is_counter(name))
+        return any(name.name in self.recursion.names for name in read)
+
+    def _at_recurring_subscript(self, reference: Name) -> Value:
+        """As in `state[t] <- next[state[t - 1], input[t]]`."""
+        if reference.name in self.recursion.names:
+            raise reference.at.error(f"a subscript of {reference.name} cannot come from its own recursion.")
+        return super().value(reference)
+
     def _read(self, reference: Name, flat: Array) -> Node:
         recursion, array = self.recursion, self.lookup(reference)
         known = sum(result.size for result in recursion.results)
         padding = np.broadcast_to(
             (self.table < 0).reshape(self.table.shape + (1,) * (flat.ndim - 2)), flat.shape
         )
-        now = np.indices(flat.shape, sparse=True)[0]
+        now = np.arange(len(flat)).reshape(-1, *[1] * (flat.ndim - 1))
         position, inside = np.zeros(flat.shape, dtype=np.intp), np.zeros(flat.shape, dtype=bool)
         for number, source in enumerate(array.pieces):
             if source in recursion.steps and (mine := (array.owner[flat] == number) & ~padding).any():

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.errors import InputError, suggestion
-from tractable.expressions import Array, Node, Shape
-from tractable.frontends.bugs.arrays import NamedArray
+from tractable.expressions import Array, Node, Shape, algebra
+from tractable.expressions.intervals import HUGE
+from tractable.expressions.layout import Select
+from tractable.expressions.sums import Order
+from tractable.frontends import statistics
+from tractable.frontends.bugs.arrays import Continuous, Lookup, Piece
 from tractable.frontends.bugs.functions import FUNCTIONS
-from tractable.frontends.bugs.syntax import Call, Expression, Name, Position, mentions
-from tractable.frontends.bugs.values import Rows, Value, squeezed
+from tractable.frontends.bugs.syntax import (
+    Call,
+    Expression,
+    Name,
+    Position,
+    mentions,
+    parts,
+    reported_at,
+    spell,
+)
+from tractable.frontends.bugs.unsupported import unknown_function
+from tractable.frontends.bugs.values import Rows, Value, check_size, conform, describe, squeezed
 
-MOST_ELEMENTS = 10**8
-SHAPE_FUNCTIONS = ("length", "dim")
+_SHAPE_FUNCTIONS = ("length", "dim")
+_ROUNDINGS = (algebra.floor, algebra.ceil, algebra.trunc, algebra.rint)
 
 
 class Location(NamedTuple):
@@ -29,34 +41,37 @@ class Location(NamedTuple):
     choice: Value | None
 
 
-@contextmanager
-def reported_at(at: Position, subject: str) -> Iterator[None]:
-    """Give a position to complaints about shapes and arguments."""
-    try:
-        yield
-    except ValueError as error:
-        if isinstance(error, InputError) and str(error).startswith("Line "):
-            raise
-        raise at.error(f"in {subject}, {str(error).rstrip('.')}.") from None
-
-
-def check_size(size: float, at: Position, what: str) -> None:
-    if size > MOST_ELEMENTS:
-        raise at.error(f"{what} would have {size:,.0f} elements; the limit is {MOST_ELEMENTS:,}.")
+def values_read(*expressions: Expression | None) -> list[Name]:
+    """The names within the expressions, less those of which only the shape is asked."""
+    calls = [part for part in parts(*expressions) if isinstance(part, Call) and part.name in _SHAPE_FUNCTIONS]
+    measured = {id(argument) for call in calls for argument in call.arguments}
+    return [name for name in mentions(*expressions) if id(name) not in measured]
 
 
 class Scope:
     """The meaning of names within some iterations of a nest of loops."""
 
-    def __init__(self, lookup: Callable[[Name], NamedArray], rows: Rows) -> None:
+    def __init__(self, lookup: Lookup, rows: Rows) -> None:
         self.lookup, self.rows = lookup, rows
+
+    def is_counter(self, name: Name) -> bool:
+        return name.indices is None and name.name in self.rows.counters
+
+    def definition(self, piece: Piece) -> Node:
+        """The right-hand side of a deterministic piece, for every row."""
+        value, target = self.value(piece.relation.right), piece.relation.target
+        if value.length != 1 and squeezed(value.own) != squeezed(piece.own):
+            raise target.at.error(
+                f"{spell(target)} is {describe(piece.own)}, but is set to {describe(value.own)}."
+            )
+        return ex.broadcast(conform([value], piece.own)[0][0], self.rows.shape + piece.own)
 
     def value(self, expression: Expression) -> Value:
         if isinstance(expression, Call):
             return self.call(expression)
         if not isinstance(expression, Name):
             return Value(ex.as_node(expression))
-        if expression.name in self.rows.counters and expression.indices is None:
+        if self.is_counter(expression):
             return Value(ex.as_node(self.rows.counters[expression.name]))
         flat, rank, choice = self.locate(expression)
         if choice is None:
@@ -66,45 +81,71 @@ class Scope:
     def call(self, call: Call) -> Value:
         if call.name == ":":
             starts, lengths = self.span(call)
-            if lengths.min() != lengths.max():
-                raise call.at.error("the length of this range cannot vary here.")
-            check_size(float(lengths.max()) * starts.size, call.at, "this range")
+            with reported_at(call.at):
+                if lengths.min() != lengths.max():
+                    raise ValueError(f"the length of {spell(call)} cannot vary here.")
+                check_size(float(lengths.max()) * starts.size, spell(call))
             return Value(ex.as_node(starts[..., None] + np.arange(lengths.max())), 1)
-        if call.name in SHAPE_FUNCTIONS and len(call.arguments) == 1:
+        name, count = call.name.removesuffix("<-").removeprefix("unary "), len(call.arguments)
+        if call.name not in FUNCTIONS and call.name not in _SHAPE_FUNCTIONS:
+            raise call.at.error(unknown_function(call.name, [*FUNCTIONS, *_SHAPE_FUNCTIONS]))
+        arities = FUNCTIONS[call.name].arities if call.name in FUNCTIONS else (1,)
+        if count not in (arities or (count or 1,)):
+            wanted = " or ".join(map(str, arities)) or "one or more"
+            raise call.at.error(f"{name} takes {wanted} argument(s), not {count}.")
+        if call.name in _SHAPE_FUNCTIONS:
             own = self._shape_of(call.arguments[0])
-            return (
-                Value(ex.as_node(math.prod(own)))
-                if call.name == "length"
-                else Value(ex.as_node(own or (1,)), 1)
-            )
-        name = call.name.removesuffix("<-").removeprefix("unary ")
-        if call.name not in FUNCTIONS:
-            kind = "link function" if call.name.endswith("<-") else "function"
-            known = [
-                known.removesuffix("<-")
-                for known in FUNCTIONS
-                if known.endswith("<-") == (kind != "function")
-            ]
-            raise call.at.error(f"there is no {kind} '{name}'.{suggestion(name, known)}")
-        function, count = FUNCTIONS[call.name], len(call.arguments)
-        if count != (function.arity or max(count, 1)):
-            raise call.at.error(f"{name} takes {function.arity or 'one or more'} argument(s), not {count}.")
+            return Value(ex.as_node(own or (1,)), 1) if name == "dim" else Value(ex.as_node(math.prod(own)))
         arguments = [self.value(argument) for argument in call.arguments]
+        if statistics.is_frozen(name):
+            arguments = [self._training_part(call, *pair) for pair in enumerate(arguments)]
         with reported_at(call.at, f"'{name}'"):
-            return function.apply(*arguments)
+            result = FUNCTIONS[call.name].apply(*arguments)
+        if name == "/" and arguments[1].node.fixed and not arguments[1].node.value.all():
+            zero = self.quote(call.arguments[1], arguments[1], arguments[1].node.value == 0)
+            raise call.at.error(f"{spell(call)} divides by zero: {zero}.")
+        if result.node.fixed and (wrong := np.isnan(result.node.value)).any():
+            quoted = [
+                self.quote(expression, argument, wrong)
+                for expression, argument in zip(call.arguments, arguments)
+                if argument.node.fixed and argument.own == result.own and not isinstance(expression, float)
+            ]
+            raise call.at.error(f"{spell(call)} is not defined{': ' * bool(quoted)}{' and '.join(quoted)}.")
+        return result
+
+    def _training_part(self, call: Call, number: int, value: Value) -> Value:
+        """A range that follows a loop, as in `sum(x[1:i])`, makes a row's own value, and no statistic."""
+        ranges = [part for part in parts(call) if isinstance(part, Call) and part.name == ":"]
+        if not value.rank or any(name.name in self.rows.counters for name in mentions(*ranges)):
+            return value
+        index = statistics.training_part(call.name, value.own, place=(call.at, number))
+        return Value(value.node[(..., *index)], value.rank)
 
     def _shape_of(self, expression: Expression) -> Shape:
-        if not isinstance(expression, Name) or expression.name in self.rows.counters:
+        if not isinstance(expression, Name) or self.is_counter(expression):
             return self.value(expression).own
         flat, rank, _ = self.locate(expression)
         return flat.shape[flat.ndim - 1 - rank : -1]
 
     def span(self, call: Call) -> tuple[Array, Array]:
         """The start and length of a range, for each row."""
-        with reported_at(call.at, "a range"):
-            ends = [Value(self.value(end).with_rank(0)) for end in call.arguments]
-        start, stop = (self.whole(*pair, call.at, "the end of a range") for pair in zip(ends, call.arguments))
+        start, stop = (self._whole_scalar(end, call.at, "the end of a range") for end in call.arguments)
         return start, np.asarray(np.maximum(stop - start + 1, 0))
+
+    def sizes(self, declaration: Name) -> Shape:
+        indices, at = declaration.indices or (), declaration.at
+        shape = tuple(
+            0 if size is None else self._whole_scalar(size, at, "a size").item() for size in indices
+        )
+        if min(shape, default=1) < 1:
+            raise at.error(f"every size in the declaration {spell(declaration)} must be at least 1.")
+        return shape
+
+    def _whole_scalar(self, expression: Expression, at: Position, role: str) -> Array:
+        value = self.value(expression)
+        if value.length != 1:
+            raise at.error(f"{spell(expression)} is {describe(value.own)}, but {role} must be a scalar.")
+        return self.whole(value.shaped(()), expression, at, role)
 
     def whole(self, value: Value, expression: Expression, at: Position, role: str) -> Array:
         """The value as integers, which it must be, and known from the data."""
@@ -121,31 +162,36 @@ class Scope:
     def quote(self, expression: Expression, value: Value, wrong: Array) -> str:
         """Says what the first wrong element of a value is, and where it came from: `g[3] is 0`."""
         place = np.unravel_index(np.argmax(wrong), wrong.shape)
-        number = f"{value.node.value[place]:.10g}"
-        if isinstance(expression, Name) and expression.name not in self.rows.counters:
-            flat = np.broadcast_to(self.locate(expression).flat[..., 0], wrong.shape)
-            return f"{self.lookup(expression).naming.element(flat[place])} is {number}"
-        row, used = place[: wrong.ndim - value.rank], {name.name for name in mentions(expression)}
+        number = f"{np.broadcast_to(value.node.value, wrong.shape)[place]:.10g}"
+        if isinstance(expression, Name) and not self.is_counter(expression):
+            flat = self.locate(expression).flat[..., 0]
+            flat = flat.reshape(value.node.shape) if flat.size == value.node.size else flat
+            element = self.lookup(expression).naming.element(np.broadcast_to(flat, wrong.shape)[place])
+            return f"{element} is {number}"
+        row = ((0,) * len(self.rows.shape) + place[: wrong.ndim - value.rank])[wrong.ndim - value.rank :]
+        used = {name.name for name in mentions(expression) if name is not expression}
         counters = [
-            f"{name} = {np.broadcast_to(values, self.rows.shape)[(0,) * (len(self.rows.shape) - len(row)) + row]}"
+            f"{name} = {np.broadcast_to(values, self.rows.shape)[row]}"
             for name, values in self.rows.counters.items()
             if name in used
         ]
-        return f"it is {number}" + (f" when {' and '.join(counters)}" if counters else "")
+        subject = "it" if isinstance(expression, float) else spell(expression)
+        verb = "holds" if value.length > 1 else "is"
+        return f"{subject} {verb} {number}" + (f" when {' and '.join(counters)}" if counters else "")
 
     def subscripts(self, reference: Name, shape: Shape | None, unknown: Collection[str] = ()) -> list[Value]:
         """For each axis, the positions along it, counted from 0."""
         indices = reference.indices or (None,) * len(shape or ())
         if shape is not None and len(indices) != len(shape):
             raise reference.at.error(
-                f"{reference.name} has {len(shape)} dimension(s), but is given {len(indices)} subscript(s)."
+                f"{reference.name} is {describe(shape)}, but is given {len(indices)} subscript(s)."
             )
         found: list[Value] = []
         for axis, index in enumerate(indices):
             length = shape[axis] if shape else math.inf
             if index is None:
                 found.append(Value(ex.as_node(np.arange(length)), 1))
-            elif any(name.name in unknown for name in mentions(index)):
+            elif any(name.name in unknown and not self.is_counter(name) for name in values_read(index)):
                 found.append(Value(ex.Symbol("unknown")))
             else:
                 found.append(self._subscript(reference, index, length))
@@ -156,7 +202,10 @@ class Scope:
         if value.rank > 1:
             with reported_at(reference.at, f"a subscript of {reference.name}"):
                 value = Value(value.with_rank(1), 1)
+        if not value.length:
+            raise reference.at.error(f"the subscript {spell(index)} of {reference.name} selects nothing.")
         if value.node.symbols:
+            self._check_random_subscript(reference, index, value.node, length)
             return Value(value.node - 1, value.rank)
         numbers = self.whole(value, index, reference.at, "a subscript")
         outside = (numbers < 1) | (numbers > length)
@@ -168,15 +217,38 @@ class Scope:
             )
         return Value(ex.Constant(np.asarray(numbers - 1)), value.rank)
 
+    def _check_random_subscript(self, reference: Name, index: Expression, node: Node, length: float) -> None:
+        def keeps_fractions(step: Node) -> bool:
+            rounds = step.is_condition or step.detail in _ROUNDINGS or isinstance(step, Order | Select)
+            return bool(step.symbols) and not rounds
+
+        subject = f"{spell(index)} is a subscript of {reference.name}"
+        for step in ex.walk([node], keeps_fractions):
+            if isinstance(step, Continuous):
+                raise reference.at.error(
+                    f"{subject}, so it must be a whole number, but {step.name} is continuous."
+                )
+        # Only a variable's own range is exact: that of a function of it may be too wide.
+        pieces = self.lookup(index).pieces if isinstance(index, Name) else []
+        if pieces and all(piece.relation.stochastic for piece in pieces):
+            for end in node.bounds:
+                if abs(end) < HUGE and not 1 <= end <= length:
+                    raise reference.at.error(
+                        f"{subject}, and can be {end:g}, but they run from 1 to {length}."
+                    )
+
     def locate(self, reference: Name, unknown: Collection[str] = ()) -> Location:
         """Where a reference points. A subscript that mentions an `unknown` name might be anything."""
-        array = self.lookup(reference)
-        shape = array.shape
-        if reference.indices is not None and len(reference.indices) != len(shape):
-            # A scalar may be read as a vector of one, and a one-column matrix as a vector.
-            loose = squeezed(shape) or (1,)
-            shape = loose if len(reference.indices) == len(loose) else shape
+        shape = as_subscripted(self.lookup(reference).shape, reference)
         return flatten(self.subscripts(reference, shape, unknown), shape, reference)
+
+
+def as_subscripted(shape: Shape, reference: Name) -> Shape:
+    """A scalar may be taken for an array of one, and a one-column matrix for a vector."""
+    if reference.indices is None or len(reference.indices) == len(shape):
+        return shape
+    loose = squeezed(shape) or (1,) * len(reference.indices)
+    return loose if len(reference.indices) == len(loose) else shape
 
 
 def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
@@ -190,9 +262,8 @@ def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
         slices_before += subscript.rank
         if subscript.node.fixed:
             positions = np.asarray(subscript.node.value, dtype=np.intp).reshape(*subscript.rows, *own, 1)
-            check_size(
-                math.prod(np.broadcast_shapes(flat.shape, positions.shape)), reference.at, reference.name
-            )
+            with reported_at(reference.at):
+                check_size(math.prod(np.broadcast_shapes(flat.shape, positions.shape)), reference.name)
             flat = flat + stride * positions
             continue
         index = subscript.shaped(own).node
@@ -200,5 +271,6 @@ def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
             index = ex.where(inside, index, math.nan)  # or it would land in a neighbouring row
         choice = index if choice is None else choice * shape[axis] + index
         choices = np.add.outer(choices, stride * np.arange(shape[axis])).ravel()
-    check_size(flat.size * choices.size, reference.at, reference.name)
+    with reported_at(reference.at):
+        check_size(flat.size * choices.size, reference.name)
     return Location(flat + choices, rank, None if choice is None else Value(choice, rank))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from tractable.errors import InputError
@@ -17,6 +18,17 @@ class Position(NamedTuple):
 
     def __str__(self) -> str:
         return f"Line {self.line}, column {self.column}"
+
+
+@contextmanager
+def reported_at(at: Position, subject: str = "") -> Iterator[None]:
+    """Give a position to complaints that have none."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, InputError) and str(error).startswith("Line "):
+            raise
+        raise at.error(f"in {subject}, {str(error).rstrip('.')}." if subject else str(error)) from None
 
 
 class Name(NamedTuple):
@@ -56,6 +68,11 @@ class Relation(NamedTuple):
     loops: tuple[Counter, ...] = ()
 
     @property
+    def family(self) -> str:
+        """The name of its distribution, if it has one."""
+        return self.right.name if self.stochastic and isinstance(self.right, Call) else ""
+
+    @property
     def limits(self) -> list[Expression | None]:
         return [self.bounds.lower, self.bounds.upper] if self.bounds else []
 
@@ -78,3 +95,19 @@ def parts(*expressions: Expression | None) -> Iterator[Name | Call]:
 
 def mentions(*expressions: Expression | None) -> list[Name]:
     return [part for part in parts(*expressions) if isinstance(part, Name)]
+
+
+def spell(expression: Expression | None, nested: bool = False) -> str:
+    """The expression as text, with brackets round every operation inside another."""
+    if not isinstance(expression, Name | Call):
+        return "" if expression is None else f"{expression:.10g}"
+    name, inner = expression.name, expression[1] or ()
+    if isinstance(expression, Name):
+        return f"{name}[{', '.join(map(spell, inner))}]" if inner else name
+    if name[0].isalpha() and not name.startswith("unary "):
+        return f"{name}({', '.join(map(spell, inner))})"
+    operands = [spell(operand, nested=True) for operand in inner]
+    text = (
+        name[-1] + operands[0] if len(inner) == 1 else (name if name in ":^" else f" {name} ").join(operands)
+    )
+    return f"({text})" if nested else text

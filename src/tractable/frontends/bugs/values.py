@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, Shape
+
+MOST_ELEMENTS = 10**8
 
 
 class Rows(NamedTuple):
@@ -78,6 +80,21 @@ class Value(NamedTuple):
         return ex.reshape(turned, (*self.rows, self.length))
 
 
+class Builtin(NamedTuple):
+    apply: Callable[..., Value]
+    arities: tuple[int, ...] = ()
+    """How many arguments it may have; empty for one or more."""
+
+
+def check_size(size: float, what: str) -> None:
+    if size > MOST_ELEMENTS:
+        raise ValueError(f"{what} would have {size:,.0f} elements; the limit is {MOST_ELEMENTS:,}.")
+
+
+def widest(values: Sequence[Value]) -> Shape:
+    return max((value.own for value in values), key=math.prod, default=())
+
+
 def squeezed(shape: Shape) -> Shape:
     return tuple(length for length in shape if length != 1)
 
@@ -90,7 +107,7 @@ def describe(shape: Shape) -> str:
 
 def conform(values: Sequence[Value], own: Shape | None = None) -> tuple[list[Node], int]:
     """Nodes that combine element by element, and their rank. Only a scalar is recycled."""
-    own = max((value.own for value in values), key=math.prod, default=()) if own is None else own
+    own = widest(values) if own is None else own
     for value in values:
         if value.length != 1 and squeezed(value.own) != squeezed(own):
             raise ValueError(f"{describe(value.own)} does not match {describe(own)}")

@@ -1,0 +1,97 @@
+"""Observable functions: `y ~ dinterval(...)`, `dround` and `dsum` say that a function's value was seen."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.distributions.base import Distribution, show
+from tractable.distributions.supports import REAL, Integers, Support
+from tractable.errors import InputError
+from tractable.expressions import Array, Node, Shape
+from tractable.graph import Site
+
+SUMS = ("dsum", "sum")
+OBSERVABLE = ("dinterval", "dround", *SUMS)
+
+
+def _differ(a: Node, b: Node) -> Node:
+    """Beyond what the rounding of decimal fractions explains."""
+    return ex.absolute(a - b) > 1e-9 * (1 + ex.absolute(b))
+
+
+class Observable(Distribution):
+    """Has probability one at `result`, a function of `t`."""
+
+    t: Node
+
+    @property
+    def support(self) -> Support:
+        return REAL
+
+    @property
+    def result(self) -> Node:
+        raise NotImplementedError
+
+    def edges(self, x: Node) -> tuple[Node, Node]:
+        """The result is x when t is above the first and at most the second."""
+        raise NotImplementedError
+
+    def log_density(self, x: Node) -> Node:
+        return ex.where(_differ(self.result, x), -math.inf, 0)
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return np.broadcast_to(self.result.value, size)
+
+
+class Total(Observable):
+    name = "dsum"
+    domains = {"t": REAL}
+
+    def __init__(self, t: Node) -> None:
+        super().__init__({}, t=t)
+
+    @property
+    def result(self) -> Node:
+        return self.t
+
+
+class Rounded(Observable):
+    name = "dround"
+    domains = {"t": REAL, "digits": Integers()}
+    digits: Node
+
+    def __init__(self, t: Node, digits: Node) -> None:
+        super().__init__({}, t=t, digits=digits)
+
+    @property
+    def result(self) -> Node:
+        scale = ex.power(10, self.digits)
+        return ex.rint(self.t * scale) / scale
+
+    def edges(self, x: Node) -> tuple[Node, Node]:
+        half = ex.power(10, -self.digits) / 2
+        return x - half, x + half
+
+
+def check_consistent(site: Site) -> None:
+    """Raise if the data alone contradict an observable function."""
+    family, shape = site.distribution, site.value.shape
+    if isinstance(family, Rounded) and family.t.symbols:
+        family = Rounded(site.value, family.digits)
+    if not (isinstance(family, Observable) and family.result.fixed):
+        return
+    wrong = _differ(family.result, site.value).value
+    if wrong.any():
+        place = np.unravel_index(np.argmax(wrong), shape)
+        arguments = [
+            show(ex.broadcast(node, shape + node.shape[node.ndim - rank :])[place])
+            for node, rank in family.ranked_nodes
+        ]
+        result = show(ex.broadcast(family.result, shape)[place])
+        raise InputError(
+            f"{site.element(int(np.argmax(wrong)))} is {show(site.value[place])}, but must be "
+            f"{family.name}({', '.join(arguments)}), which is {result}."
+        )
