@@ -12,7 +12,7 @@ import tractable as tr
 from tractable import runtime
 from tractable.methods import Answer, Target
 from tractable.methods.base import EVIDENCE_ERROR
-from tractable.methods.bridge import bridge
+from tractable.methods.chains.bridge import bridge
 from tractable.planner.fitting import build
 
 

@@ -8,7 +8,7 @@ from problems import BY_NAME, assert_close, assert_right
 from scipy import stats
 
 import tractable as tr
-from tractable.methods.acceptance import grade
+from tractable.methods.envelopes.acceptance import grade
 
 BOTH = pytest.mark.parametrize("method", [tr.Rejection, tr.Importance])
 COIN = tr.density(lambda theta: 7 * np.log(theta) + 13 * np.log1p(-theta), theta=tr.interval(0, 1))

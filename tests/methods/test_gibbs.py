@@ -11,7 +11,7 @@ from scipy.special import betaln, logsumexp, softmax
 
 import tractable as tr
 from tractable.methods import Target
-from tractable.methods.gibbs import DiscreteUpdates, exact, feasible_points
+from tractable.methods.chains.gibbs import DiscreteUpdates, exact, feasible_points
 from tractable.planner.fitting import build
 
 

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import tractable as tr
 from tractable.methods import Goal, MethodFailedError, Target, smc
-from tractable.methods.particles import Path
+from tractable.methods.weighting.particles import Path
 from tractable.planner.fitting import build
 
 SEEN = np.array([12, 15, 11, 14])

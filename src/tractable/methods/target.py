@@ -15,8 +15,8 @@ from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import feasible_points
-from tractable.methods.guide import Guide
 from tractable.methods.modes import Mode, find_modes, last_foothold
+from tractable.methods.proposals.guide import Guide
 
 _SUMMIT_UP_TO = 60  # dimensions
 

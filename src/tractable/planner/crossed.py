@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from tractable.methods.collapsed import CollapsedGibbs
+from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.reductions import Plan
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 

@@ -30,7 +30,7 @@ from tractable.methods import (
     Target,
 )
 from tractable.methods.base import EndlessDensityError
-from tractable.methods.bridge import bridge
+from tractable.methods.chains.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.promise import judge
 from tractable.planner.refusals import (

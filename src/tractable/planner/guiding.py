@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from tractable.methods import Goal, Target
-from tractable.methods.guide import Guide
-from tractable.methods.importance import adapt
-from tractable.methods.proposals import TMixture
+from tractable.methods.proposals.guide import Guide
+from tractable.methods.proposals.t_mixture import TMixture
+from tractable.methods.weighting.importance import adapt
 
 _WORTH_BENDING, _NOISIEST, _HOPELESS = 0.2, 1.5, 30.0  # variances of the log weights
 

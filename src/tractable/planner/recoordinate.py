@@ -10,7 +10,7 @@ from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Node, Symbol, special
 from tractable.graph import Measure, Naming, Site
 from tractable.methods import HMC, Goal, MethodFailedError, Target
-from tractable.methods.stretching import heavy_coordinates
+from tractable.methods.chains.stretching import heavy_coordinates
 from tractable.reductions import Reduction
 
 _PILOT_DRAWS = 200

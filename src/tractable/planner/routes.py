@@ -29,9 +29,9 @@ from tractable.methods import (
     MethodFailedError,
     Target,
 )
-from tractable.methods.hmc import gradient_cost
+from tractable.methods.chains.hmc import gradient_cost
+from tractable.methods.chains.nuts import COMPILE_COST
 from tractable.methods.modes import MOST_DIMENSIONS
-from tractable.methods.nuts import COMPILE_COST
 from tractable.planner.crossed import FILL_IN_WORK, collapsed_gibbs
 from tractable.planner.guiding import attach_guide
 from tractable.planner.recoordinate import open_funnel, shorten_tails

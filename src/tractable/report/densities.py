@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 from tractable.expressions import Array
 from tractable.methods import Target
-from tractable.methods.lattice import mesh
-from tractable.methods.supremum import on_own_scale
+from tractable.methods.envelopes.supremum import on_own_scale
+from tractable.methods.quadrature.lattice import mesh
 
 LogDensity = Callable[[Array], Array]
 MASSES = (0.99, 0.9, 0.5)

@@ -1,0 +1,1 @@
+"""Normal approximations, each with a measure of how far off it is."""

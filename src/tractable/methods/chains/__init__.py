@@ -1,0 +1,1 @@
+"""Markov chain methods, and the evidence from their draws."""

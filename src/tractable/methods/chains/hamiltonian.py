@@ -1,0 +1,174 @@
+"""The warm-up and the treatment of divergences that both gradient samplers share."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.methods.base import Answer, Check, Goal, refuse_discrete
+from tractable.methods.chains.metric import Metric
+from tractable.methods.chains.running import Report, heavy_modes, run_chains, start_points, unfinished
+from tractable.methods.chains.stretching import with_stretches
+from tractable.methods.target import Target
+
+DIVERGENT_ENERGY = 1000.0
+_TOLERATED = 1e-3  # the share of divergent transitions that a healthy run may show
+_MOST_ROUNDS = 14
+
+
+class Steps(NamedTuple):
+    """Arrays with a first axis for the chain and a second for the transition."""
+
+    points: Array
+    heights: Array
+    gradients: Array
+    acceptance: Array
+    diverged: Array
+    evaluations: Array
+
+    @classmethod
+    def joined(cls, parts: list[Steps]) -> Steps:
+        return cls(*(np.concatenate(field, axis=1) for field in zip(*parts)))
+
+
+def _few(divergences: float, transitions: float) -> bool:
+    return divergences <= _TOLERATED * max(transitions, 2000)
+
+
+class Sampler:
+    """A subclass supplies the transition."""
+
+    name: str
+    chains: int
+    batch: int
+    """Transitions between changes of the step size."""
+    evaluation_cost: float
+    acceptance_goals = (0.85, 0.95, 0.99)
+    """Each divergent run is tried again at the next."""
+
+    def __init__(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
+        refuse_discrete(target)
+        self.target, self.goal, self.rng = target, goal, rng
+        self.step, self.duration = 0.5, math.pi / 2
+        self.spent, self.tunings = 0.0, 0
+
+    def transitions(self, points: Array, count: int) -> Steps:
+        raise NotImplementedError
+
+    def run(self, starts: Array | None = None, metric: Metric | None = None) -> Answer:
+        points = start_points(self.target, self.chains, self.rng) if starts is None else starts
+        self.metric = metric or self._first_metric(points)
+        points = self._warm_up(points, self.acceptance_goals[0], patient=starts is None)
+        for acceptance in self.acceptance_goals:
+            if acceptance != self.acceptance_goals[0]:
+                self.step /= 1.5
+                points = self._tune(points, max(8, 2 * self.batch), acceptance).points[:, -1]
+            answer = self._sample(points)
+            if (
+                _few(answer.details["divergences"], answer.details["transitions"])
+                or self.spent > self.goal.patience
+            ):
+                break
+            points = answer.points.reshape(self.chains, -1, self.target.dimension)[:, -1]
+        return answer
+
+    def _first_metric(self, points: Array) -> Metric:
+        if modes := heavy_modes(self.target):
+            return Metric.dense(modes[0].point, modes[0].root)
+        gradients = np.nan_to_num(self.target.value_and_gradient(points)[1])
+        return Metric.diagonal(points.mean(0), 1 / np.sqrt(1 + np.median(np.abs(gradients), axis=0)))
+
+    def _counted(self, points: Array, count: int) -> Steps:
+        steps = self.transitions(points, count)
+        self.spent += float(steps.evaluations.sum()) * self.evaluation_cost
+        return steps
+
+    def _tune(self, points: Array, count: int, acceptance: float) -> Steps:
+        """Transitions that move the step size towards the given acceptance rate."""
+        parts, logs = [], []
+        for _ in range(math.ceil(count / self.batch)):
+            parts.append(self._counted(points, self.batch))
+            points = parts[-1].points[:, -1]
+            self.goal.offer(functools.partial(unfinished, self.name, parts[-1].points))
+            # The rejection rate goes as about the square of the step.
+            rejected = 1 - float(parts[-1].acceptance.mean())
+            change = np.clip(math.log((1 - acceptance) / max(rejected, 1e-4)) / 2, -1.5, 0.5) - 1.5 * (
+                rejected > 0.95
+            )
+            self.tunings += 1
+            self.step = min(self.step * math.exp(change / math.sqrt(self.tunings)), 1.7)
+            logs.append(math.log(self.step))
+        self.step = math.exp(float(np.mean(logs[len(logs) // 2 :])))
+        return Steps.joined(parts)
+
+    def _warm_up(self, points: Array, acceptance: float, patient: bool) -> Array:
+        """Rounds of growing length, until the height of the density and the metric have both settled."""
+        length, height = max(3.0, 48 / self.chains), -math.inf
+        enough = min(40 + 2 * self.target.dimension, 300) if patient else 60
+        for round_ in range(_MOST_ROUNDS):
+            self.goal.progress("Warming up", round_ / _MOST_ROUNDS)
+            steps = self._tune(points, math.ceil(length), acceptance)
+            points, healthy = self._replace_strays(steps)
+            late = slice(steps.points.shape[1] // 4, None)
+            x, g = (
+                field[healthy, late].reshape(-1, self.target.dimension)
+                for field in (steps.points, steps.gradients)
+            )
+            before, previous, height = self.metric, height, float(np.median(steps.heights[healthy, late]))
+            if len(heavy_modes(self.target)) < 2 and steps.acceptance.mean() > 0.1:
+                self.metric = before.refitted(x, g, self.rng)
+            spreads = [metric.whitened(x).std(0) for metric in (before, self.metric)]
+            self.duration = (
+                math.pi / 2 * float(np.clip(np.sort(np.nan_to_num(spreads[1]))[-3:].mean(), 1, 25))
+            )
+            moved = np.abs(np.log(spreads[0] / spreads[1])).max() > 0.5
+            drifted = abs(height - previous) > 1 + float(np.std(steps.heights[healthy, late]))
+            if (
+                len(x) >= enough and not (moved or drifted) and healthy.all()
+            ) or self.spent > self.goal.patience / 2:
+                break
+            length *= 1.35
+            self.tunings = 0 if moved or drifted else self.tunings
+        return self._tune(points, max(4, 2 * self.batch), acceptance).points[:, -1]
+
+    def _replace_strays(self, steps: Steps) -> tuple[Array, Array]:
+        """A chain that is stuck, or far below the others, starts again from one of them."""
+        points, heights = steps.points[:, -1].copy(), steps.heights[:, -1]
+        healthy = heights > np.median(heights) - 20 - 8 * math.sqrt(self.target.dimension)
+        moving = steps.acceptance.mean(1) > 0.05 * steps.acceptance.mean()
+        healthy &= moving | ~(healthy & moving).any()
+        points[~healthy] = points[self.rng.choice(np.flatnonzero(healthy), int((~healthy).sum()))]
+        return points, healthy
+
+    def _sample(self, points: Array) -> Answer:
+        totals = np.zeros(4)
+
+        def advance(points: Array, count: int) -> Array:
+            steps = self._counted(points, count)
+            totals[:] += (
+                steps.diverged.size,
+                steps.diverged.sum(),
+                steps.acceptance.sum(),
+                steps.evaluations.sum(),
+            )
+            return steps.points
+
+        def report() -> Report:
+            transitions, divergences, accepted, evaluations = totals.tolist()
+            text = f"{divergences:.0f} of {transitions:,.0f} transitions diverged (limit {_TOLERATED:.1%})"
+            details = {
+                "transitions": int(transitions),
+                "divergences": int(divergences),
+                "acceptance_rate": accepted / max(transitions, 1),
+                "step_size": self.step,
+                "gradients": int(evaluations),
+            }
+            return Report([Check(_few(divergences, transitions), text)], details)
+
+        cost = self.evaluation_cost * math.ceil(self.duration / self.step)
+        kernel, goal = with_stretches(self.target, advance, self.goal, self.rng)
+        return run_chains(self.name, self.target, kernel, points, goal, self.rng, report, cost)

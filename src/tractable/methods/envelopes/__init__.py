@@ -1,0 +1,1 @@
+"""Exact, independent draws from under a verified bound."""

@@ -1,0 +1,1 @@
+"""Distributions that are easy to draw from, shaped to resemble a target."""

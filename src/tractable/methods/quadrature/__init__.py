@@ -1,0 +1,1 @@
+"""Methods that sum the density over a grid or a rule."""

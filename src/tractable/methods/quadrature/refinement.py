@@ -1,0 +1,175 @@
+"""Adaptive grids: one for each mode, widened until its edges hold no mass, and refined until resolved.
+
+Each is even in t, where `point = mode + root @ stretch(t)`. The stretch is linear near the mode and
+exponential far from it, so a few more points reach a heavy tail. On such a grid the trapezoid rule
+converges geometrically for a smooth density (Trefethen and Weideman 2014).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.methods.base import EndlessDensityError, MethodFailedError
+from tractable.methods.modes import Mode
+from tractable.methods.quadrature.lattice import Lattice, Rule, margins, moment_gap, shares_of
+from tractable.methods.target import Target
+
+MOST_POINTS = 2_000_000
+BETTER = 'Use method="importance", "smc" or "nuts"'
+_LARGEST_STEP = {1: 1 / 32, 2: 1 / 4}  # and 1/2 beyond: the cells must be small enough to draw from
+_BEND = 2.5  # standard deviations at which the stretch turns exponential
+_EMPTY = 1e-9  # an edge with less than this share of the mass holds none
+_FIRST_REACH, _FURTHEST = 6, 200
+_NARROW, _MOST_SHRINKS = 0.4, 20
+_CHEAP_POINTS = 10_000
+_CLAIM_DF = 20
+
+
+def log_share(modes: Sequence[Mode], index: int, points: Array) -> Array | float:
+    """The part of the density that belongs to one mode. Student t claims keep it smooth far out."""
+    if len(modes) == 1:
+        return 0.0
+    squares = np.stack([np.square(np.linalg.solve(m.root, (points - m.point).T)).sum(0) for m in modes])
+    claims = np.array([[mode.log_density] for mode in modes])
+    claims = claims - (_CLAIM_DF + points.shape[1]) / 2 * np.log1p(squares / _CLAIM_DF)
+    return claims[index] - np.logaddexp.reduce(claims)  # type: ignore[no-any-return]
+
+
+class Stretched(NamedTuple):
+    """The chart of one mode's share of the density."""
+
+    target: Target
+    modes: Sequence[Mode]
+    owner: int
+    root: Array
+
+    def place(self, t: Array) -> Array:
+        return self.modes[self.owner].point + (_BEND * np.sinh(t / _BEND)) @ self.root.T
+
+    def log_volume(self, t: Array, points: Array) -> Array:
+        stretch = np.log(np.cosh(t / _BEND)) @ np.ones(t.shape[1]) + np.linalg.slogdet(self.root)[1]
+        return stretch + log_share(self.modes, self.owner, points)  # type: ignore[no-any-return]
+
+
+class Refiner(NamedTuple):
+    target: Target
+    rule: Rule
+    most_points: float = MOST_POINTS
+    spent: int = 0
+    """Points that the lattices of other modes take."""
+
+    def run(self, tolerance: float) -> list[Lattice]:
+        """Lattices that share out the density, and whose two resolutions agree within the tolerance."""
+        modes = self.target.modes
+        if not modes:
+            raise MethodFailedError('no mode was found to lay the grid around. Use method="smc"')
+        charts = [Stretched(self.target, modes, index, mode.root) for index, mode in enumerate(modes)]
+        lattices = self.refined([self._first(chart) for chart in charts], tolerance)
+        if self.target.dimension == 1:
+            lattices = [self._resolved_on_own_scale(lattice, tolerance) for lattice in lattices]
+        return lattices
+
+    def refined(self, lattices: Sequence[Lattice], tolerance: float) -> list[Lattice]:
+        lattices = list(lattices)
+        while (gaps := weighted_gaps(lattices)).sum() > tolerance:
+            worst = int(gaps.argmax())
+            lattice = lattices[worst]
+            # A wall or a funnel may need small steps along one axis only.
+            alone = np.array([lattice.change(lattice.masses([axis])) for axis in range(lattice.logs.ndim)])
+            blamed = alone >= lattice.disagreement / 4
+            others = sum(other.logs.size for other in lattices) - lattice.logs.size
+            lattices[worst] = self._replace(spent=others)._halved(lattice, blamed | ~blamed.any())
+        return lattices
+
+    def _resolved_on_own_scale(self, lattice: Lattice, tolerance: float) -> Lattice:
+        """Under a tiny shape parameter, a variable's moments come from a sliver of its logarithm's range."""
+        while lattice.logs.size < _CHEAP_POINTS:
+            held = lattice.fine > 0
+            values = self.target.constrain(lattice.points[held])
+            if (
+                not tolerance
+                < moment_gap(values, lattice.fine[held], values, lattice.coarse[held])
+                < math.inf
+            ):
+                break
+            lattice = self._halved(lattice, np.array([True]))
+        return lattice
+
+    def _first(self, chart: Stretched) -> Lattice:
+        dimension = self.target.dimension
+        largest, reach = _LARGEST_STEP.get(dimension, 1 / 2), np.tile([-1, 1], (dimension, 1)) * _FIRST_REACH
+        for _ in range(_MOST_SHRINKS):
+            steps = np.full(dimension, largest if dimension == 1 else 1.0)
+            lattice = self._widened(self._laid(chart, reach, steps))
+            # On a flat top, the curvature at the mode overstates the spread.
+            shares = lattice.fine.ravel() / lattice.fine.sum()
+            centred = lattice.nodes - shares @ lattice.nodes
+            variances, directions = np.linalg.eigh((centred.T * shares) @ centred)
+            if variances[0] > _NARROW**2:
+                break
+            shrink = directions * np.sqrt(np.clip(variances, (steps[0] / 4) ** 2, 1)) @ directions.T
+            chart = chart._replace(root=chart.root @ shrink)
+        while lattice.steps[0] > largest:
+            lattice = self._halved(lattice, np.ones(dimension, dtype=bool))
+        return lattice
+
+    def _halved(self, lattice: Lattice, axes: Array) -> Lattice:
+        return self._widened(self._laid(lattice, _reach(lattice), lattice.steps / (1 + axes)))
+
+    def _widened(self, lattice: Lattice) -> Lattice:
+        """With the least reach, in whole units of t, at which no edge holds mass."""
+        while True:
+            reach = _reach(lattice)
+            wanted = reach.copy()
+            for axis, (values, margin, step) in enumerate(
+                zip(lattice.axes, _unshared(lattice), lattice.steps)
+            ):
+                held = values[margin > _EMPTY * step][[0, -1]]
+                wider = held + [-1, 1] * np.maximum(2, np.abs(held) // 3)
+                snug = [math.floor(held[0] - step), math.ceil(held[1] + step)]
+                wanted[axis] = np.where(held == reach[axis], wider, snug)
+                if np.abs(wanted[axis]).max() > _FURTHEST:
+                    name = self.target.labels[axis]
+                    raise EndlessDensityError(
+                        f"the density of {name} does not die away, however far the grid goes"
+                    )
+            if (wanted == reach).all():
+                return lattice
+            lattice = self._laid(lattice, wanted, lattice.steps)
+            if (wanted[:, 0] >= reach[:, 0]).all() and (wanted[:, 1] <= reach[:, 1]).all():
+                return lattice
+
+    def _laid(self, basis: Stretched | Lattice, reach: Array, steps: Array) -> Lattice:
+        if np.prod(np.diff(reach)[:, 0] / steps + 1) > self.most_points - self.spent:
+            raise MethodFailedError(
+                f"a grid of {self.most_points:,.0f} points does not resolve the density, which may have a "
+                f"thin curved ridge, a sharp edge or very long tails. {BETTER}"
+            )
+        axes = [np.arange(low, high + step / 2, step) for (low, high), step in zip(reach, steps)]
+        if isinstance(basis, Lattice):
+            return Lattice.laid(basis.chart, self.rule, axes, basis)
+        return Lattice.laid(basis, self.rule, axes)
+
+
+def _unshared(lattice: Lattice) -> list[Array]:
+    """Margins with the other modes' claims put back: a share can dwindle beside one, and return beyond it."""
+    chart = lattice.chart
+    if not isinstance(chart, Stretched) or len(chart.modes) == 1:
+        return lattice.margins
+    logs = lattice.logs - np.reshape(log_share(chart.modes, chart.owner, lattice.points), lattice.logs.shape)
+    return margins(np.exp(np.fmax(logs - lattice.log_integral, -np.inf)) * lattice.steps.prod())
+
+
+def _reach(lattice: Lattice) -> Array:
+    return np.array([axis[[0, -1]] for axis in lattice.axes])
+
+
+def weighted_gaps(lattices: Sequence[Lattice]) -> Array:
+    """What each lattice adds to the error. A light mode far away moves the mean by the root of its share."""
+    gaps = np.minimum([lattice.disagreement for lattice in lattices], 10)
+    return np.sqrt(shares_of(lattices)[1]) * gaps
