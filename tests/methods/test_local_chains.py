@@ -7,7 +7,7 @@ import pytest
 from problems import BY_NAME, ERRORS, PROBLEMS, assert_close, assert_right
 
 import tractable as tr
-from tractable.methods import metropolis
+from tractable.methods.chains import metropolis
 
 METHODS = ["metropolis", "gibbs"]
 

@@ -18,8 +18,8 @@ from scipy.special import roots_hermitenorm
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods import grid
 from tractable.methods.base import Answer, Check, Estimate, Goal, Method, MethodFailedError, Weighted
+from tractable.methods.quadrature import grid
 from tractable.methods.quadrature.lattice import mesh, moment_gap, shares_of, trapezoid
 from tractable.methods.quadrature.refinement import Refiner, log_share
 from tractable.methods.target import Target

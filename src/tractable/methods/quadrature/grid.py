@@ -17,7 +17,6 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods import ranges
 from tractable.methods.base import (
     Answer,
     Check,
@@ -28,6 +27,7 @@ from tractable.methods.base import (
     Weighted,
     refuse_discrete,
 )
+from tractable.methods.quadrature import ranges
 from tractable.methods.quadrature.lattice import Lattice, shares_of, trapezoid
 from tractable.methods.quadrature.refinement import BETTER, MOST_POINTS, Refiner, weighted_gaps
 from tractable.methods.target import Target
