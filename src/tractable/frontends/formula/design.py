@@ -17,11 +17,12 @@ from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula.frame import Factor, Frame
 from tractable.frontends.formula.terms import Term, name_of
-from tractable.frontends.formula.tree import columns, spell
+from tractable.frontends.formula.tree import Name, columns, spell
 from tractable.graph import listing
 
 MOST_COLUMNS = 5000
 MOST_ENTRIES = 2 * 10**8
+_FEW_ROWS = 20  # up to here, a category for each row may be meant
 _ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
 _ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
 
@@ -83,6 +84,11 @@ def _columns(frame: Frame, term: Term, earlier: list[Term], room: int) -> tuple[
             if len(levels) < 2:
                 raise InputError(
                     f"{spell(variable)} is '{levels[0]}' in every row. Take it out of the formula."
+                )
+            if frame.is_training and isinstance(variable, Name) and len(levels) == frame.size > _FEW_ROWS:
+                raise InputError(
+                    f"{variable.text} is a different category in every row, such as '{levels[0]}'. "
+                    "If it stands for dates or amounts, convert it to numbers."
                 )
             # The first level is the reference if the earlier terms already span the rest of this one.
             rest = set(term) - {variable}

@@ -63,7 +63,7 @@ class Frame:
         drop_missing: bool,
         learnt: Learnt,
     ) -> None:
-        self.learnt, self.notes = learnt, list[str]()
+        self.learnt, self.is_training, self.notes = learnt, not learnt, list[str]()
         require_columns(data, inputs)
         names = {_composed(name): name for name in data}
         present = [name for name in (*inputs, *optional) if _composed(name) in names]
@@ -110,6 +110,7 @@ class Frame:
     def factor(self, tree: Tree, *, extensible: bool = False) -> Factor:
         """With the levels of the training rows. If `extensible`, new ones follow them."""
         found = self._categories(tree)
+        self._note_lookalikes(tree, found.levels)
         known: list[str] = self.recall(f"levels of {spell(tree)}", lambda: found.levels)
         return self._recoded(tree, found, list(dict.fromkeys(known + found.levels)) if extensible else known)
 
@@ -199,6 +200,17 @@ class Frame:
                 raise InputError(f"{spell(tree)}: there is no such level.{suggestion(reference, levels)}")
             levels = list(dict.fromkeys([reference, *levels]))
         return self._recoded(tree, found, levels)._replace(is_ordered=found.is_ordered or "levels" in options)
+
+    def _note_lookalikes(self, tree: Tree, levels: list[str]) -> None:
+        """They may be slips of the hand, or as different as the alleles A and a."""
+        seen: dict[str, str] = {}
+        for level in levels:
+            twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+            if twin != level:
+                self.notes.append(
+                    f"{spell(tree)} has both '{twin}' and '{level}', which count as two levels."
+                )
+                return
 
     def _recoded(self, tree: Tree, found: Factor, levels: list[str]) -> Factor:
         if found.levels == levels:

@@ -43,6 +43,8 @@ def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: s
                 f"{context} has {len(names)} correlated effects; the limit is {MOST_CORRELATED}."
             )
         matrix, whole = f"cor({prefix}{group})", f"({' + '.join(columns)}|{group})"
+        if len(names) == 2 and variables.priors.get(pair := f"cor({','.join(columns)}|{group})"):
+            matrix = pair
         if all(variables.priors.get(name) is None for name in (*sds, matrix)):
             blocks = design(frame, term.terms, context)
         mixing = _mixing(blocks)

@@ -16,8 +16,11 @@ class OrderedProbit(dist.OrderedLogistic):
     """With standard normal noise."""
 
     def log_density(self, x: Node) -> Node:
-        low, high = (ex.select(self._edges, place) - self.predictor for place in (x, x + 1))
-        return log_probability(dist.Normal(0, 1), low, high)
+        # The interval is mirrored into the lower tail, where nothing cancels, and a long one is cut short.
+        low, high = ex.select(self._edges, x), ex.select(self._edges, x + 1)
+        end = ex.minimum(high - self.predictor, self.predictor - low)
+        start = ex.maximum(end - (high - low), ex.minimum(end, 0) - 40)
+        return ex.log_ndtr(end) + ex.log1mexp(ex.log_ndtr(start) - ex.log_ndtr(end))
 
     def log_cdf(self, x: Node) -> Node:
         return ex.log_ndtr(ex.select(self._edges, x + 1) - self.predictor)

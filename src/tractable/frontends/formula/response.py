@@ -127,8 +127,9 @@ class Response:
                 f"lowest to the highest, as in factor({columns(self.tree)[0]}, levels=c({listed})) ~ ..."
             )
         self.levels = levels
-        coding = ", ".join(f"{code} for {level}" for code, level in enumerate(levels))
-        frame.notes.append(f"{self.name} is coded {coding}.")
+        if levels != [str(code) for code in range(len(levels))]:
+            coding = ", ".join(f"{code} for {level}" for code, level in enumerate(levels))
+            frame.notes.append(f"{self.name} is coded {coding}.")
         return np.where(codes < 0, np.nan, codes)
 
     def _addition(self, tree: Tree, key: str) -> Array:
