@@ -143,7 +143,7 @@ def _pieces(
     event = part.places.shape[part.places.ndim - support.rank :]
     seen = given[part.places].reshape(-1, math.prod(event))
     pattern = seen.any(-1).astype(int) + seen.all(-1)
-    pieces = []
+    pieces: list[tuple[Part, Array | None, Array, Node]] = []
     for kind in np.flatnonzero(np.bincount(pattern)):
         rows = None if (pattern == kind).all() else np.flatnonzero(pattern == kind)
         places = part.places if rows is None else part.places.reshape(-1, *event)[rows]

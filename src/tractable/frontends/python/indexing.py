@@ -19,7 +19,8 @@ def axes_of(keys: list[Any], ndim: int) -> list[int]:
     spare = ndim - sum(widths)
     if spare < 0:
         raise IndexError(f"it has {ndim} axes, not {sum(widths)}")
-    return np.cumsum([0, *(spare if key is ... else width for key, width in zip(keys, widths))])[:-1].tolist()
+    widths = [spare if key is ... else width for key, width in zip(keys, widths)]
+    return [sum(widths[:position]) for position in range(len(keys))]
 
 
 def _is_mask(key: Any) -> bool:

@@ -98,7 +98,7 @@ def _where(test: Operand, a: Operand, b: Operand) -> Node:
 
 def _select(tests: Sequence[Operand], choices: Sequence[Operand], default: Operand = 0) -> Node:
     pairs = reversed(list(zip(tests, choices, strict=True)))
-    return functools.reduce(lambda rest, pair: _where(*pair, rest), pairs, ex.as_node(default))
+    return functools.reduce(lambda rest, pair: _where(pair[0], pair[1], rest), pairs, ex.as_node(default))
 
 
 def _clip(x: Operand, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
