@@ -73,9 +73,12 @@ from tractable.results import Posterior
 from tractable.workflow import crosscheck, simulate
 
 if TYPE_CHECKING:
+    from tractable.report.columns import explore
+    from tractable.report.outline import explain
     from tractable.workflow.checking import check
     from tractable.workflow.comparison import compare
     from tractable.workflow.cross_validation import loo
+    from tractable.workflow.loading import load
     from tractable.workflow.power_scaling import sensitivity
 
 __version__ = "0.1.0"
@@ -84,6 +87,9 @@ __version__ = "0.1.0"
 _LAZY = {
     "check": "workflow.checking",
     "compare": "workflow.comparison",
+    "explain": "report.outline",
+    "explore": "report.columns",
+    "load": "workflow.loading",
     "loo": "workflow.cross_validation",
     "sensitivity": "workflow.power_scaling",
 }
@@ -167,9 +173,12 @@ __all__ = [
     "compare",
     "crosscheck",
     "density",
+    "explain",
+    "explore",
     "fit",
     "formula",
     "interval",
+    "load",
     "logsumexp",
     "loo",
     "model",

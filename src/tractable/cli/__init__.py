@@ -9,14 +9,14 @@ import sys
 from collections.abc import Sequence
 
 from tractable import __version__
-from tractable.cli import check, compare, crosscheck, explain, explore, fit
+from tractable.cli import check, compare, crosscheck, explain, explore, fit, predict
 from tractable.errors import InputError, UnreliableError
 from tractable.results.tables import printable
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
 # Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
 _XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
-COMMANDS = [explore, explain, fit, check, compare, crosscheck]
+COMMANDS = [explore, explain, fit, check, compare, predict, crosscheck]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -35,6 +35,10 @@ class Cells:
         """The values as an array of numbers, if that takes no judgement."""
         return self._array if self._array.dtype.kind in "biuf" else None
 
+    def plain(self) -> NDArray[Any] | None:
+        """A copy of the values, if they are held as an array of numbers or of text."""
+        return self._array.copy() if type(self) is Cells and self._array.dtype.kind in "biufU" else None
+
     def integers(self) -> NDArray[np.int64] | None:
         """The values as whole numbers, if that loses no digit and no spelling."""
         array = self._array

@@ -80,9 +80,26 @@ class Column:
 
         They come in the declared order, or else by value if all are numbers, or else sorted as text.
         """
+        return self._levels
+
+    def plain(self, *, as_labels: bool = False) -> NDArray[Any]:
+        """An array that reads as this column has been read: numbers, or text with "" where it is missing."""
+        if not as_labels and (held := self.cells.plain()) is not None:
+            return held
+        if "_labels" in vars(self):
+            return self._labels
+        if not (as_labels or self.is_text or "_levels" in vars(self)):
+            return self.numbers()
+        texts, codes = self.levels()
+        is_whole = codes.min(initial=0) >= 0 and all(map(_is_plain_integer, texts))
+        distinct = np.array(texts, dtype=np.int64) if is_whole else np.array([*texts, ""])
+        return self._finished(distinct[codes])
+
+    @cached_property
+    def _levels(self) -> tuple[list[str], Positions]:
         values, codes = self._distinct
         texts = [None if absent else _spell(value) for value, absent in zip(values, self._absent)]
-        if (unfit := np.array([text is None for text in texts]) & ~self._absent).any():
+        if (unfit := np.array([text is None for text in texts], bool) & ~self._absent).any():
             self._refuse(unfit[codes], _why_unfit(values[unfit.argmax()]))
         readings, unread = self._readings
         by_value = not np.isnan(readings[~self._absent]).any() and not unread.any()

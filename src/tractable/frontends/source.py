@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from tractable.data import Dataset
+from tractable.data.inputs import Watched
 from tractable.graph import Model
 
 
@@ -12,3 +14,9 @@ from tractable.graph import Model
 class ModelSource(Protocol):
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
         """The graph for these data. When simulating, observations give only shapes, and may be absent."""
+
+
+def build_with_inputs(source: ModelSource, data: Dataset) -> Model:
+    """The graph, which remembers what it was made from."""
+    watched = Watched(data)
+    return replace(source.build(watched), source=source, data=watched.inputs())

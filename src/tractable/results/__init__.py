@@ -1,5 +1,6 @@
 """The posterior: its draws, summaries and explanation."""
 
-from tractable.results.posterior import Posterior, Record
+from tractable.results.posterior import Posterior
+from tractable.results.record import Record
 
 __all__ = ["Posterior", "Record"]

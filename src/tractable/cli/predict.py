@@ -1,0 +1,95 @@
+"""`tractable predict`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import math
+import sys
+from typing import TYPE_CHECKING, Any
+
+from tractable.cli.fit import add_reading_options, read_data, summary_json
+from tractable.cli.models import read_model
+from tractable.data import Dataset
+from tractable.errors import InputError
+from tractable.graph import listing
+from tractable.results import tables
+
+if TYPE_CHECKING:
+    from tractable.results.prediction import Prediction
+
+_EXAMPLES = """examples:
+  tractable fit "y ~ x + (1 | state)" survey.csv --out fit.nc
+  tractable predict fit.nc new.csv --out predictions.csv
+  tractable predict fit.nc census.csv --kind mean --weights people --by state
+  tractable predict series.nc --steps 12 --model models.py:level
+"""
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "predict",
+        help="predict from a saved fit",
+        description="Predict new rows from a saved fit, and print or write a table.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("fit", metavar="FIT", help="a file from `tractable fit --out` or post.save")
+    add("data", metavar="DATA", nargs="?", help="the new rows; without them, the rows that were fitted")
+    add("--kind", choices=["observation", "mean"], default="observation", help="default observation")
+    add("--steps", type=int, help="forecast this many times ahead")
+    add("--weights", metavar="COLUMN", help="average the rows with these weights")
+    add("--by", action="append", metavar="COLUMN", help="average within these groups; may be repeated")
+    add("--var", action="append", metavar="NAME", help="predict this variable; may be repeated")
+    add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
+    add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
+    add("--seed", type=int, help="in place of the fit's seed")
+    add("--out", metavar="TABLE.csv", help="write the table, beside the columns that describe each row")
+    add("--json", action="store_true", help="print JSON, not a table")
+    add_reading_options(parser)
+    parser.set_defaults(run=run, family=None, link=None, prior=None, drop_missing=False)
+
+
+def run(options: argparse.Namespace) -> str:
+    from tractable.results.destination import check_writable
+    from tractable.results.export import write_csv
+    from tractable.workflow.loading import load
+
+    if options.out is not None:
+        if not options.out.lower().endswith(".csv"):
+            raise InputError(f"--out is '{options.out}', but the table is CSV, so it must end in .csv.")
+        check_writable(options.out, options.fit, options.data)
+    with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints must not spoil the JSON
+        post = load(options.fit, read_model(options) if options.model else None)
+        new = None if options.data is None else read_data(options)
+        settings = {name: getattr(options, name) for name in ("steps", "weights", "by", "seed")}
+        prediction = post.predict(new, options.kind, names=options.var, **settings)
+        for name, labels in prediction.new_groups.items():
+            print(
+                tables.printable(f"New groups, with {name} drawn afresh: {listing(list(map(str, labels)))}.")
+            )
+    table = prediction.table(options.prob)
+    if options.out is not None:
+        is_by_row = new is not None and options.weights is None and options.by is None
+        described = _row_columns(prediction, new if is_by_row else None, len(table.elements))
+        numbers = [(name, column.tolist()) for name, column in table.columns.items()]
+        write_csv(options.out, [("element", table.elements), *described, *numbers])
+    if options.json:
+        groups = {name: labels.tolist() for name, labels in prediction.new_groups.items()}
+        return json.dumps({"kind": options.kind, "new_groups": groups, "summary": summary_json(table)})
+    title = "expected values" if options.kind == "mean" else "predicted observations"
+    return tables.as_text(table, title, math.inf if options.out is None else tables.MOST_ROWS)
+
+
+def _row_columns(prediction: Prediction, new: Dataset | None, length: int) -> list[tuple[str, list[Any]]]:
+    """The groups or new rows that the table's rows stand for, if every variable has a value for each."""
+    columns = dict(prediction.by)
+    if new is not None and all(naming.labels is None for naming in prediction.namings.values()):
+        for name in new:
+            with contextlib.suppress(InputError):  # such as dates, which no model reads
+                columns[name] = new[name].plain(as_labels=True)
+    shapes = {draws.shape[1:] for draws in prediction.values()}
+    fitting = {name: x.tolist() for name, x in columns.items() if x.ndim == 1 and shapes == {x.shape}}
+    return [(name, values * (length // len(values))) for name, values in fitting.items()]

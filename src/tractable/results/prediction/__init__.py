@@ -1,0 +1,189 @@
+"""Prediction: the model is built again with the new rows, and the fitted draws are carried over to it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tractable import runtime
+from tractable.data import Dataset, load
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.graph import Model, Naming, Values
+from tractable.methods import Answer
+from tractable.results import estimates, tables
+from tractable.results.prediction.averaging import Averager
+from tractable.results.prediction.extension import Extension, check_new_labels, extend, new_groups
+from tractable.results.prediction.replication import Replicator, defined_elements, has_mean, outcomes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tractable.results.posterior import Posterior
+
+KINDS = ("observation", "mean")
+MOST_NUMBERS = 10**9
+_CHUNK_ELEMENTS = 2**21
+_STREAM = 2**31  # keeps a prediction's random numbers apart from those of a fit with the same seed
+
+
+class Prediction(dict[str, Array]):
+    """Predictive draws by name, of shape `(draws, *shape)`. Draw `i` belongs to the posterior's draw `i`."""
+
+    def __init__(self, answer: Answer, new_groups: dict[str, Array]) -> None:
+        self._answer = answer
+        self.new_groups = new_groups
+        """For each labelled variable, the labels that the fit had not seen."""
+        self.namings: dict[str, Naming] = {}
+        self.by: dict[str, Array] = {}
+        """For each column that rows were grouped by, its label for each group."""
+
+    def __missing__(self, name: str) -> Array:
+        raise InputError(f"The prediction has no '{name}'. It has {', '.join(self)}.")
+
+    def table(self, prob: float = 0.95) -> tables.Table:
+        """`summary` as plain arrays."""
+        parts = [draws.reshape(len(draws), -1) for draws in self.values()]
+        draws = parts[0] if len(parts) == 1 else np.hstack(parts)
+        names = [e for n in self.namings.values() for e in n.elements(range(math.prod(n.shape)))]
+        found = estimates.from_draws(draws, self._answer)
+        return tables.summarise(names, draws, found, prob, self._answer.chains > 0)
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row for each element, with the columns of `post.summary()`."""
+        return self.table(prob).frame()
+
+    def __repr__(self) -> str:
+        return tables.as_text(self.table(), "prediction")
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self.table(), "prediction")
+
+
+def predict(
+    post: Posterior,
+    draws: Values,
+    new_data: Any,
+    kind: str,
+    names: Sequence[str] | str | None,
+    steps: int | None,
+    weights: Any,
+    by: Any,
+    seed: int | None,
+) -> Prediction:
+    if kind not in KINDS:
+        raise InputError(f"kind is {kind!r}, but must be 'observation' or 'mean'.")
+    for option, value, least in (("steps", steps, 1), ("seed", seed, 0)):
+        if value is not None and not (isinstance(value, numbers.Integral) and least <= value):
+            raise InputError(f"{option} is {value!r}, but must be a whole number, at least {least}.")
+    if steps is not None and steps * post.draws > MOST_NUMBERS:
+        raise InputError(f"steps is {steps:,}, but the limit is {MOST_NUMBERS // post.draws:,} for this fit.")
+    post.model.require_sites()
+    new = None if new_data is None else load(new_data)
+    with runtime.one_blas_thread(), np.errstate(all="ignore"):
+        targets = _targets(post.model, names, kind)
+        extension = extend(post.model, draws, post.draws, targets, new, steps and int(steps))
+        check_new_labels(extension.transfer)
+        result = Prediction(post.record.answer, new_groups(extension.transfer))
+        averagers: dict[str, Averager] = {}
+        for name, wanted in extension.wanted.items():
+            naming = _naming(extension, name)
+            if weights is not None or by is not None:
+                if naming.labels is not None:
+                    raise InputError(
+                        f"{name} is ordered by label, not by row, so its rows cannot be weighted."
+                    )
+                averager = Averager(post.model.data if new is None else new, weights, by, name, wanted.shape)
+                naming = Naming(name, averager.shape, naming.first, averager.labels)
+                averagers[name], result.by = averager, averager.keys
+            result.namings[name] = naming
+        entropy = post.record.seed if seed is None else int(seed)
+        seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(post.model, new)))
+        _fill(result, extension, averagers, draws, post.draws, kind, seeds)
+    return result
+
+
+def _targets(model: Model, names: Sequence[str] | str | None, kind: str) -> list[str]:
+    observed = outcomes(model)
+    if names is not None:
+        return list(dict.fromkeys([names] if isinstance(names, str) else names))
+    if not observed:
+        raise InputError("The model has no observed variable. Say what to predict with names=.")
+    return [name for name in observed if kind != "mean" or has_mean(model, name)] or observed
+
+
+def _naming(extension: Extension, name: str) -> Naming:
+    whole, wanted = extension.transfer.model.quantity(name).naming, extension.wanted[name]
+    if whole.labels is None:
+        return Naming(name, wanted.shape, whole.first)
+    rows = np.unravel_index(wanted.reshape(len(wanted), -1)[:, 0], whole.shape)[0]
+    return Naming(name, wanted.shape, whole.first, whole.labels[rows])
+
+
+def _fingerprint(model: Model, new: Dataset | None) -> int:
+    """Different rows get different random numbers, so that the parts of a table are independent."""
+    digest = 0
+    for name in sorted(name for name in model.data if new is not None and name in new):
+        assert new is not None
+        try:
+            digest = zlib.crc32(new[name].numbers().tobytes(), digest)
+        except InputError:
+            digest = zlib.crc32(new[name].plain(as_labels=True).tobytes(), digest)
+    return digest
+
+
+def _fill(
+    result: Prediction,
+    extension: Extension,
+    averagers: dict[str, Averager],
+    draws: Values,
+    count: int,
+    kind: str,
+    seeds: np.random.SeedSequence,
+) -> None:
+    """A chunk of draws at a time, so that averages over a large table never hold all of its rows."""
+    transfer, wanted = extension
+    if (size := count * sum(math.prod(n.shape) for n in result.namings.values())) > MOST_NUMBERS:
+        raise InputError(
+            f"The prediction would be {size:,} numbers; the limit is {MOST_NUMBERS:,}. "
+            "Predict fewer rows at a time, or average them with weights= or by=."
+        )
+    result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
+    replicators = {
+        name: Replicator(transfer.model, name, wanted[name], kind, transfer.fresh) for name in wanted
+    }
+    nodes = [
+        node for site in transfer.model.sites for node, _ in site.distribution.ranked_nodes if node.symbols
+    ]
+    width = max(node.size for node in [*nodes, *(site.value for site in transfer.model.sites)])
+    step = max(_CHUNK_ELEMENTS // max(width, 1), 1)
+
+    def run(task: tuple[int, np.random.SeedSequence]) -> None:
+        chunk, rng = slice(task[0], task[0] + step), np.random.default_rng(task[1])
+        size = min(step, count - task[0])
+        with np.errstate(all="ignore"):
+            values = transfer.values({symbol: x[chunk] for symbol, x in draws.items()}, size, rng)
+            for name, replicator in replicators.items():
+                found = replicator(values, size, rng)
+                _refuse_undefined(found, name, extension, kind)
+                result[name][chunk] = averagers[name](found) if averagers else found
+
+    starts = range(0, count, step)
+    runtime.in_parallel(run, list(zip(starts, seeds.spawn(len(starts)))))
+
+
+def _refuse_undefined(found: Array, name: str, extension: Extension, kind: str) -> None:
+    undefined = np.isnan(found).reshape(len(found), -1).any(0)
+    if undefined.any():
+        undefined &= defined_elements(extension.transfer.model, name)[extension.wanted[name].ravel()]
+    if undefined.any():
+        element = _naming(extension, name).element(int(np.argmax(undefined)))
+        raise InputError(
+            f"The prediction of {element} is not defined in some draws: its distribution is given a value "
+            f"outside its domain, such as a negative scale{', or it has no mean' * (kind == 'mean')}."
+        )

@@ -1,0 +1,91 @@
+"""Chosen elements of a variable drawn afresh, or their expected values, under each draw of the others."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.distributions import Truncated
+from tractable.errors import InputError
+from tractable.expressions import Array, Node
+from tractable.frontends.bugs.censoring import IntervalMass
+from tractable.graph import LogTerm, Model, Site, Values, draw
+from tractable.results.prediction.transfer import places_of, rows_of_site
+
+
+def sites_of(model: Model, name: str) -> list[Site]:
+    return [site for site in model.sites if site.name == name and not isinstance(site.distribution, LogTerm)]
+
+
+def outcomes(model: Model) -> list[str]:
+    """The variables that are observed, wholly or in part."""
+    return [name for name in model.quantities if not all(site.is_latent for site in sites_of(model, name))]
+
+
+def defined_elements(model: Model, name: str) -> Array:
+    """A BUGS array may have elements that no relation defines."""
+    quantity = model.quantity(name)
+    is_defined = np.zeros(quantity.node.size, dtype=bool)
+    for places in [quantity.places, *map(places_of, sites_of(model, name))]:
+        is_defined[places] = True
+    return is_defined
+
+
+def has_mean(model: Model, name: str) -> bool:
+    return all(_uncensored(model, site).distribution.moments() for site in sites_of(model, name))
+
+
+class Replicator:
+    """For the elements at the flat positions `wanted`. A parent that is itself observed keeps its value.
+
+    An element that is not observed has been drawn already, by the fit or by one of the `fresh` sites.
+    """
+
+    def __init__(self, model: Model, name: str, wanted: Array, kind: str, fresh: Sequence[Site] = ()) -> None:
+        node = model.quantity(name).node
+        self.shape, self._whole = wanted.shape, ex.restrict(node, wanted.ravel())
+        slots = np.full(node.size, -1)
+        slots[wanted.ravel()] = np.arange(wanted.size)
+        # Later sites overwrite earlier ones: a fresh one knows more than the site that it is a part of.
+        self._parts: list[tuple[Site, Node | None, Array]] = []
+        own = [_uncensored(model, site) for site in sites_of(model, name)]
+        for site in dict.fromkeys([*own, *(site for site in fresh if site.name == name)]):
+            is_wanted = (slots[places_of(site)] >= 0).reshape(math.prod(site.batch_shape), -1).any(1)
+            if is_wanted.any():
+                part = rows_of_site(site, np.flatnonzero(is_wanted))
+                known = _mean(part) if kind == "mean" else part.value if site.is_latent else None
+                self._parts.append((part, known, slots[places_of(part)].ravel()))
+
+    def __call__(self, values: Values, count: int, rng: np.random.Generator) -> Array:
+        (result,) = ex.evaluate([self._whole], values, count)
+        for site, known, slots in self._parts:
+            if known is None:
+                found = draw(site.distribution, site.batch_shape, values, count, rng)
+            else:
+                (found,) = ex.evaluate([known], values, count)
+            if np.array_equal(slots, np.arange(result.shape[1])):  # much faster than scattering
+                result = found.reshape(count, -1)
+            else:
+                result[:, slots[slots >= 0]] = found.reshape(count, -1)[:, slots >= 0]
+        return result.reshape(count, *self.shape)
+
+
+def _uncensored(model: Model, site: Site) -> Site:
+    """A value that `dinterval` confines is replicated like one that was seen."""
+    masses = (other.distribution for other in model.sites if isinstance(other.distribution, IntervalMass))
+    if isinstance(site.distribution, Truncated) and any(mass.censored is site.variable for mass in masses):
+        return replace(site, distribution=site.distribution.base, variable=None)
+    return site
+
+
+def _mean(site: Site) -> Node:
+    if (moments := site.distribution.moments()) is None:
+        raise InputError(
+            f"The {site.distribution.name} distribution of {site.name} has no mean in closed form. "
+            'Average draws of kind="observation" instead.'
+        )
+    return ex.broadcast(moments[0], site.value.shape)

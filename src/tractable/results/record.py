@@ -1,0 +1,67 @@
+"""How an answer was reached: by a fit in this process, or by one that was saved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tractable.expressions import Array
+from tractable.methods import Answer, Check, Estimate, Target
+from tractable.reductions import Plan
+from tractable.results import explanation
+
+if TYPE_CHECKING:
+    from tractable.results.posterior import Posterior
+
+
+@dataclass
+class Record:
+    plan: Plan
+    target: Target
+    answer: Answer
+    evidence: Callable[[], Estimate]
+    checks: list[Check] = field(default_factory=list)
+    abandoned: list[str] = field(default_factory=list)
+    """Routes that were tried first, and why they were left."""
+    crude: Callable[[], Sequence[tuple[str, Array, str]]] = tuple
+    """For some variables: the name, a crude estimate of each element or NaN, and how it was made."""
+    seed: Any = None
+    """The user's, or else the one that was drawn."""
+
+    @property
+    def is_proper(self) -> bool:
+        return all(site.distribution.proper for site in self.plan.written)
+
+    @property
+    def headline(self) -> str:
+        return explanation.headline(self)
+
+    @property
+    def integrated_out(self) -> list[str]:
+        return self.plan.integrated_out
+
+    def explain(self, post: Posterior) -> explanation.Text:
+        return explanation.explain(post)
+
+
+@dataclass(kw_only=True)
+class SavedRecord(Record):
+    """Its plan has no steps and its target no dimensions. What those would tell is in the file's `notes`."""
+
+    notes: dict[str, Any]
+
+    @property
+    def is_proper(self) -> bool:
+        return bool(self.notes["proper"])
+
+    @property
+    def headline(self) -> str:
+        return str(self.notes["headline"])
+
+    @property
+    def integrated_out(self) -> list[str]:
+        return list(self.notes["integrated_out"])
+
+    def explain(self, post: Posterior) -> explanation.Text:
+        return explanation.Text(self.notes["explanation"])

@@ -1,0 +1,91 @@
+"""A fit's file: arrays in groups, a manifest in JSON, a format version and a checksum."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from tractable.errors import InputError, suggestion
+from tractable.results.destination import atomically
+
+FORMAT = 1
+_VERSION, _MANIFEST, _CHECKSUM = "tractable_format", "tractable_manifest", "tractable_checksum"
+_DECODING: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
+
+
+class Contents(NamedTuple):
+    manifest: dict[str, Any]
+    groups: Mapping[str, xr.Dataset]
+
+
+def as_tree(contents: Contents) -> xr.DataTree:
+    groups = {name: group for name, group in contents.groups.items() if group.variables}
+    arrays = {name: list(map(str, group.variables)) for name, group in groups.items()}
+    text = json.dumps(contents.manifest | {"arrays": arrays}, allow_nan=False)
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = {_VERSION: FORMAT, _MANIFEST: text, _CHECKSUM: _checksum(text, groups)}
+    return tree
+
+
+def _checksum(manifest: str, groups: Mapping[str, xr.Dataset]) -> str:
+    """Of the arrays that the manifest lists, so that other programs may add their own."""
+    digest = hashlib.sha256(manifest.encode())
+    for group, names in json.loads(manifest)["arrays"].items():
+        for values in (groups[group][name].values for name in names):
+            if values.dtype.kind in "UOT":
+                digest.update(json.dumps(values.tolist()).encode())
+            else:
+                digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).tobytes())
+    return digest.hexdigest()
+
+
+def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
+    with atomically(path) as draft:
+        try:
+            tree.to_netcdf(draft, engine="h5netcdf")
+        except ValueError as error:  # such as a label with a NUL in it
+            raise InputError(f"NetCDF cannot hold a name or a label of this fit: {error}.") from None
+
+
+def read(path: str | os.PathLike[str]) -> Contents:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path of a saved fit must be text or a Path, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        stream = file.open("rb")  # an open file, so that no name is taken for an address
+    except OSError as error:
+        hint = suggestion(file.name, (entry.name for entry in file.parent.glob("*.nc")))
+        raise InputError(f"Cannot read the saved fit '{path}': {error.strerror}.{hint}") from None
+    damaged = f"'{path}' is damaged, or is not a fit that Tractable saved"
+    try:
+        with stream, xr.open_datatree(stream, engine="h5netcdf", phony_dims="sort", **_DECODING) as tree:
+            _check_version(tree.attrs.get(_VERSION), path)
+            text = tree.attrs[_MANIFEST]
+            manifest = json.loads(text)
+            groups = {name: tree[name].to_dataset().load() for name in manifest["arrays"]}
+            is_intact = _checksum(text, groups) == tree.attrs[_CHECKSUM]
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # HDF5 and the layers over it report damage in many ways
+        raise InputError(f"{damaged}: it cannot be read as one.") from error
+    if not is_intact:
+        raise InputError(
+            f"'{path}' is damaged, or was edited after it was saved: its checksum does not match."
+        )
+    return Contents(manifest, groups)
+
+
+def _check_version(version: Any, path: str | os.PathLike[str]) -> None:
+    if version is None:
+        raise InputError(f"'{path}' is a NetCDF file, but not a fit that Tractable saved. ArviZ may open it.")
+    if version > FORMAT:
+        raise InputError(
+            f"'{path}' has format version {version}, but this release reads up to {FORMAT}. Upgrade it."
+        )

@@ -1,0 +1,164 @@
+"""The contents of a file as a posterior. Draws and summaries need nothing but the file's arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.data import Column, Dataset
+from tractable.data.cells import Cells
+from tractable.data.column import Declared
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.frontends.source import ModelSource, build_with_inputs
+from tractable.graph import Model, Naming, Quantity, Values, listing
+from tractable.methods import Answer, Check, Estimate, Target
+from tractable.reductions import Plan
+from tractable.results.estimates import Estimates
+from tractable.results.posterior import Posterior
+from tractable.results.prediction.transfer import places_of, unknown_elements
+from tractable.results.record import SavedRecord
+from tractable.results.storage.netcdf import Contents
+from tractable.results.storage.sources import Outline, log_joint, restate
+
+
+def _plain(array: Any) -> Array:
+    values = np.asarray(array.values)
+    return np.array(values.tolist(), dtype=str) if values.dtype.kind in "OT" else values
+
+
+class Reader:
+    def __init__(self, contents: Contents) -> None:
+        self.manifest, self.groups = contents
+        self.count = int(self.manifest["fit"]["draws"])
+        self.quantities: dict[str, Quantity] = {}
+        self.draws: dict[str, Array] = {}
+        self.estimates: dict[str, Estimates] = {}
+        for entry in self.manifest["variables"]:
+            if entry["group"] is not None:
+                self._add_quantity(entry)
+            if (found := self._array("estimates", entry["key"])) is not None:
+                rows = {str(row.statistic.item()): row.values.copy() for row in found}
+                flags = {field: rows[field].astype(bool) for field in ("heavy", "constant")}
+                numbers = {field: rows[field] for field in ("mean", "sd", "mcse", "ess", "rhat")}
+                self.estimates[entry["name"]] = Estimates(**numbers, **flags)
+        columns = map(self._column, self.manifest["data"]["columns"])
+        self.data = Dataset(columns, is_table=self.manifest["data"]["table"])
+
+    def _array(self, group: str, key: str | None) -> Any:
+        return self.groups[group][key] if key in self.groups.get(group, ()) else None
+
+    def _add_quantity(self, entry: dict[str, Any]) -> None:
+        name, array = entry["name"], self.groups[entry["group"]][entry["key"]]
+        dims = [dim for dim in array.dims if dim not in ("chain", "draw")]
+        shape = tuple(array.sizes[dim] for dim in dims)
+        node: ex.Node = ex.Symbol(name, shape)
+        if "draw" in array.dims:
+            self.draws[name] = array.values.reshape(self.count, *shape)
+            self.draws[name].setflags(write=False)
+        else:
+            node = ex.Constant(array.values)
+        naming = Naming(name, shape, entry["first"], _plain(array[dims[0]]) if entry["labelled"] else None)
+        listed = self._array("listed", entry["key"])
+        places = None if listed is None else listed.values
+        self.quantities[name] = Quantity(naming, node, entry["parameter"], places, entry["auxiliary"])
+
+    def _column(self, entry: dict[str, Any]) -> Column:
+        categories = entry["categories"]
+        declared = categories and Declared(categories["levels"], categories["ordered"])
+        return Column(
+            entry["name"], Cells(_plain(self.groups["constant_data"][entry["key"]])), declared=declared
+        )
+
+    def posterior(
+        self, given: ModelSource | None, refit: Callable[[Model, int | None], Estimate]
+    ) -> Posterior:
+        """`refit` gives the evidence, if that was not saved."""
+        notes, (model, values) = self.manifest["fit"], self._model(given)
+        seed = notes["seed"] and int(notes["seed"])
+        ancestors = self._array("sample_stats", "ancestor")
+        answer = Answer(
+            notes["method"],
+            np.empty((self.count, 0)),
+            chains=notes["chains"],
+            ancestors=None if ancestors is None else ancestors.values.ravel(),
+            approximation=notes["approximation"],
+        )
+        record = SavedRecord(
+            Plan(model.sites),
+            Target([], np.random.SeedSequence(seed)),
+            answer,
+            lambda: Estimate(**notes["log_evidence"]) if notes["log_evidence"] else refit(model, seed),
+            [Check(check["passed"], check["text"]) for check in notes["checks"]],
+            notes["abandoned"],
+            seed=seed,
+            notes=notes,
+        )
+        return Posterior(model, values, record, self.manifest["reported"], self.draws, self.estimates)
+
+    def _model(self, given: ModelSource | None) -> tuple[Model, Values]:
+        statement = self.manifest["model"]
+        if statement["language"] is None:
+            return self._outline("this file holds a simulation, which is saved without its model.")
+        name = statement.get("name", "...")
+        advice = f"tr.load(path, model={name}), or on the command line --model file.py:{name}."
+        try:
+            source = restate(statement) if given is None else given
+            if source is None:
+                return self._outline(f"a saved Python model is never run. Give it again: {advice}")
+            return self._rebuilt(source)
+        except InputError as error:
+            if given is not None:
+                raise InputError(f"The model that is given is not the one that was saved. {error}") from None
+            return self._outline(
+                f"this release cannot build it as it was saved. {error} Give it again: {advice}"
+            )
+
+    def _outline(self, reason: str) -> tuple[Model, Values]:
+        outline = Outline(
+            (),
+            self.quantities,
+            notes=self.manifest["notes"],
+            data=self.data,
+            statement=self.manifest["model"],
+            reason=reason,
+            observations={str(key): x for key, x in self.groups.get("observed_data", {}).items()},
+            omitted=[entry["name"] for entry in self.manifest["variables"] if entry["group"] is None],
+        )
+        symbols: Any = {self.quantities[name].node: draws for name, draws in self.draws.items()}
+        return outline, symbols
+
+    def _rebuilt(self, source: ModelSource) -> tuple[Model, Values]:
+        model = build_with_inputs(source, self.data)
+        namings = {name: quantity.naming for name, quantity in model.quantities.items()}
+        unlike = [
+            name for name, saved in self.quantities.items() if not _alike(saved.naming, namings.get(name))
+        ]
+        if unlike := unlike + [name for name in model.parameters if name not in self.draws]:
+            raise InputError(f"They differ in {listing(unlike)}.")
+        values: Values = {}
+        for site in model.sites:
+            if site.variable is not None:
+                draws, places = self.draws[site.name].reshape(self.count, -1), places_of(site)
+                places = places[unknown_elements(site)]
+                part = draws if np.array_equal(places, np.arange(draws.shape[1])) else draws.take(places, 1)
+                values[site.variable] = part.reshape(self.count, *site.variable.shape)
+        found, saved = log_joint(model, values, self.count), self.manifest["model"]["log_joint"]
+        if not _close(found, saved):
+            raise InputError(f"At the first draw its log density is {found[0]}, and was {saved[0]}.")
+        first = {symbol: x[:1] for symbol, x in values.items()}
+        derived = ex.evaluate([model.quantities[name].node for name in self.draws], first, 1)
+        if unlike := [name for name, x in zip(self.draws, derived) if not _close(x, self.draws[name][:1])]:
+            raise InputError(f"They differ in {listing(unlike)}.")
+        return model, values
+
+
+def _alike(saved: Naming, built: Naming | None) -> bool:
+    return built is not None and saved.shape == built.shape and np.array_equal(saved.labels, built.labels)  # type: ignore[arg-type]
+
+
+def _close(a: Any, b: Any) -> bool:
+    return bool(np.allclose(np.array(a, float), np.array(b, float), rtol=1e-8, atol=1e-8, equal_nan=True))
