@@ -17,7 +17,9 @@ lint: install
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# An editable install has no bytecode, and without it every start would compile the package again.
 install: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -31,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.register(commands)
     options = parser.parse_args(arguments)
     if arguments is None:  # the process is ours
+        gc.freeze()  # or a collection, in the fit or at exit, walks all that was imported
         os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,6 +14,7 @@ from tractable.expressions.node import Array, Node, Shape, as_node, substitute, 
 from tractable.expressions.sums import Sum, sparse_map, sum_over
 
 _WORTH_A_REWRITE = 24  # elements
+_WORTH_FUSING = 3000  # counted nanoseconds for one point; less does not repay the analysis
 
 
 class Totaller:
@@ -136,7 +137,7 @@ def fuse_linear(outputs: list[Node]) -> list[Node]:
     for node in nodes:
         if (
             node in ends
-            and _linear_work(node) > 2 * node.size
+            and _linear_work(node) > max(2 * node.size, _WORTH_FUSING)
             and (product := _as_product(substitute([node], fused)[0])) is not None
         ):
             fused[node] = product
