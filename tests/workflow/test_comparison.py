@@ -87,3 +87,15 @@ def test_the_command(tmp_path, capsys):
     assert main(["compare", "y ~ 1", "sqrt(y) ~ 1", str(data)]) == 2
     assert "same observations" in capsys.readouterr().err
     assert main(["compare", "y ~ 1", str(data)]) == 2
+
+
+def test_saved_fits_compare_as_they_did_before_saving(tmp_path, capsys):
+    data = {"x": X, "y": Y}
+    fits = {str(tmp_path / f"{n}.nc"): tr.fit(tr.formula(f"y ~ {n}"), data, seed=1) for n in ("1", "x")}
+    for path, post in fits.items():
+        post.save(path)
+    assert main(["compare", *fits, "--no-evidence", "--json"]) == 0
+    saved = json.loads(capsys.readouterr().out)["models"]
+    for name, row in tr.compare(fits, evidence=False).rows.items():
+        assert saved[name] == pytest.approx(row)
+    assert main(["check", next(iter(fits))]) == 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
-import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,21 +46,26 @@ def register(commands: Any) -> None:
         help="mean, median, sd, skewness, min, max, zeros or switches; may be repeated",
     )
     parser.add_argument("--observed", action="append", metavar="NAME", help="check only this variable")
+    parser.add_argument(
+        "--model", dest="function", metavar="FILE.py:FUNCTION", help="the model again, for a saved Python fit"
+    )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the check as PNG, SVG or PDF")
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> str:
+    from tractable.results.destination import check_writable
+
     if (path := options.plot) and path.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot is '{path}', but must end in one of {', '.join(_PICTURES)}.")
-    if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
-        raise InputError(f"Cannot write '{path}': it is a folder, or its folder is missing or read-only.")
+    if path:
+        check_writable(path, options.model, options.data)
     if is_saved(options.model) and (options.before_fit or options.data):
         raise InputError(
             "A saved fit has its own data, and is past the prior: give it no DATA or --before-fit."
         )
     seed = options.seed or 0
-    with progress_bar() as progress:
+    with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         if options.before_fit:
             post: tr.Posterior = tr.simulate(read_model(options), read_data(options), seed=options.seed)
         else:

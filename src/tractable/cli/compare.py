@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import itertools
 import json
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import tractable as tr
@@ -40,6 +44,13 @@ def register(commands: Any) -> None:
         help="BUGS files, file.py:function, formulas or saved fits (.nc); then any data file",
     )
     add_options(parser)
+    parser.add_argument(
+        "--model",
+        dest="function",
+        action="append",
+        metavar="FILE.py:FUNCTION",
+        help="the models again, for saved Python fits: once for all, or once for each",
+    )
     parser.add_argument("--family", action="append", help="once for all formulas, or once for each")
     parser.add_argument(
         "--observed", action="append", metavar="NAME", help="cross-validate only this variable"
@@ -60,7 +71,7 @@ def run(options: argparse.Namespace) -> str:
     options.data = None if all(map(is_saved, models)) else models.pop()
     if len(models) < 2:
         raise InputError("Give two or more models and then the data file, or two or more saved fits.")
-    with progress_bar() as progress:
+    with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         data, fits = read_data(options), {}
         for name, its in _each_model(options, models).items():
             try:
@@ -83,18 +94,24 @@ def run(options: argparse.Namespace) -> str:
 def _each_model(options: argparse.Namespace, models: list[str]) -> dict[str, argparse.Namespace]:
     """By the name to show: the options as `tractable fit` would have them."""
     formulas = sum(map(is_formula, models))
-    families = options.family or [None]
-    if len(families) not in (1, formulas):
-        raise InputError(f"--family is given {len(families)} times. Give it once, or once for each formula.")
-    remaining, each = iter(families * formulas), {}
+    families = _one_each("--family", options.family, formulas, "formula")
+    functions = _one_each("--model", options.function, sum(map(is_saved, models)), "saved fit")
+    each = {}
     for model in models:
-        its = argparse.Namespace(**vars(options) | {"model": model, "family": families[0]})
+        its = argparse.Namespace(**vars(options) | {"model": model})
+        its.function = next(functions) if is_saved(model) else None
         if is_formula(model):
-            its.family = next(remaining)
+            its.family = next(families)
         elif formulas:  # or else reading the model will say that these options are out of place
             its.family = its.link = its.prior = its.drop_missing = None
-        name = f"{model} ({its.family})" if its.family and len(set(families)) > 1 else model
+        name = f"{model} ({its.family})" if its.family and len(set(options.family)) > 1 else model
         if name in each:
             raise InputError(f"'{name}' is given twice.")
         each[name] = its
     return each
+
+
+def _one_each(option: str, given: list[str] | None, count: int, noun: str) -> Iterator[str | None]:
+    if given and len(given) not in (1, count):
+        raise InputError(f"{option} is given {len(given)} times. Give it once, or once for each {noun}.")
+    return itertools.cycle(given) if given else itertools.repeat(None)

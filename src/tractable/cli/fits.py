@@ -19,7 +19,8 @@ def fitted(
     options: argparse.Namespace, data: Dataset, progress: Callable[[str, float], None]
 ) -> tr.Posterior:
     if is_saved(options.model):
-        return tr.load(options.model)
+        again = argparse.Namespace(**vars(options) | {"model": options.function})
+        return tr.load(options.model, read_model(again) if options.function else None)
     return tr.fit(read_model(options), data, ess=options.ess, seed=options.seed, progress=progress)
 
 

@@ -175,6 +175,7 @@ def _checked(fits: Mapping[str, Posterior]) -> dict[str, Posterior]:
     for name, post in fits.items():
         if not isinstance(post, Posterior):
             raise InputError(f"'{name}' is a {type(post).__name__}, but must be the result of tr.fit.")
+        post.model.require_sites()
     return {str(name): post for name, post in fits.items()}
 
 

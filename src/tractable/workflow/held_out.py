@@ -14,7 +14,7 @@ from tractable.diagnostics import smooth_weights
 from tractable.distributions.supports import Reals
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.censoring import IntervalIndicator
+from tractable.frontends.bugs.observables import Observable
 from tractable.graph import rows_of
 from tractable.results import Posterior
 from tractable.workflow import refitting
@@ -68,7 +68,7 @@ def binding(part: Observations, sample: Sample) -> Array:
     Without one of them the posterior spreads to where there are no draws, which no weights can show.
     """
     family, support = part.site.distribution, part.site.distribution.support
-    if isinstance(family, IntervalIndicator):
+    if isinstance(family, Observable):
         return np.arange(len(part.rows))
     edges = (support.lower, support.upper) if isinstance(support, Reals) else ()
     found = [np.zeros(0, dtype=int)]

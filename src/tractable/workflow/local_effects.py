@@ -142,7 +142,7 @@ def _reach(readers: Sequence[Reader]) -> int:
 
 def local_effects(model: Model, part: Observations) -> Iterator[LocalEffect]:
     needed = prune(model.sites).sites
-    for prior in needed:
+    for prior in sorted(needed, key=lambda site: not site.distribution.support.discrete):
         variable, support = prior.variable, prior.distribution.support
         if not (variable in part.site.symbols and prior.is_latent and isinstance(support, Reals)):
             continue

@@ -13,7 +13,8 @@ from tractable import expressions as ex
 from tractable.distributions import Truncated
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.censoring import IntervalIndicator, IntervalMass
+from tractable.frontends.bugs.censoring import IntervalMass
+from tractable.frontends.bugs.observables import Observable
 from tractable.graph import LogTerm, Model, Site, distribution_of_rows, listing, rows_of
 
 
@@ -112,16 +113,16 @@ def observations(model: Model, names: Sequence[str] = ()) -> list[Observations]:
             raise InputError(f"'{name}' is not an observed variable.{hint}")
     if names:
         return [part for part in found if part.variable.name in names]
-    return [part for part in found if not part.is_term or part.site.name in model.quantities] or found
+    # A term that goes by the name of a variable stands for its rows, as in the zeros trick.
+    tricks = {site for site in model.sites if site.name in model.quantities and site.value.ndim}
+    return [part for part in found if not part.is_term or part.site in tricks] or found
 
 
 def _restates(site: Site) -> bool:
-    """Whether it only says in which interval an observed value lies."""
+    """Whether it only repeats other data, as `dinterval` does for a value that was not censored."""
     kind = site.distribution
-    if not isinstance(kind, IntervalIndicator) or not kind.cutpoints.fixed:
-        return False
-    numbering = {symbol: np.zeros(symbol.size, dtype=int) for symbol in kind.t.symbols}
-    return bool((ex.spans(kind.t, numbering)[0] == ex.NO_ELEMENT).all())
+    numbering = {symbol: np.zeros(symbol.size, dtype=int) for symbol in site.symbols}
+    return isinstance(kind, Observable) and bool((ex.spans(kind.result, numbering)[0] == ex.NO_ELEMENT).all())
 
 
 def in_data_order(parts: Sequence[Observations]) -> Array:

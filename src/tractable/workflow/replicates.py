@@ -19,6 +19,7 @@ from tractable.distributions import Censored, Truncated
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Shape, broadcast
+from tractable.frontends.bugs.observables import Observable
 from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.results import Posterior
 from tractable.workflow.observations import Observations, observations
@@ -146,7 +147,7 @@ def outcomes(post: Posterior, names: Sequence[str]) -> list[Outcome]:
         observed = model
     by_name: dict[str, list[Observations]] = {}
     for part in observations(observed, () if is_simulated else names):
-        if not part.is_term and part.variable.name in model.quantities:
+        if not (part.is_term or isinstance(part.site.distribution, Observable)):
             by_name.setdefault(part.variable.name, []).append(part)
     if is_simulated:  # with no data to tell, the outcomes are the variables that no other depends on
         parents = {parent for site in model.sites for parent in site.parents - {site.variable}}
