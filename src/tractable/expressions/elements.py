@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from tractable.expressions import layout
-from tractable.expressions.algebra import Elementwise
+from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
 from tractable.expressions.linalg import MatMul
 from tractable.expressions.node import Array, Node, Shape, Symbol, walk
@@ -34,7 +34,7 @@ def restrict(node: Node, index: Array) -> Node:
         return done[node, id(index)][0]
 
     def push(node: Node, index: Array) -> Node:
-        if node.fixed or index.size >= node.size:
+        if node.fixed or index.size >= node.size or node.detail is finite:
             return layout.take(node, index)
         if isinstance(node, Elementwise):
             return node.rebuild(*(from_broadcast(arg, node.shape, index) for arg in node.args))

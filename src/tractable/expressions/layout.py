@@ -277,7 +277,8 @@ def take(x: Node, index: Any) -> Node:
             dropped_before = np.cumsum(np.diff(x.edges) * ~used)
             kept = [part for part, keep in zip(x.args, used) if keep]
             return take(join(kept), index - dropped_before[owners])
-    if isinstance(x, _algebra.Elementwise) and len(x.args) == 1 and not _covers(index, x.size):
+    is_unary = isinstance(x, _algebra.Elementwise) and len(x.args) == 1 and x.detail is not _algebra.finite
+    if is_unary and not _covers(index, x.size):
         return x.rebuild(take(x.args[0], index))
     return Take.make((x, Constant.of(index)), index.shape)
 

@@ -169,6 +169,12 @@ def _numpy_triangular_inverse(factor: Array) -> Array:
 def _numpy_triangular_solve(factor: Array, b: Array, transposed: bool) -> Array:
     order = b.shape[-1]
     x = np.empty((*np.broadcast_shapes(factor.shape[:-2], b.shape[:-1]), order))
+    if (
+        x.size < 40 * order and order <= 12 and np.diagonal(factor, 0, -2, -1).all()
+    ):  # few and small: one call
+        return np.linalg.solve(
+            np.tril(factor).swapaxes(-1, -2) if transposed else np.tril(factor), b[..., None]
+        )[..., 0]
     if x.size // order < 2 * order:  # few systems for their size
         factor, b = np.broadcast_to(factor, (*x.shape, order)), np.broadcast_to(b, x.shape)
         for index in np.ndindex(x.shape[:-1]):
