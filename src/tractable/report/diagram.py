@@ -85,7 +85,8 @@ def draw(notation: Notation, integrated: Collection[str] = ()) -> str:
     arrows = [f"{ids[parent]} -> {ids[name]}" for parent, name in edges if parent in ids]
     key = [look.key for role, look in _LOOKS.items() if role in roles.values()]
     caption = "".join("\\n" + "    ".join(key[start : start + 3]) for start in range(0, len(key), 3))
-    body = [_DEFAULTS, *outermost.contents(itertools.count()), *arrows, f'label="{caption}"']
+    # Graphviz frees memory that it never set, and so may crash, if a label's first line is empty.
+    body = [_DEFAULTS, *outermost.contents(itertools.count()), *arrows, f'label=" {caption}"']
     graph = pygraphviz.AGraph(string="\n".join(["digraph model {", *body, "}"]))
     with _quietly():
         svg: str = graph.draw(format="svg", prog="dot").decode()
