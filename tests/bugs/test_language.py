@@ -31,13 +31,18 @@ def test_a_file_as_people_write_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("for (i in 1:3) { for (j in i:3) { x[i, j] <- i + j } }", [[2, 3, 4], [np.nan, 4, 5], [np.nan] * 2 + [6]]),
+        (
+            "for (i in 1:3) { for (j in i:3) { x[i, j] <- i + j } }",
+            [[2, 3, 4], [np.nan, 4, 5], [np.nan] * 2 + [6]],
+        ),
         ("x[1] <- 0; for (i in 3:2) { x[i] <- nothing }", [0]),
         ("for (i in g) { x[i] <- u[i] }", U[:3]),
         ("for (i in 1:3) { x[g[i]] <- u[i] }", U[[1, 2, 0]]),
         ("for (i in 1:3) { x[i] <- A[g[g[i]], i] }", A[[1, 2, 0], [0, 1, 2]]),
         ("for (i in 1:3) { x[i] <- sum(u[i:(i + g[i])]) }", [U[:4].sum(), U[1:3].sum(), U[2:5].sum()]),
         ("for (i in 1:3) { for (j in 1:i) { y[i, j] <- j }; x[i] <- mean(y[i, 1:i]) }", [1, 1.5, 2]),
+        ("for (i in 1:3) { x[i, ] <- c(rep(1, i), rep(0, 3 - i)) }", np.tri(3)),
+        ("for (i in 1:2) { x[i, ] <- rep(c(7, i), c(i, 3 - i)) }", [[7, 1, 1], [7, 7, 2]]),
         ("x <- A[g, 2:3]", A[[2, 0, 1], 1:]),
         ("x <- y * 2; y <- A", 2 * A),
         ("for (i in 1:4) { x[i, ] <- A[i, ] * i }", A * np.arange(1, 5)[:, None]),

@@ -29,7 +29,7 @@ _LOWER, _UPPER, _CONFINED = 1, 2, 4
 def absorb_constraints(model: Model, position: Callable[[str], Position]) -> Model:
     if not any(isinstance(site.distribution, Observable) for site in model.sites):
         return model
-    graph = _Graph(model)
+    graph = _Graph(model, position)
     while graph.pending:
         site = graph.pending.pop(0)
         with reported_at(position(site.name)):
@@ -38,7 +38,8 @@ def absorb_constraints(model: Model, position: Callable[[str], Position]) -> Mod
 
 
 class _Graph:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, position: Callable[[str], Position]) -> None:
+        self.position = position
         self.pending = [site for site in model.sites if isinstance(site.distribution, Observable)]
         self.sites = [site for site in model.sites if site not in self.pending]
         self.quantities = dict(model.quantities)
@@ -97,7 +98,8 @@ class _Graph:
                 lower = ex.floor(lower) + 1 if prior.distribution.support.discrete else lower
                 bounds = lower if kind & _LOWER else None, upper if kind & _UPPER else None
                 bounded = replace(part, distribution=confined(part.distribution, *bounds))
-                validate(bounded)
+                with reported_at(self.position(site.name), f"the interval that {site.name} sets"):
+                    validate(bounded)
                 self._exchange(part, [bounded])
         return True
 

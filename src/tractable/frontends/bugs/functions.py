@@ -36,7 +36,9 @@ def ranked(function: Callable[..., Node], ranks: tuple[int, ...], result_rank: i
 
 def _summary(function: Callable[..., Node], combine: Callable[[Node, Node], Node] | None = None) -> Builtin:
     def apply(*values: Value) -> Value:
-        results = [function(value.shaped((value.length,)).node, -1) for value in values]
+        if not any(value.length for value in values):
+            raise ValueError("there are no elements")
+        results = [function(value.shaped((value.length,)).node, -1) for value in values if value.length]
         return Value(reduce(combine, results) if combine else results[0])
 
     return Builtin(apply, () if combine else (1,))
@@ -73,14 +75,15 @@ def _combine(*values: Value) -> Value:
 
 
 def _repeat(x: Value, times: Value) -> Value:
-    if not times.node.fixed or times.rows or times.length not in (1, x.length):
-        raise ValueError("the number of repeats must be fixed: one number, or one for each element")
-    wanted = times.node.value.astype(float).ravel()
-    if (wrong := (wanted < 0) | (wanted % 1 != 0)).any():
-        raise ValueError(f"a number of repeats is {wanted[wrong][0]:g}, but must be whole, and at least 0")
-    check_size(wanted.mean() * x.node.size, "the result")
-    counts, index = wanted.astype(int), np.arange(x.length)
-    return Value(x.flat()[..., np.tile(index, counts) if times.length == 1 else np.repeat(index, counts)], 1)
+    """The layout has checked that the repeats are fixed and whole, and have one total in all these rows."""
+    if times.length not in (1, x.length) or not times.node.fixed or times.node.bounds.low < 0:
+        raise ValueError("the repeats must be fixed and at least 0: one number, or one for each element")
+    counts = np.rint(times.node.value).astype(int).reshape(*times.rows, times.length)
+    check_size(counts.mean(dtype=float) * x.node.size, "the result")
+    if times.length == 1:
+        return Value(x.flat()[..., np.tile(np.arange(x.length), counts.max())], 1)
+    index = np.repeat(np.arange(counts.size) % x.length, counts.ravel()).reshape(*times.rows, -1)
+    return Value(ex.select(x.flat()[..., None, :], index), 1)
 
 
 def _interpolate(at: Node, x: Node, y: Node) -> Node:

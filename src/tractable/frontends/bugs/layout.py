@@ -140,20 +140,33 @@ def _iterations(relation: Relation, lookup: Lookup) -> Rows:
 
 
 def _rows_of_equal_shape(relation: Relation, lookup: Lookup) -> Iterator[Rows]:
-    """A range whose length varies, as in `sum(x[1:i])`, splits a relation into one part for each length."""
+    """A length that varies, as in `sum(x[1:i])` or `rep(0, i)`, splits a relation into a part for each."""
     rows = _iterations(relation, lookup)
-    ranges = [part for part in parts(relation.target, relation.right, *relation.limits) if _is_range(part)]
-    pending = [(rows, len(ranges))] if rows.size else []
+    calls = [
+        part
+        for part in parts(relation.target, relation.right, *relation.limits)
+        if isinstance(part, Call) and part.name in (":", "rep") and len(part.arguments) == 2
+    ]
+    pending = [(rows, len(calls))] if rows.size else []
     while pending:
         rows, left = pending.pop()
         if not left:
             yield rows
             continue
-        lengths = np.broadcast_to(Scope(lookup, rows).span(ranges[left - 1])[1], rows.shape)
+        lengths = np.broadcast_to(_lengths(calls[left - 1], Scope(lookup, rows)), rows.shape)
         if lengths.min() == lengths.max():
             pending.append((rows, left - 1))
         else:
             pending += [(rows.pick(np.flatnonzero(lengths == n)), left - 1) for n in np.unique(lengths)[::-1]]
+
+
+def _lengths(call: Call, scope: Scope) -> Array:
+    """For each row: of a range, or the total of the repeats."""
+    if call.name == ":":
+        return scope.span(call)[1]
+    times = scope.value(call.arguments[1])
+    counts = scope.whole(times, call.arguments[1], call.at, "a number of repeats")
+    return np.asarray(counts.reshape(*times.rows, times.length).sum(-1))
 
 
 def _by_observation(piece: Piece, array: NamedArray) -> list[Piece]:

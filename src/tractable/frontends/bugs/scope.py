@@ -153,6 +153,8 @@ class Scope:
             culprit = ex.in_order(value.node.symbols)[0].name
             raise at.error(f"{role} must be fixed by the data, but this one depends on {culprit}.")
         numbers = np.asarray(value.node.value, dtype=float)
+        if ((integers := numbers.astype(np.intp)) == numbers).all() and value.node.bounds.high < 2**53:
+            return integers
         rounded = np.rint(numbers)
         wrong = ~((np.abs(numbers - rounded) < 1e-8) & (np.abs(numbers) < 2**53))
         if wrong.any():
@@ -175,7 +177,7 @@ class Scope:
             for name, values in self.rows.counters.items()
             if name in used
         ]
-        subject = "it" if isinstance(expression, float) else spell(expression)
+        subject = spell(expression) if mentions(expression) else "it"
         verb = "holds" if value.length > 1 else "is"
         return f"{subject} {verb} {number}" + (f" when {' and '.join(counters)}" if counters else "")
 

@@ -28,7 +28,8 @@ def reported_at(at: Position, subject: str = "") -> Iterator[None]:
     except ValueError as error:
         if isinstance(error, InputError) and str(error).startswith("Line "):
             raise
-        raise at.error(f"in {subject}, {str(error).rstrip('.')}." if subject else str(error)) from None
+        clause = str(error).rstrip(".").replace("The ", "the ", 1)
+        raise at.error(f"in {subject}, {clause}." if subject else str(error)) from None
 
 
 class Name(NamedTuple):
