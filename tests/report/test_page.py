@@ -52,7 +52,15 @@ def page(post, tmp_path_factory):
 
 
 def test_the_page_has_every_part_and_fetches_nothing(page):
-    parts = {"Model", "Summary", "Densities", "Intervals by group", "The fit", "Reductions", "prior halved"}
+    parts = {
+        "Model",
+        "Summary",
+        "Densities",
+        "Intervals by group",
+        "The fit and pairs of draws",
+        "Reductions",
+        "prior halved",
+    }
     assert parts < set(page.texts)
     assert any(text.startswith("Posterior predictive check") for text in page.texts)
     assert all(address.startswith(("data:", "#")) for address in page.addresses)

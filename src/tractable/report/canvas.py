@@ -46,6 +46,9 @@ def encoded(figure: Figure, kind: str) -> bytes:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tractable"}), warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        if engine := figure.get_layout_engine():  # left to savefig, it would cost a second drawing
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(content, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
     return content.getvalue()
 
@@ -105,7 +108,7 @@ def ticks(axis: Axis, labels: Sequence[str], **style: Any) -> None:
 
 
 def whole_ticks(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
 def cloud(ax: Axes, x: Array, y: Array, **style: Any) -> None:
@@ -118,9 +121,11 @@ def cloud(ax: Axes, x: Array, y: Array, **style: Any) -> None:
 def legend(figure: Figure) -> None:
     """Under the panels, where it hides nothing."""
     entries = {text: handle for ax in figure.axes for handle, text in zip(*ax.get_legend_handles_labels())}
+    figure.legends.clear()
+    columns = 2 if len(entries) > 3 and figure.get_figwidth() < 6.5 else 4
     if entries:
         figure.legend(
-            entries.values(), entries, loc="outside lower center", ncols=4, frameon=False, fontsize=9
+            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
         )
 
 

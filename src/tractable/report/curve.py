@@ -80,10 +80,12 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
         low, middle, high = np.quantile(
             [its_means[:, m].mean(1) for m in members], [0.025, 0.5, 0.975], axis=1
         )
-        if np.isin(y[np.isfinite(y)], (0, 1)).all():  # single observations say nothing, but their shares do
-            coarse = bins(x, _ROUGH_BINS)
-            x, y = ([np.nanmean(v[coarse == group]) for group in range(coarse.max() + 1)] for v in (x, y))
-            ax.plot(x, y, "o", color=ORANGE, ms=4, zorder=3, label="share in the data")
+        if np.isin(
+            y[seen := np.isfinite(y)], (0, 1)
+        ).all():  # single observations say nothing, but their shares do
+            coarse = bins(x[seen], _ROUGH_BINS)
+            shares = (np.bincount(coarse, v[seen]) / np.bincount(coarse) for v in (x, y))
+            ax.plot(*shares, "o", color=ORANGE, ms=4, zorder=3, label="share in the data")
         else:
             edges = np.transpose([np.quantile(its_fresh[:, m], [0.025, 0.975]) for m in members])
             ax.fill_between(centres, *edges, color=BLUE, alpha=0.12, lw=0, label="95% of observations")
@@ -97,5 +99,9 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
 
 def _is_function(x: Array, mean: Array) -> bool:
     """Other predictors would make the mean jump up and down from one row to the next."""
-    steps = np.diff(mean[np.argsort(x, kind="stable")])
+    order = np.argsort(x, kind="stable")
+    steps, is_tied = np.diff(mean[order]), np.diff(x[order]) == 0
+    if (np.abs(steps[is_tied]) > 1e-9 * np.ptp(mean)).any():
+        return False
+    steps = steps[~is_tied]
     return bool((steps[1:] * steps[:-1] < 0).mean() < 0.1) if len(steps) > 1 else True

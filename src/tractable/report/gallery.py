@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from tractable.errors import InputError
 from tractable.report import canvas, curve, marginals, selection
 from tractable.report.plots import plot, suited
 from tractable.results import Posterior
-from tractable.results.prediction.replication import outcomes
+from tractable.results.prediction.replication import has_mean, outcomes
+from tractable.workflow.checking import PredictiveCheck
 
-_MOST_DENSITIES, _MOST_ARRAYS, _MOST_PAIRED, _MOST_CURVES, _MOST_TRACED = 12, 6, 4, 2, 6
+_MOST_DENSITIES, _MOST_ARRAYS, _MOST_PAIRED = 12, 6, 3
+_MOST_CURVES, _MOST_CHECKED, _MOST_TRACED = 2, 3, 6
 
 
 class Image(NamedTuple):
@@ -37,18 +38,23 @@ def image(figure: Figure, description: str) -> Image:
     return Image(f"data:image/svg+xml;base64,{content}", description)
 
 
-def _tile(figure: Figure, description: str) -> Image:
-    """One panel a picture, so that they can flow down a narrow screen. Fixed margins halve the time."""
+def _tiles(figure: Figure, description: str) -> Iterator[Image]:
+    """A picture for each panel, so that they can flow down a narrow screen. Fixed margins halve the time."""
     figure.legends.clear()
-    figure.set_layout_engine("none")
-    figure.set_size_inches(3.3, 2)
-    figure.axes[0].set_position((0.05, 0.23, 0.9, 0.73))
-    return image(figure, description)
+    figure.set_layout_engine(None)
+    figure.set_size_inches(3.3, 2.1)
+    for ax in figure.axes:
+        left = 0.22 if len(ax.get_yticks()) else 0.08 if ax.get_ylabel() else 0.05
+        ax.set_position((left, 0.22, 0.95 - left, 0.68))
+        for other in figure.axes:
+            other.set_visible(other is ax)
+        yield image(figure, f"{description}: {ax.get_xlabel()} {ax.get_ylabel()}".strip())
 
 
 def _half(figure: Figure, description: str) -> Image:
     rows = len(figure.axes[0].get_yticks())
     figure.set_size_inches(4.9, max(3.4, 1.2 + 0.18 * rows))
+    canvas.legend(figure)
     return image(figure, description)
 
 
@@ -59,33 +65,38 @@ def posterior(post: Posterior) -> Iterator[Shelf]:
     caption = "Blue: the posterior, with its median and central 95%."
     caption += " Dashed: the prior, on the same scale." * ("prior" in kinds)
     caption += f" These are the first {len(shown)} of {len(leading):,}." * (len(shown) < len(leading))
-    tiles = [
-        _tile(plot(post, kind, its.name), f"The density of {its.name}") for kind, its in zip(kinds, shown)
-    ]
+    tiles = [x for kind, its in zip(kinds, shown) for x in _tiles(plot(post, kind, its.name), "Density")]
     yield Shelf("Densities", caption, "tiles", tiles)
     arrays = [name for name in post.reported if post.model.quantity(name).places.size > selection.FEW]
     halves = [_half(plot(post, "intervals", name), f"Intervals of {name}") for name in arrays[:_MOST_ARRAYS]]
     yield Shelf("Intervals by group", "", "halves", halves)
-    paired = [element.name for element in leading if element.draws(post).std()][:_MOST_PAIRED]
-    if len(paired) > 1:
-        figure = plot(post, "pairs", paired)
-        caption = "A slanted cloud means that the data tell less about each than about a blend of the two."
-        yield Shelf(
-            "Pairs", caption, "halves" if len(paired) < 4 else "square", [image(figure, "Pairs of draws")]
-        )
+    curves = list(_curves(post))
+    parameters = [element for element in leading if element.variable in post.model.parameters]
+    paired = [element.name for element in parameters if np.ptp(element.draws(post))][:_MOST_PAIRED]
+    pairs = [_half(plot(post, "pairs", paired), "Pairs of draws")] if len(paired) > 1 else []
+    title = " and ".join(["the fit"] * bool(curves) + ["pairs of draws"] * bool(pairs)).capitalize()
+    yield Shelf(title, "", "halves", curves + pairs)
+
+
+def _curves(post: Posterior) -> Iterator[Image]:
     for response in outcomes(post.model)[:1]:
-        with contextlib.suppress(InputError):  # the family may have no mean
-            names = curve.used_predictors(post, response)[:_MOST_CURVES]
-            curves = [_half(plot(post, "curve", name), f"{response} against {name}") for name in names]
-            yield Shelf("The fit", "", "halves", curves)
+        for name in curve.used_predictors(post, response)[:_MOST_CURVES] * has_mean(post.model, response):
+            yield _half(plot(post, "curve", name), f"{response} against {name}")
+
+
+def replicates(check: PredictiveCheck) -> Shelf:
+    names = list(check.replicates)[:_MOST_CHECKED]
+    tiles = [x for name in names for x in _tiles(check.plot(name), "Replicates")]
+    return Shelf("", "Orange: the data. Blue: their replicates; a band holds 90% of them.", "tiles", tiles)
 
 
 def workings(post: Posterior) -> Iterator[Shelf]:
     kinds = suited(post)
     if "rank" in kinds:
         names = [element.name for element in selection.leading(post, None)[:_MOST_TRACED]]
-        caption = "Chains that agree overlap in their traces, and have level histograms of ranks."
-        yield Shelf("Chains", caption, "wide", [image(plot(post, k, names), k) for k in ("trace", "rank")])
+        caption = "Colours tell chains apart. Those that agree overlap, and have level histograms of ranks."
+        tiles = [x for kind in ("trace", "rank") for x in _tiles(plot(post, kind, names), kind.title())]
+        yield Shelf("Chains", caption, "tiles", tiles)
     elif kinds[0] != "running":
         figure = plot(post)
         size = "square" if len(figure.axes) == 1 else "wide"

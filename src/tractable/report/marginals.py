@@ -81,10 +81,7 @@ def _is_lattice(values: Array) -> bool:
 
 
 def _heights(draws: Array, x: Array) -> Array:
-    """The probability of each whole number, or a kernel estimate that is reflected at the extreme draws.
-
-    Reflection keeps the mass of a scale from leaking below zero; in a thin tail it changes nothing.
-    """
+    """The probability of each whole number, or a kernel estimate that does not leak past a bound."""
     if len(x) == 1 or _is_lattice(x):
         return np.asarray((draws[:, None] == x).mean(0))
     step, draws, count = x[1] - x[0], draws[np.isfinite(draws)], len(draws)
@@ -94,10 +91,15 @@ def _heights(draws: Array, x: Array) -> Array:
     ordered = np.sort(draws)
     # The narrowest quarter, not the spread, sets the width, so that separate peaks stay apart.
     narrowest = (ordered[len(ordered) // 4 :] - ordered[: len(ordered) - len(ordered) // 4]).min()
-    width = np.clip(1.8 * narrowest * count**-0.2, step, np.ptp(x) / 6)
-    images = np.array([x, 2 * ordered[0] - x, 2 * ordered[-1] - x])
-    kernel = np.exp(-0.5 * np.square((x[:, None, None] - images) / width)).sum(1)
-    is_inside = (x >= ordered[0] - step / 2) & (x <= ordered[-1] + step / 2)
+    width = np.clip(2.2 * narrowest * count**-0.2, step, np.ptp(x) / 6)
+    # A bound shows as draws that are still dense at their very end.
+    few = len(ordered) // 25
+    is_bounded = ordered[few] - ordered[0] < width, ordered[-1] - ordered[-1 - few] < width
+    low, high = np.where(is_bounded, ordered[[0, -1]], (-np.inf, np.inf))
+    kernel = np.exp(
+        -0.5 * np.square((x[:, None, None] - np.array([x, 2 * low - x, 2 * high - x])) / width)
+    ).sum(1)
+    is_inside = (x >= low - step / 2) & (x <= high + step / 2)
     return np.asarray(is_inside * (kernel @ counts) / (count * width * np.sqrt(2 * np.pi)))
 
 

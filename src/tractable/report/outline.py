@@ -32,7 +32,12 @@ class Outline:
     @property
     def text(self) -> str:
         factors = (factor.text.replace(" ", "\N{NO-BREAK SPACE}") for factor in self.notation.factors)
-        joint = textwrap.wrap(" ".join([self.notation.joint.text, *factors]), 108, subsequent_indent="    ")
+        joint = textwrap.wrap(
+            " ".join([self.notation.joint.text, *factors]),
+            108,
+            subsequent_indent="    ",
+            break_long_words=False,
+        )
         blocks = {"Model": self.notation.text(), "Joint density": joint}
         model = ("\n  ".join([title, *lines]).replace("\xa0", " ") for title, lines in blocks.items())
         return "\n\n".join([*model, explanation.as_sections(self.sections)])

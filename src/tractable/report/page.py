@@ -23,7 +23,7 @@ from tractable.workflow.checking import check
 from tractable.workflow.power_scaling import sensitivity
 
 _Found = TypeVar("_Found")
-_MOST_OPEN_ROWS, _MOST_CHECKED = 30, 3
+_MOST_OPEN_ROWS = 30
 
 
 class Rows(NamedTuple):
@@ -44,7 +44,6 @@ def render(post: Posterior, prob: float) -> str:
     notation, why_unwritten = _attempt(lambda: Notation(post.model))
     predictive, why_unchecked = _attempt(lambda: check(post))
     prior, why_unscaled = _attempt(lambda: sensitivity(post, refit=False))
-    checked = list(predictive.replicates)[:_MOST_CHECKED] if predictive else []
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tractable.report", "."),
         autoescape=True,
@@ -67,9 +66,7 @@ def render(post: Posterior, prob: float) -> str:
         diagram=diagram.draw(notation, post.record.integrated_out) if notation else None,
         pictures=list(gallery.posterior(post)),
         predictive=predictive,
-        replicates=[
-            gallery.image(predictive.plot(x), f"{x} and its replicates") for x in checked if predictive
-        ],
+        replicates=[gallery.replicates(predictive)] if predictive else [],
         why_unchecked=why_unchecked,
         prior=prior,
         why_unscaled=why_unscaled,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -65,7 +66,7 @@ def _against(ax: Axes, column: Profile, response: Profile) -> None:
     centres, means = np.bincount(groups, x) / sizes, np.bincount(groups, y) / sizes
     if is_crowded:
         ranks = np.argsort(np.argsort(means))
-        x, centres, means = ranks[groups], np.arange(len(means)), np.sort(means)
+        x, centres, means = ranks[groups], np.arange(len(means), dtype=float), np.sort(means)
         title += f": {len(means):,} groups, by mean"
     else:
         _mark(ax, "x", column)
@@ -73,9 +74,8 @@ def _against(ax: Axes, column: Profile, response: Profile) -> None:
     canvas.cloud(ax, _jittered(x, column, rng), _jittered(y, response, rng), color=BLUE)
     if response.type != "text" or len(response.groups) == 2:  # other labels have no mean
         line = "none" if column.type == "text" and not is_crowded else "solid"
-        ax.plot(
-            centres, means, color=ORANGE, ls=line, marker="" if is_crowded else "o", ms=4, label="local mean"
-        )
+        dots: dict[str, Any] = {} if is_crowded else {"marker": "o", "ms": 7, "mec": "white"}
+        ax.plot(centres, means, color=ORANGE, ls=line, label="local mean", **dots)
     _mark(ax, "y", response)
     canvas.label(ax, title, response.name)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def ranks(post: Posterior, names: Sequence[str] | None) -> Figure:
         shares = (np.argsort(np.lexsort([ties, element.draws(post)])) + 0.5) / post.draws
         for row, chain in enumerate(_by_chain(post, shares)):
             heights, base = 0.6 * np.histogram(chain, edges, density=True)[0], -float(row)
-            style = {"color": _COLOURS[row], "alpha": 0.65, "label": _legend(post, row)}
+            style: dict[str, Any] = {"color": _COLOURS[row], "alpha": 0.65, "label": _legend(post, row)}
             ax.stairs(base + heights, edges, baseline=base, fill=True, **style)
             ax.axhline(base + 0.6, color=GREY, ls="dashed", lw=0.7)
         ax.set(xlim=(0, 1), yticks=[])

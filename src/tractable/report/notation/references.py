@@ -94,7 +94,9 @@ class Names:
                 places = np.full(node.size, -1)
                 places[at[::-1]] = which[::-1]
                 self.holders.setdefault(node, {})[quantity.naming] = places
-        self.wholes = {q.node: q.naming for q in reversed(quantities) if isinstance(q.node, Broadcast)}
+        self.wholes: dict[Node, Naming] = {
+            q.node: q.naming for q in reversed(quantities) if isinstance(q.node, Broadcast)
+        }
         """Arrays whose elements are copies, and so cannot be told apart by their origins."""
         self._taken = {quantity.naming.name for quantity in quantities}
         self._letters: dict[object, str] = {}

@@ -196,7 +196,7 @@ class Writer:
         choices, index = node.args
         places = _broadcast(index.shape, node.shape, at)
         while isinstance(index, layout.Rearrangement):
-            index, places = index.args[0], index.sources().flat[places]
+            places, index = index.sources().flat[places], index.args[0]
         if index.detail is algebra.where and index.args[2].fixed and np.isnan(index.args[2].value).all():
             index = index.args[1]  # less the guard against an index out of range
         is_shifted = index.detail is algebra.subtract and literal(index.args[1]) == self.known.first
@@ -267,7 +267,9 @@ def _applied(function: str, parts: list[Math]) -> Math:
     template, bindings = _OPERATORS[function]
     first, *rest = map(Math.within, parts, bindings)
     if function == "multiply" and rest[0].text.startswith("1 / "):
-        return sign("#0 #1", binding=PRODUCT).of(first, Math(*(script[2:] for script in rest[0][:3])))
+        return sign("#0 #1", binding=PRODUCT).of(
+            first, Math(rest[0].text[2:], rest[0].latex[2:], rest[0].html[2:])
+        )
     return template.of(first, *(x.within(ATOM) if x.text.startswith("-") else x for x in rest))
 
 
@@ -280,7 +282,7 @@ def _listed(values: Array) -> Math:
 def _flat(shape: Shape, index: list[Array]) -> Array:
     """The flat positions that an index reaches in an array that is broadcast to meet it."""
     own = index[len(index) - len(shape) :]
-    return np.ravel_multi_index(own, shape, mode="clip") if shape else np.zeros_like(index[0])  # type: ignore[return-value]
+    return np.ravel_multi_index(own, shape, mode="clip") if shape else np.zeros_like(index[0])
 
 
 def _broadcast(shape: Shape, wider: Shape, at: Array) -> Array:
