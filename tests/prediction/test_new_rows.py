@@ -110,6 +110,19 @@ def test_a_scalar_that_equals_the_number_of_rows_by_chance_stays():
     assert np.allclose(post.predict({"x": 10}, "mean")["y"][:, 0], post["mu"] + 30)
 
 
+def test_scalars_alone_give_the_fitted_rows_under_other_settings():
+    post = tr.fit(tr.bugs("model { p ~ dbeta(a, 1); y ~ dbin(p, n) }"), {"a": 1, "n": 20, "y": 9}, seed=1)
+    assert np.allclose(post.predict({"n": 5}, "mean")["y"], 5 * post["p"])
+    with pytest.raises(tr.InputError, match="change a"):
+        post.predict({"a": 2})
+
+
+def test_a_prior_may_follow_the_number_of_rows():
+    text = "model { b ~ dnorm(0, 1 / N); for (i in 1:N) { y[i] ~ dnorm(b * x[i], 1) } }"
+    post = tr.fit(tr.bugs(text), {"N": 30, "x": X, "y": Y}, seed=1)
+    assert np.allclose(post.predict({"x": [2]}, "mean")["y"][:, 0], 2 * post["b"])
+
+
 def test_an_effect_of_one_row_is_never_matched_by_position():
     @tr.model
     def schools(m, se, y):
@@ -207,7 +220,8 @@ def test_a_formula_draws_a_new_group_and_needs_no_censoring_or_weights():
 def test_censored_times_are_replicated_without_their_limits():
     text = "model { r ~ dgamma(2, 2); for (i in 1:4) { t[i] ~ dexp(r); c[i] ~ dinterval(t[i], 2) } }"
     post = tr.fit(tr.bugs(text), {"t": [0.5, 1, np.nan, np.nan], "c": [0, 0, 1, 1]}, seed=1)
-    assert np.allclose(post.predict(kind="mean")["t"], 1 / post["r"][:, None])
+    for new in (None, {"t": [np.nan]}):
+        assert np.allclose(post.predict(new, "mean")["t"], 1 / post["r"][:, None])
     assert stats.kstest((post.predict()["t"] * post["r"][:, None]).ravel(), "expon").pvalue > FALSE_ALARM
 
 

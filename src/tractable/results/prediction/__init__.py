@@ -155,7 +155,7 @@ def _fill(
         )
     result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
     replicators = {
-        name: Replicator(transfer.model, name, wanted[name], kind, transfer.fresh) for name in wanted
+        name: Replicator(transfer.model, name, wanted[name], kind, transfer.remainders) for name in wanted
     }
     nodes = [
         node for site in transfer.model.sites for node, _ in site.distribution.ranked_nodes if node.symbols

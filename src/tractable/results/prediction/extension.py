@@ -53,8 +53,9 @@ def _first_that_fits(
     for data, more_groups in rows.readings():
         try:
             with statistics.frozen(dict(extents), but_maxima=more_groups):
-                transfer = Transfer(fitted, fitted.source.build(data))
-            transfer.verify(draws, count)
+                model = fitted.source.build(data)
+            transfer = Transfer(fitted, model, redrawn=() if rows.growths else outcomes(fitted))
+            transfer.verify(draws, count, _exempt(transfer, rows))
             return Extension(transfer, _wanted(transfer, targets, all(g.repeats for g in rows.growths)))
         except InputError as fault:
             faults.setdefault(more_groups, fault)
@@ -62,8 +63,18 @@ def _first_that_fits(
     raise _explained(faults[not isinstance(faults[True], MisfitError)], rows) from None
 
 
+def _exempt(transfer: Transfer, rows: Appended) -> set[str]:
+    """The variables whose distribution the new data may change."""
+    observed = set(outcomes(transfer.fitted))
+    if not rows.growths:
+        return observed
+    # A prior may follow the number of rows, but it has no more say once nothing new is drawn from it.
+    settled = set(transfer.fitted.parameters) - observed - {site.name for site in transfer.fresh}
+    return set() if rows.replaced else settled
+
+
 def _explained(fault: InputError, rows: Appended) -> InputError:
-    advice = f"Here the new rows are counted after the {rows.growths[0].fitted:,} fitted ones."
+    advice = "".join(f"New rows are counted after the {g.fitted:,} fitted ones." for g in rows.growths[:1])
     if rows.replaced:
         advice = (
             f"The new data change {listing(rows.replaced)}. What is not given row by row must still hold for "
@@ -74,7 +85,7 @@ def _explained(fault: InputError, rows: Appended) -> InputError:
             "The model computes something from all rows together that new rows alter, such as ranks or group "
             "codes. Use per= for groups and calls such as x.mean() for statistics, or compute it beforehand."
         )
-    return InputError(f"{fault} {advice}")
+    return InputError(f"{fault} {advice}".strip())
 
 
 def _wanted(transfer: Transfer, targets: Sequence[str], repeats: bool) -> dict[str, Array]:

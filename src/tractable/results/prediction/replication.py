@@ -42,18 +42,18 @@ def has_mean(model: Model, name: str) -> bool:
 class Replicator:
     """For the elements at the flat positions `wanted`. A parent that is itself observed keeps its value.
 
-    An element that is not observed has been drawn already, by the fit or by one of the `fresh` sites.
+    An element that is not observed has been drawn already, by the fit or for the prediction.
     """
 
-    def __init__(self, model: Model, name: str, wanted: Array, kind: str, fresh: Sequence[Site] = ()) -> None:
+    def __init__(self, model: Model, name: str, wanted: Array, kind: str, remainders: Sequence[Site]) -> None:
         node = model.quantity(name).node
         self.shape, self._whole = wanted.shape, ex.restrict(node, wanted.ravel())
         slots = np.full(node.size, -1)
         slots[wanted.ravel()] = np.arange(wanted.size)
-        # Later sites overwrite earlier ones: a fresh one knows more than the site that it is a part of.
+        # Later sites overwrite earlier ones: the rest of a vector is drawn given its fitted part.
         self._parts: list[tuple[Site, Node | None, Array]] = []
         own = [_uncensored(model, site) for site in sites_of(model, name)]
-        for site in dict.fromkeys([*own, *(site for site in fresh if site.name == name)]):
+        for site in [*own, *(site for site in remainders if site.name == name)]:
             is_wanted = (slots[places_of(site)] >= 0).reshape(math.prod(site.batch_shape), -1).any(1)
             if is_wanted.any():
                 part = rows_of_site(site, np.flatnonzero(is_wanted))

@@ -16,6 +16,7 @@ from tractable.data import Column, Dataset
 from tractable.data.cells import Cells
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Shape, loops, sums
+from tractable.frontends.bugs.censoring import IntervalMass
 from tractable.graph import Model, Site, listing
 from tractable.results.prediction.replication import outcomes, sites_of
 
@@ -40,6 +41,8 @@ class Appended:
             name: self._columns_in(s.value for s in sites_of(model, name)) for name in outcomes(model)
         }
         self._responses = {column for columns in responses.values() for column in columns}
+        self._responses |= {site.name for site in model.sites if isinstance(site.distribution, IntervalMass)}
+        self._responses &= self.training.keys()
         self._predictors = self._columns_in(_parameters(model.sites))
         self._given = {name: _like(self.training[name], new[name]) for name in self.training if name in new}
         self._changed = [name for name, x in self._given.items() if not _same(x, self.training[name])]
@@ -50,6 +53,10 @@ class Appended:
         ]
         lengths = self._growing(shapes, steps)
         self.growths = [self._append(length, steps, len(lengths) > 1) for length in lengths]
+        if not lengths:
+            self.columns |= {
+                name: _blank(self.training[name], self.training[name].shape) for name in self._responses
+            }
         for name in self._changed:
             if self.columns[name].ndim != self.training[name].ndim:
                 raise InputError(self._mismatch(name))
@@ -78,6 +85,8 @@ class Appended:
                 firsts = [[n for n in shape if find(n, names)][:1] for shape in shapes]
                 if lengths := list(dict.fromkeys(n for first in firsts for n in first)):
                     return lengths
+        if self._given and not any(x.ndim for x in self._given.values()):
+            return []  # the fitted rows again, under other settings
         needed = {name for shape in shapes if shape for name in self._along(shape[0], self.training)}
         raise InputError(
             f"The new data have none of the columns that describe a row: {listing(sorted(needed))}."
@@ -115,7 +124,7 @@ class Appended:
             if name in parts and (name in self._predictors or name not in self._responses):
                 rows = parts[name].take(range(count - added, count), axis)
             else:
-                rows = np.full(_resized(old.shape, axis, added), "" if old.dtype.kind == "U" else math.nan)
+                rows = _blank(old, _resized(old.shape, axis, added))
             self.columns[name] = np.concatenate([old, rows], axis)
         return Growth(length, added, repeats)
 
@@ -213,6 +222,10 @@ def _parameters(sites: Collection[Site]) -> list[Node]:
 
 def _resized(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def _blank(like: Array, shape: Shape) -> Array:
+    return np.full(shape, "" if like.dtype.kind == "U" else math.nan)
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -82,6 +82,7 @@ class Transfer:
         self._joined: dict[Symbol, Node] = {}
         fresh = [part for site in model.sites if site.variable is not None for part in self._split(site)]
         self.fresh = [site.substituted(self._joined) for site in fresh]
+        self.remainders = [site for site in self.fresh if isinstance(site.distribution, _Remainder)]
 
     def _split(self, site: Site) -> list[Site]:
         """Note where the draws of the site's variable come from, and return sites for those that are new."""
@@ -115,7 +116,7 @@ class Transfer:
         graph.simulate(self.fresh, values, count, rng)
         return values | dict(zip(self._joined, ex.evaluate(list(self._joined.values()), values, count)))
 
-    def verify(self, fitted: Values, count: int) -> None:
+    def verify(self, fitted: Values, count: int, exempt: Collection[str]) -> None:
         """Every fitted element, observed or not, must have the density that it had in the fit.
 
         So whatever a model computes from its data, by whatever means, new rows cannot shift it unnoticed.
@@ -125,8 +126,8 @@ class Transfer:
         after = self.values(before, count, np.random.default_rng(0))
         old, new = _log_terms(self.fitted, before, count), _log_terms(self.model, after, count)
         # A vector that grows has no density in common with the fitted one.
-        grown = {site.name for site in self.fresh if isinstance(site.distribution, _Remainder)}
-        for name in (name for name in old if name not in grown):
+        exempt = {*exempt, *(site.name for site in self.remainders)}
+        for name in (name for name in old if name not in exempt):
             naming, origins = self.fitted.quantities[name].naming, self.origins.get(name, np.empty(0, int))
             found = np.full_like(old[name], np.nan)
             if name in new:
