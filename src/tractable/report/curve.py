@@ -64,7 +64,9 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
     rows = slice(None, None, max(post.draws // max(_NUMBERS // node.size, _FEWEST_DRAWS), 1))
     values, count = {symbol: x[rows] for symbol, x in post._values.items()}, len(range(post.draws)[rows])
     means, fresh = (
-        Replicator(post.model, response, np.arange(node.size), kind)(values, count, np.random.default_rng(0))
+        Replicator(post.model, response, np.arange(node.size), kind, ())(
+            values, count, np.random.default_rng(0)
+        )
         for kind in ("mean", "observation")
     )
     first, second = ex.evaluate([node], values, count)[0].reshape(count, -1)[:2]

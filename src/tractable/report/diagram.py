@@ -68,7 +68,7 @@ def draw(notation: Notation, integrated: Collection[str] = ()) -> str:
     roles = {
         name: _role(own, name in integrated)
         for name, own in lines.items()
-        if name in used or not _is_precision(own[0])
+        if name in used or name not in notation.precisions
     }
     edges = [(p, name) for name in roles if name in notation.random for p in dict.fromkeys(parents[name])]
     inputs = [parent for parent, _ in edges if parent not in notation.random]
@@ -107,13 +107,6 @@ def _quietly() -> Iterator[None]:
 def _role(own: list[Statement], is_integrated: bool) -> str:
     roles = [statement.role for statement in own]
     return "observed" if "observed" in roles else "integrated" if is_integrated else roles[0]
-
-
-def _is_precision(statement: Statement) -> bool:
-    """BUGS needs one for each scale. The graph goes back to the scale, and would leave it dangling."""
-    return statement.role == "derived" and [statement.right.text] == [
-        f"1 / {mention.text}^2" for mention in statement.mentions
-    ]
 
 
 def _quoted(text: str) -> str:

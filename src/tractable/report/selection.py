@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tractable.expressions import Array
+from tractable.expressions import Array, algebra
+from tractable.expressions.node import literal
+from tractable.graph import Model
 from tractable.results import Posterior
 
 FEW = 6
@@ -37,7 +39,14 @@ def elements(post: Posterior, names: Sequence[str] | None) -> list[Element]:
     return [element for group in groups for element in group]
 
 
+def precisions(model: Model) -> set[str]:
+    """BUGS needs one beside each scale, and a picture of it adds nothing."""
+    nodes = {name: algebra.arguments_of(algebra.power, q.node) for name, q in model.quantities.items()}
+    return {name for name, args in nodes.items() if args and literal(args[1]) == -2}
+
+
 def leading(post: Posterior, names: Sequence[str] | None) -> list[Element]:
-    """As `elements`, but by default without long arrays, if there is anything else."""
+    """As `elements`, but by default without long arrays and precisions, if there is anything else."""
     short = [name for name in post.reported if post.model.quantity(name).places.size <= FEW]
-    return elements(post, names or short or None)
+    skipped = precisions(post.model)
+    return elements(post, names or [name for name in short if name not in skipped] or None)

@@ -17,6 +17,7 @@ from tractable.report.notation import typeset
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread
 from tractable.report.notation.typeset import DOTS, Math, sign
 from tractable.report.notation.writer import PRODUCT_OVER, Writer, with_own_axes
+from tractable.report.selection import precisions
 
 Role = Literal["observed", "latent", "derived", "factor"]
 
@@ -70,6 +71,7 @@ class Notation:
         self._known = Names(own + derived, model.data)
         self.random = drawn | {quantity.naming.name for quantity in derived if quantity.node.symbols}
         """The names of all that has a distribution, or depends on something that has."""
+        self.precisions = precisions(model)
         self._is_black_box = any(isinstance(site.distribution, Measure) for site in model.sites)
         self._name_counters(model)
         lines = [self._drawn(site) for site in model.sites if site.value.size and not _is_implied(site)]
