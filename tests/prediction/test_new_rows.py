@@ -117,6 +117,12 @@ def test_scalars_alone_give_the_fitted_rows_under_other_settings():
         post.predict({"a": 2})
 
 
+def test_a_loop_of_fixed_length_cannot_reach_new_rows():
+    text = "model { b ~ dnorm(0, 1); for (i in 1:30) { y[i] ~ dnorm(b * x[i], 1) } }"
+    with pytest.raises(tr.InputError, match="its loops do not reach them"):
+        tr.fit(tr.bugs(text), {"x": X, "y": Y}, seed=1).predict({"x": [2]})
+
+
 def test_a_prior_may_follow_the_number_of_rows():
     text = "model { b ~ dnorm(0, 1 / N); for (i in 1:N) { y[i] ~ dnorm(b * x[i], 1) } }"
     post = tr.fit(tr.bugs(text), {"N": 30, "x": X, "y": Y}, seed=1)
@@ -218,8 +224,8 @@ def test_a_formula_draws_a_new_group_and_needs_no_censoring_or_weights():
 
 
 def test_censored_times_are_replicated_without_their_limits():
-    text = "model { r ~ dgamma(2, 2); for (i in 1:4) { t[i] ~ dexp(r); c[i] ~ dinterval(t[i], 2) } }"
-    post = tr.fit(tr.bugs(text), {"t": [0.5, 1, np.nan, np.nan], "c": [0, 0, 1, 1]}, seed=1)
+    text = "model { r ~ dgamma(2, 2); for (i in 1:N) { t[i] ~ dexp(r); c[i] ~ dinterval(t[i], 2) } }"
+    post = tr.fit(tr.bugs(text), {"t": [0.5, 1, np.nan, np.nan], "c": [0, 0, 1, 1], "N": 4}, seed=1)
     for new in (None, {"t": [np.nan]}):
         assert np.allclose(post.predict(new, "mean")["t"], 1 / post["r"][:, None])
     assert stats.kstest((post.predict()["t"] * post["r"][:, None]).ravel(), "expon").pvalue > FALSE_ALARM

@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.distributions import Truncated
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.censoring import IntervalMass
+from tractable.frontends.bugs.censoring import Confined
 from tractable.graph import LogTerm, Model, Site, Values, draw
 from tractable.results.prediction.transfer import places_of, rows_of_site
 
@@ -36,7 +35,7 @@ def defined_elements(model: Model, name: str) -> Array:
 
 
 def has_mean(model: Model, name: str) -> bool:
-    return all(_uncensored(model, site).distribution.moments() for site in sites_of(model, name))
+    return all(_uncensored(site).distribution.moments() for site in sites_of(model, name))
 
 
 class Replicator:
@@ -52,7 +51,7 @@ class Replicator:
         slots[wanted.ravel()] = np.arange(wanted.size)
         # Later sites overwrite earlier ones: the rest of a vector is drawn given its fitted part.
         self._parts: list[tuple[Site, Node | None, Array]] = []
-        own = [_uncensored(model, site) for site in sites_of(model, name)]
+        own = [_uncensored(site) for site in sites_of(model, name)]
         for site in [*own, *(site for site in remainders if site.name == name)]:
             is_wanted = (slots[places_of(site)] >= 0).reshape(math.prod(site.batch_shape), -1).any(1)
             if is_wanted.any():
@@ -74,10 +73,9 @@ class Replicator:
         return result.reshape(count, *self.shape)
 
 
-def _uncensored(model: Model, site: Site) -> Site:
+def _uncensored(site: Site) -> Site:
     """A value that `dinterval` confines is replicated like one that was seen."""
-    masses = (other.distribution for other in model.sites if isinstance(other.distribution, IntervalMass))
-    if isinstance(site.distribution, Truncated) and any(mass.censored is site.variable for mass in masses):
+    if isinstance(site.distribution, Confined):
         return replace(site, distribution=site.distribution.base, variable=None)
     return site
 

@@ -16,7 +16,7 @@ from tractable.data import Column, Dataset
 from tractable.data.cells import Cells
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Shape, loops, sums
-from tractable.frontends.bugs.censoring import IntervalMass
+from tractable.frontends.bugs.censoring import Confined
 from tractable.graph import Model, Site, listing
 from tractable.results.prediction.replication import outcomes, sites_of
 
@@ -41,8 +41,9 @@ class Appended:
             name: self._columns_in(s.value for s in sites_of(model, name)) for name in outcomes(model)
         }
         self._responses = {column for columns in responses.values() for column in columns}
-        self._responses |= {site.name for site in model.sites if isinstance(site.distribution, IntervalMass)}
-        self._responses &= self.training.keys()
+        if any(isinstance(site.distribution, Confined) for site in model.sites):
+            # An observed `dinterval` has become the bounds of other sites, and has none of its own.
+            self._responses |= model.quantities.keys() & self.training.keys()
         self._predictors = self._columns_in(_parameters(model.sites))
         self._given = {name: _like(self.training[name], new[name]) for name in self.training if name in new}
         self._changed = [name for name, x in self._given.items() if not _same(x, self.training[name])]
