@@ -104,12 +104,17 @@ def million_rows(folder: Path, repeats: int) -> None:
     import pandas as pd
     import tractable as tr
     from tractable.data import load
+    from tractable.runtime import one_blas_thread
+
+    def build() -> None:
+        with one_blas_thread():  # as in a fit
+            tr.formula(text).build(load(path))
 
     rng, rows, text = np.random.default_rng(1), 10**6, "y ~ x + region + (1 | g)"
     columns = {name: rng.normal(size=rows).round(6) for name in "yx"}
     columns |= {"g": rng.integers(0, 1000, rows), "region": rng.choice(["north", "south", "west"], rows)}
     pd.DataFrame(columns).to_csv(path := folder / "large.csv", index=False)
-    ours, theirs = medians(repeats, lambda _: tr.formula(text).build(load(path)), lambda _: pd.read_csv(path))
+    ours, theirs = medians(repeats, lambda _: build(), lambda _: pd.read_csv(path))
     print(f"{text}, {rows:,} rows: {ours:.3f} s, pandas.read_csv {theirs:.3f} s, ratio {ours / theirs:.2f}")
 
 

@@ -39,7 +39,14 @@ class FormulaModel:
         if not simulating:
             require_columns(data, columns(self.statement.response))
         learnt = {} if learnt is None else learnt
-        frame = Frame(data, self.statement.inputs, self.statement.outputs, self.drop_missing, learnt)
+        frame = Frame(
+            data,
+            self.statement.inputs,
+            self.statement.outputs,
+            self.drop_missing,
+            learnt,
+            self.statement.groups,
+        )
         return Builder(self.statement, self.family, self.link, frame, Priors(self.priors), simulating).model()
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:

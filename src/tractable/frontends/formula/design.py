@@ -53,7 +53,7 @@ def design(frame: Frame, terms: list[Term], context: str, *, centred: bool = Tru
         entries += values.size
         own = set(columns(*term))
         simpler = [b for b in blocks if centred and (b.is_constant or own.issuperset(columns(*b.term)))]
-        key = f"{'centring' if centred else 'columns'} of {name_of(term)} in {context}"
+        key = f"{'centred ' * centred}columns of {name_of(term)} in {context}"
         blocks.append(_block(frame, key, term, labels, values, simpler, term == constant))
     return blocks
 
@@ -124,39 +124,37 @@ def _block(
     simpler: list[Block],
     is_constant: bool,
 ) -> Block:
-    def centre(slopes: Array) -> Array:
-        return values - np.dot(slopes.T, others) if simpler else values
+    def regression() -> Array:
+        sizes = np.concatenate([block.spread for block in simpler])[:, None]
+        gram, products = others @ others.T / sizes / sizes.T, others @ values.T / sizes
+        return np.asarray(np.linalg.lstsq(gram, products)[0] / sizes)
 
-    def learn() -> dict[str, Any]:
-        slopes = np.empty((0, len(values)))
-        if simpler:
-            sizes = np.concatenate([block.spread for block in simpler])[:, None]
-            slopes = (
-                np.linalg.lstsq(others @ others.T / sizes / sizes.T, others @ values.T / sizes)[0] / sizes
-            )
-        left = centre(slopes)
+    def usable() -> dict[str, Any]:
         gram = left @ left.T
         kept = _independent(gram, _ROUNDING**2 * np.einsum("ij,ij->i", values, values))
         spread = np.ones(len(gram)) if is_constant else np.sqrt(np.diag(gram) / frame.size)
-        return {"slopes": slopes, "kept": kept, "spread": spread[kept]}
+        return {"kept": kept, "spread": spread[kept]}
 
-    others = np.vstack([values[:0], *(block.values for block in simpler)])
-    learnt = frame.recall(key, learn)
-    slopes, kept = np.array(learnt["slopes"]).reshape(-1, len(values)), np.array(learnt["kept"])
+    left, slopes = values, np.empty((0, len(values)))
+    if simpler:
+        others = np.vstack([block.values for block in simpler])
+        slopes = np.array(frame.recall(f"slopes of {key}", regression))
+        left = values - (slopes.T * others if len(others) == 1 else slopes.T @ others)
+    learnt = frame.recall(key, usable)
+    kept = np.array(learnt["kept"])
     if not kept.any():
         names = listing([name_of(block.term) for block in simpler if block.term])
         fault = f"adds nothing to {names}" if names else "does not vary"
         raise InputError(
             f"{name_of(term)} {fault}, so it has no effect to estimate. Take it out of the formula."
         )
-    values = centre(slopes)
     if labels and not kept.all():
         lost = [f"{name_of(term)}[{label}]" for label in itertools.compress(labels, ~kept)]
         frame.notes.append(f"Left out, since no row tells them from other coefficients: {listing(lost)}.")
-        labels, values = list(itertools.compress(labels, kept)), values[kept]
+        labels, left = list(itertools.compress(labels, kept)), left[kept]
     edges = np.cumsum([len(block.values) for block in simpler], dtype=int)
     loadings = dict(zip((block.term for block in simpler), np.split(slopes[:, kept], edges)))
-    return Block(term, labels, values, np.array(learnt["spread"]), loadings, is_constant)
+    return Block(term, labels, left, np.array(learnt["spread"]), loadings, is_constant)
 
 
 def _independent(gram: Array, floors: Array) -> Array:

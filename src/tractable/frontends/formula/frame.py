@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,6 +62,7 @@ class Frame:
         optional: Sequence[str],
         drop_missing: bool,
         learnt: Learnt,
+        groups: Collection[str] = (),
     ) -> None:
         self.learnt, self.is_training, self.notes = learnt, not learnt, list[str]()
         require_columns(data, inputs)
@@ -69,7 +70,7 @@ class Frame:
         present = [name for name in (*inputs, *optional) if _composed(name) in names]
         self.columns = {name: data[names[_composed(name)]] for name in present}
         self.size = _common_length(list(self.columns.values()) or list(data.values()))
-        gaps = {name: gap for name in inputs if (gap := self.columns[name].missing()).any()}
+        gaps = {name: gap for name in inputs if (gap := _gaps(self.columns[name], name in groups)).any()}
         if gaps and not drop_missing:
             places = (f"'{name}' is missing in {self.rows(gap)}" for name, gap in gaps.items())
             raise InputError(
@@ -233,6 +234,11 @@ def require_columns(data: Dataset, names: Sequence[str]) -> None:
     for name in (name for name in names if _composed(name) not in known):
         hint = suggestion(name, data) or f" They have {listing(list(data)) or 'no columns'}."
         raise InputError(f"The formula needs '{name}', which is not in the data.{hint}")
+
+
+def _gaps(column: Column, is_group: bool) -> Array:
+    """A group's labels need never be read as numbers, which in a large file takes time."""
+    return column.levels()[1] < 0 if is_group else column.missing()
 
 
 def _common_length(used: list[Column]) -> int:

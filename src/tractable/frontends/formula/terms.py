@@ -47,6 +47,12 @@ class Statement(NamedTuple):
         return list(dict.fromkeys([*named, *(name for name in added if name not in columns(self.response))]))
 
     @property
+    def groups(self) -> set[str]:
+        """The columns that label groups."""
+        parts = (part for predictor in (self.mean, *self.others.values()) for part in predictor.groups)
+        return {variable.text for part in parts for variable in part.group if isinstance(variable, Name)}
+
+    @property
     def outputs(self) -> list[str]:
         """The columns that a row may lack."""
         return columns(self.response, self.additions.get("upper", 0.0))
