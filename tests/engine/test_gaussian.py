@@ -225,3 +225,39 @@ def test_what_is_only_nearly_gaussian_stays_in_the_model(case):
     assert_moments(post, "u", *exact.moments(exact.nodes[0]))
     assert_moments(post, "v", *exact.moments(exact.nodes[1]))
     assert_evidence(post, exact.log_evidence)
+
+
+def walk_by_cumsum(m, y):
+    m.s, m.e = tr.HalfNormal(1), tr.Normal(shape=len(y))
+    m.level = m.s * np.cumsum(m.e)
+    m.y = tr.Normal(m.level, 1, observed=y)
+
+
+def walk_by_scan(m, y):
+    m.s = tr.HalfNormal(1)
+    m.e = tr.Normal(0, m.s / 2, shape=len(y))
+    m.level = tr.scan(lambda before, e: 0.9 * before + 2 * e, 0.0, m.e)
+    m.y = tr.Normal(m.level, 1, observed=y)
+
+
+WALK_IN_BUGS = """model {
+  s ~ dnorm(0, 1) T(0,)
+  for (t in 1:90) { e[t] ~ dnorm(0, 1); y[t] ~ dnorm(x[t + 1], 1); level[t] <- x[t + 1] }
+  x[1] <- 0
+  for (t in 1:90) { x[t + 1] <- 0.9 * x[t] + s * e[t] }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("model", "persistence", "element"),
+    [
+        (tr.model(walk_by_cumsum), 1, "level[40]"),
+        (tr.model(walk_by_scan), 0.9, "level[40]"),
+        (tr.bugs(WALK_IN_BUGS), 0.9, "level[41]"),
+    ],
+)
+def test_a_series_of_innovations_is_integrated_as_a_sparse_chain(model, persistence, element):
+    y, summing = Y + 0.3 * np.cumsum(X), np.linalg.inv(np.eye(ROWS) - persistence * np.eye(ROWS, k=-1))
+    post = tr.fit(model, {"y": y}, seed=1)
+    assert post.record.target.program.footprint < 10 * ROWS
+    against_dense_algebra(post, element, 40, y, np.eye(ROWS), lambda s: s**2 * summing @ summing.T)

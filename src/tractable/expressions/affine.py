@@ -100,7 +100,7 @@ def expand(node: Node, latents: frozenset[Symbol] = frozenset()) -> list[Term]:
             raise NotAffineError
         parts = expand(algebra.numeric(factor))
         scale = parts[0] if len(parts) == 1 and parts[0].width == 1 else _atom(factor)
-        return [Term(scale.weight * term.weight, scale.factors + term.factors) for term in terms(step)]
+        return [Term(_times(scale.weight, term.weight), scale.factors + term.factors) for term in terms(step)]
 
     def product(a: Node, b: Node) -> list[Term]:
         return scaled(b, a) if is_latent(a) or b.fixed else scaled(a, b)
@@ -156,6 +156,13 @@ def expand(node: Node, latents: frozenset[Symbol] = frozenset()) -> list[Term]:
                 raise NotAffineError
             del known[step]
     return terms(node)
+
+
+def _times(a: Array, b: Array) -> Array:
+    """A zero wins even over NaN: it may stand for a branch that is not taken."""
+    if np.isfinite(a).all() and np.isfinite(b).all():
+        return np.asarray(a * b)
+    return np.asarray(np.where(b == 0, 0, a) * np.where(a == 0, 0, b))
 
 
 def _atom(node: Node) -> Term:

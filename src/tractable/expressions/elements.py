@@ -34,7 +34,7 @@ def restrict(node: Node, index: Array) -> Node:
         return done[node, id(index)][0]
 
     def push(node: Node, index: Array) -> Node:
-        if node.fixed or index.size >= node.size or node.detail is finite:
+        if node.fixed or not 0 < index.size < node.size or node.detail is finite:
             return layout.take(node, index)
         if isinstance(node, Elementwise):
             return node.rebuild(*(from_broadcast(arg, node.shape, index) for arg in node.args))

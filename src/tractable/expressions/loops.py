@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from tractable.expressions import algebra, intervals, layout, sums
-from tractable.expressions.evaluate import Program
+from tractable.expressions.evaluate import Program, evaluate
 from tractable.expressions.gradient import gradient
 from tractable.expressions.intervals import Interval
-from tractable.expressions.node import Backend, Kernel, Node, Operand, Symbol, substitute, walk
+from tractable.expressions.node import Backend, Kernel, Node, Operand, Symbol, as_node, substitute, walk
 
 
 class Loop(Node):
@@ -138,6 +138,7 @@ class Scan(Loop):
 
 def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[Node], length: int) -> Node:
     """Make the loop, with all that does not change between iterations computed once, outside it."""
+    output, parameters, args = _with_tables(output, parameters, args, first=int(kind is Scan))
     inner = frozenset(parameters)
     inside = walk([output], lambda node: not inner.isdisjoint(node.symbols))
     candidates = dict.fromkeys([output, *(arg for node in inside for arg in node.args)])
@@ -150,6 +151,25 @@ def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[
     }
     (body,) = substitute([output], replacements)
     return kind.make((*args, *numbers), (length, *body.shape), (body, (*parameters, *stand_ins), len(args)))
+
+
+def _with_tables(
+    output: Node, parameters: list[Symbol], args: list[Node], first: int
+) -> tuple[Node, list[Symbol], list[Node]]:
+    """What depends on fixed sequences alone becomes one more fixed sequence."""
+    fixed = {
+        item: sequence.value for item, sequence in zip(parameters[first:], args[first:]) if sequence.fixed
+    }
+    mixed = walk([output], lambda node: not node.symbols <= fixed.keys())
+    parts = [
+        arg for node in mixed for arg in node.args if arg.symbols and arg.args and arg.symbols <= fixed.keys()
+    ]
+    parts = [part for part in dict.fromkeys(parts) if not part.is_condition]
+    if not parts:
+        return output, parameters, args
+    tables = [as_node(table) for table in evaluate(parts, fixed, args[first].shape[0])]
+    items = [Symbol("item", part.shape, table.bounds) for part, table in zip(parts, tables)]
+    return substitute([output], dict(zip(parts, items)))[0], [*parameters, *items], [*args, *tables]
 
 
 def _items(sequences: Sequence[Operand]) -> tuple[list[Node], list[Symbol]]:

@@ -100,9 +100,9 @@ def _passes_weights(node: Node) -> bool:
 def _shares(node: Node, weight: Array) -> Iterator[tuple[Node, Array]]:
     function, args = node.detail, node.args
     if function in (algebra.multiply, algebra.weigh):
-        yield args[1], np.where(weight == 0, 0, weight * args[0].value)
+        yield args[1], weight * np.where(weight == 0, 0, args[0].value)
     elif function is algebra.divide:
-        yield args[0], np.where(weight == 0, 0, weight / args[1].value)
+        yield args[0], weight / np.where(weight == 0, 1, args[1].value)
     elif function is algebra.where:
         yield args[1], weight * args[0].value
         yield args[2], weight * ~args[0].value

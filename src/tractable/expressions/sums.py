@@ -56,7 +56,8 @@ class Max(Reduction):
         return lambda x: x.max(axis=self.detail)
 
     def pullback(self, cotangent: Node, position: int) -> Node:
-        return algebra.equal(self.args[0], self.kept(self)) * self.kept(cotangent)
+        is_top = algebra.equal(self.args[0], self.kept(self))
+        return is_top * self.kept(cotangent / sum_over(is_top, self.detail))  # ties share it
 
     def propagate(self, *bounds: Interval) -> Interval:
         return bounds[0]
@@ -67,7 +68,10 @@ class Product(Reduction):
         return lambda x: x.prod(axis=self.detail)
 
     def pullback(self, cotangent: Node, position: int) -> Node:
-        return self.kept(cotangent * self) / self.args[0]
+        is_zero = algebra.equal(self.args[0], 0)
+        factors = algebra.where(is_zero, 1, self.args[0])
+        others = self.kept(cotangent * product_over(factors, self.detail)) / factors
+        return algebra.where(self.kept(sum_over(is_zero, self.detail)) > is_zero, 0, others)
 
 
 class LogSumExp(Reduction):

@@ -57,7 +57,8 @@ class LogTerm(Distribution):
         return x
 
     def conditions(self, x: Node) -> list[Node]:
-        return []
+        """A guard must rule over the whole density, or a NaN in another term would hide it."""
+        return [x.args[0]] if x.detail is ex.guard else []
 
 
 class Measure(Distribution):

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 MOST_DIMENSIONS = 250
 _DIFFERENCES_UP_TO = 5  # dimensions; beyond them the gradient repays its construction
 _STEP = 0.02  # in standard deviations
-_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 2, 5, 30])
+_LENGTHS = np.array([1e-5, 1e-3, 1e-2, 0.05, 0.2, 0.5, 1, 2, 5, 30])
 _WAYPOINTS = np.append(np.geomspace(1e-4, 0.05, 10), np.linspace(0.1, 0.9, 9))
+_LADDER = np.geomspace(1e-7, 1e5, 25)
 _MOST_ITERATIONS = 150
 _NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the largest is dropped
 _HEAVY, _MOST_MODES = 9.0, 80
@@ -105,7 +106,7 @@ def climb(
     stalls = np.zeros(len(points))
     for iteration in range(_MOST_ITERATIONS):
         points, bases, heights, gains, is_level, is_settled = _newton_step(target, points, bases)
-        widths, stalls = np.abs(bases).max((1, 2)), np.where(gains > 1e-6, 0, stalls + 1)
+        widths, stalls = np.abs(bases).max((1, 2)), np.where(gains > 1e-4, 0, stalls + 1)
         lost = ~(np.isfinite(heights) & (widths > 1e-200) & (widths < 1e100))
         # Down the neck of a funnel the gains end in rounding, but the ground is never level.
         done = is_level & ~(gains > 2e-3) & (is_settled | (iteration >= 25))
@@ -113,6 +114,10 @@ def climb(
             done = is_level & (gains < 0.05)
         for start in np.flatnonzero(done & ~lost):
             _record(modes, points[start], float(heights[start]), bases[start])
+        for start in np.flatnonzero((stalls % 4 == 3) & ~(done | lost)):
+            if (basis := _basis_at_wall(target, points[start], heights[start])) is not None:
+                done[start] = True
+                _record(modes, points[start], float(heights[start]), basis)
         active = ~(done | lost | (stalls > 30) | _redundant(points, heights, gains, modes, iteration))
         points, bases, stalls = points[active], bases[active], stalls[active]
         if not len(points):
@@ -150,12 +155,37 @@ def _newton_step(target: Target, points: Array, bases: Array) -> tuple[Array, ..
     steps = np.einsum("sij,si->sj", axes, gradients) * scales
     slopes = np.linalg.norm(steps, axis=1)
     steps[:, 0] += (curvatures[:, 0] < 0) & (slopes < 0.1)  # leave a saddle
-    trials = points[:, None] + _LENGTHS[:, None] * np.einsum("sij,sj->si", bases, steps)[:, None]
-    reached = target.log_density(trials.reshape(-1, target.dimension)).reshape(len(points), -1)
-    gains = reached.max(1) - heights
-    points = np.where(gains[:, None] > 0, trials[np.arange(len(points)), reached.argmax(1)], points)
+    best, reached = _line_search(target, points, np.einsum("sij,sj->si", bases, steps))
+    gains = reached - heights
+    points = np.where(gains[:, None] > 0, best, points)
     is_settled = np.asarray(((curvatures > 0.05) & (curvatures < 20)).all(1))
-    return points, bases, np.fmax(heights, reached.max(1)), gains, usable & (slopes < 1), is_settled
+    return points, bases, np.fmax(heights, reached), gains, usable & (slopes < 1), is_settled
+
+
+def _line_search(target: Target, points: Array, steps: Array) -> tuple[Array, Array]:
+    """The best point on each ray, and its height. One that is next to a wall is moved right up to it."""
+    lengths, rows = np.tile(_LENGTHS, (len(points), 1)), np.arange(len(points))
+    for _ in range(5):
+        trials = points[:, None] + lengths[..., None] * steps[:, None]
+        heights = target.log_density(trials.reshape(-1, target.dimension)).reshape(lengths.shape)
+        best = heights.argmax(1)
+        beyond = np.minimum(best + 1, len(_LENGTHS) - 1)
+        if not (is_walled := np.isfinite(heights[rows, best]) & (heights[rows, beyond] == -np.inf)).any():
+            break
+        ends = np.where(is_walled, lengths[rows, beyond], lengths[rows, best])
+        lengths = np.linspace(lengths[rows, best], ends, len(_LENGTHS), axis=1)
+    return trials[rows, best], heights[rows, best]
+
+
+def _basis_at_wall(target: Target, point: Array, height: float) -> Array | None:
+    """Where a climb has ended against a wall: how far along each axis the density stays high on the open side."""
+    distances = np.multiply.outer(_LADDER, 1 + np.abs(point))
+    probes = point + np.multiply.outer([1, -1], distances[..., None] * np.eye(len(point)))
+    heights = target.raw_log_density(probes.reshape(-1, len(point))).reshape(2, len(_LADDER), -1)
+    reach = np.logical_and.accumulate(heights > height - 1, axis=1).sum(1).max(0)
+    if not (heights[:, 4] == -np.inf).any() or not reach.all() or (reach == len(_LADDER)).any():
+        return None
+    return np.diag(distances[reach, np.arange(len(point))] / 2)
 
 
 def _summits(target: Target, modes: list[Mode]) -> list[Mode]:

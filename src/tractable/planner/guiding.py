@@ -26,10 +26,16 @@ def attach_guide(target: Target, approximate: Target, rng: np.random.Generator) 
         guide = guide._replace(mixture=adapt(approximate, mixture, Goal(), rng)[0])
     elif variance < _HOPELESS:
         points = guide.draw(60 + 6 * approximate.dimension, rng)
-        gradients = target.value_and_gradient(points)[1]
-        if (usable := np.isfinite(gradients).all(1)).mean() > 0.8:
-            guide = guide.bent_to(points[usable], gradients[usable])
-            variance = _log_weight_variance(target, approximate, guide, rng)
+        heights, gradients = target.value_and_gradient(points)
+        # Far out in the hyperparameters the stand-in is no fit at all, and would sway the regression.
+        misfits = np.nan_to_num(
+            np.linalg.norm((gradients + points)[:, approximate.dimension :], axis=1), nan=np.inf
+        )
+        usable = np.isfinite(heights) & (misfits < 3 * np.median(misfits))
+        if usable.mean() > 0.6:
+            bent = guide.bent_to(points[usable], gradients[usable])
+            if (lower := _log_weight_variance(target, approximate, bent, rng)) < 1.5 * variance:
+                guide, variance = bent, lower
     target.guide = guide
     return variance < _NOISIEST
 

@@ -40,6 +40,7 @@ from tractable.reductions import RULES, Plan, Reduction
 from tractable.reductions.base import touching
 from tractable.reductions.conjugate import integrate_conjugate
 from tractable.reductions.discrete import sum_discrete, sum_discrete_array
+from tractable.reductions.innovations import use_levels
 from tractable.reductions.non_centred import non_centre
 from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.symmetry import break_symmetry, is_mixture
@@ -48,7 +49,7 @@ from tractable.reductions.transport import LatentGaussian
 _GRADIENTS = 30_000  # what a Hamiltonian run of ordinary difficulty takes
 _SMALL = 30  # dimensions in which modes can be found, and methods without a gradient work
 _COSTLY_POINT = 8000  # beyond this work, the extra points of a two-dimensional grid matter
-_MOST_SUM_WORK = 1e6
+_MOST_SUM_WORK = 3e6
 _FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _LAST_RESORT = 5e10
 
@@ -84,7 +85,7 @@ class Router:
 
     def automatic(self, base: Plan) -> Iterator[Route]:
         is_rewritten = False
-        for route in self._reduced(base.reduced([sum_discrete_array])):
+        for route in self._reduced(base.reduced([sum_discrete_array, use_levels])):
             is_rewritten |= any(step.is_exact for step in route.plan.steps[len(base.steps) :])
             yield route
         if is_rewritten:  # a reduction may have lost precision, or failed its check

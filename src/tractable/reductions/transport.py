@@ -61,7 +61,11 @@ class LatentGaussian:
         """The latents that make a funnel or a ridge: their prior, or their coefficient, is itself unknown."""
         if not self.others:
             return frozenset()
-        found = {site.variable for site in self.sites if site.variable in self.latents and site.parents}
+        found = {
+            site.variable
+            for site in self.sites
+            if site.variable in self.latents and (site.parents or site.stages is not None)
+        }
         for step in ex.walk(self._frontier, lambda step: not self.latents.isdisjoint(step.symbols)):
             if not is_linear_step(step) and step.args:
                 found |= step.symbols

@@ -183,3 +183,5 @@ class _Conditional:
     def log_density(self, points: Array) -> Array:
         parts = np.array_split(points, math.ceil(len(points) / 16))
         return np.concatenate([self.step._heights(part, self.point) for part in parts])
+
+    raw_log_density = log_density

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Check, Goal, refuse_discrete
+from tractable.methods.base import Answer, Check, Goal, MethodFailedError, refuse_discrete
 from tractable.methods.chains.metric import Metric
 from tractable.methods.chains.running import Report, heavy_modes, run_chains, start_points, unfinished
 from tractable.methods.chains.stretching import with_stretches
@@ -112,6 +112,8 @@ class Sampler:
         for round_ in range(_MOST_ROUNDS):
             self.goal.progress("Warming up", round_ / _MOST_ROUNDS)
             steps = self._tune(points, math.ceil(length), acceptance)
+            if round_ and steps.diverged.mean() > 0.9:
+                raise MethodFailedError("nearly every transition diverges, however short the step")
             points, healthy = self._replace_strays(steps)
             late = slice(steps.points.shape[1] // 4, None)
             x, g = (

@@ -32,11 +32,12 @@ class HMC(Method):
         sampler = _Batched(target, goal, rng)
         if target.guide is None:
             return sampler.run()
-        points = target.guide.draw(8 * sampler.chains, rng)
-        points = points[np.isfinite(target.log_density(points))]
-        if len(points) < sampler.chains:
+        points = target.guide.draw(4 * sampler.chains, rng)
+        log_weights = target.log_density(points) - target.guide.log_density(points)
+        typical = points[log_weights > np.median(log_weights) - 1]
+        if len(typical) < sampler.chains:
             return sampler.run()
-        return sampler.run(points[: sampler.chains], Metric.diagonal(*target.guide.moments))
+        return sampler.run(typical[: sampler.chains], Metric.diagonal(*target.guide.moments))
 
 
 def chain_count(target: Target) -> int:
