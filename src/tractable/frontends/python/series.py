@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, Placement, show
+from tractable.distributions.base import Distribution, Placement, Requirement, show
 from tractable.distributions.wrapping import require_distribution
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Operand, Shape
@@ -108,6 +108,14 @@ class RandomWalk(Series):
         return dist.Normal(self.at("drift", slice(1)), self.at("scale", slice(1)))
 
 
+class _StationaryStart(dist.MultivariateNormal):
+    """Coefficients with no stationary distribution are impossible, and not merely beyond computing."""
+
+    def requirements(self) -> Iterator[Requirement]:
+        exists = ex.all_over(ex.diagonal(ex.cholesky(self.cov)) > 0, -1)
+        yield Requirement("covariance", self.cov, exists, "positive definite, as for a stationary series")
+
+
 class AR(Series):
     """`x[t] - mean ~ Normal(sum(coefficients[..., k] * (x[t - 1 - k] - mean)), scale)`.
 
@@ -161,7 +169,7 @@ class AR(Series):
         uses = np.abs(steps[:, None] - steps[1:])[:, None, :] == steps[:, None]
         system = np.eye(self.order + 1) - ex.sum_over(lags[..., None, None, :] * uses.astype(float), -1)
         unit = ex.inverse(system)[..., np.abs(steps[:-1, None] - steps[:-1]), 0]
-        return dist.MultivariateNormal(level * np.ones(self.order), cov=ex.square(scale)[..., None] * unit)
+        return _StationaryStart(level * np.ones(self.order), cov=ex.square(scale)[..., None] * unit)
 
 
 def scan(step: Callable[..., Any], initial: Any, *sequences: Any, length: int | None = None) -> Any:
