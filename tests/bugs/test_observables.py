@@ -17,7 +17,9 @@ def fit(text, data):
 
 def assert_posterior(post, likelihood):
     """For a parameter `m` with a standard normal prior."""
-    mass, first = (integrate.quad(lambda m, k=k: m**k * norm.pdf(m) * likelihood(m), -9, 9)[0] for k in (0, 1))
+    mass, first = (
+        integrate.quad(lambda m, k=k: m**k * norm.pdf(m) * likelihood(m), -9, 9)[0] for k in (0, 1)
+    )
     assert_estimate(post, "m", first / mass)
     assert abs(post.log_evidence.value - np.log(mass)) <= 4.5 * post.log_evidence.error + 1e-6
 
@@ -76,7 +78,9 @@ def test_a_continuous_sum(total):
 
 
 def test_sums_that_share_a_term():
-    post = fit("for (i in 1:3) { x[i] ~ dnorm(0, 1) }; for (i in 1:2) { y[i] ~ dsum(x[i], x[i + 1]) }", {"y": [1, 5]})
+    post = fit(
+        "for (i in 1:3) { x[i] ~ dnorm(0, 1) }; for (i in 1:2) { y[i] ~ dsum(x[i], x[i + 1]) }", {"y": [1, 5]}
+    )
     assert_estimate(post, "x[2]", 2)
 
 

@@ -1,0 +1,38 @@
+"""Twenty models against the figures of the `jags` program, which make_references.py wrote."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tractable as tr
+from tractable.frontends.bugs.families import ALIASES, FAMILIES
+
+MODELS = Path(__file__).with_name("models")
+REFERENCES = json.loads(Path(__file__).with_name("references.json").read_text())
+NOT_IN_JAGS = {"dflat", "dgeom", "dgeom0", "dgumbel"}
+FALSE_ALARM = 1e-4  # for each model
+BATCHES = 80  # from which the errors of the references were estimated
+
+
+def test_every_distribution_is_used():
+    used = set(re.findall(r"~ ([\w.]+)", "".join(path.read_text() for path in MODELS.glob("*.bug"))))
+    assert used == FAMILIES.keys() - ALIASES.keys() - NOT_IN_JAGS | {"dsum", "sum"}
+    assert REFERENCES.keys() == {path.stem for path in MODELS.glob("*.bug")}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_agrees_with_jags(name):
+    reference = REFERENCES[name]
+    variables = list(dict.fromkeys(element.split("[")[0] for element in reference))
+    post = tr.fit(tr.bugs(MODELS / f"{name}.bug"), MODELS / f"{name}.json", seed=1, report=variables)
+    summary, limit = post.summary(), stats.t.isf(FALSE_ALARM / (4 * len(reference)), BATCHES - 1)
+    for element, (mean, mean_error, sd, sd_error) in reference.items():
+        row = summary.loc[element]
+        error = np.nan_to_num(row["mcse"], nan=row["sd"] / row["ess"] ** 0.5)
+        assert abs(row["mean"] - mean) <= limit * np.hypot(error, mean_error), element
+        variance = post.expect(lambda draws, element=element, mean=mean: (draws[element] - mean) ** 2)
+        assert abs(variance.value - sd**2) <= limit * np.hypot(variance.error, 2 * sd * sd_error), element
