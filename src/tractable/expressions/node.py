@@ -21,6 +21,7 @@ import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike, NDArray
 
+from tractable import limits
 from tractable.expressions import intervals
 from tractable.expressions.intervals import Interval
 
@@ -59,6 +60,8 @@ class Node:
     shape: Shape
     symbols: frozenset[Symbol] = frozenset()
     value: Array
+    depth = 0
+    """The longest chain of operations that leads to it."""
     _bounds: Interval | None = None
 
     @classmethod
@@ -67,9 +70,11 @@ class Node:
         node: Node | None = _interned.get(key)
         if node is not None:
             return node
+        limits.ELEMENTS.check(math.prod(shape), "An array")
         node = cls.__new__(cls)
         node.args, node.shape, node.detail = args, shape, detail
         node.symbols = args[0].symbols.union(*(arg.symbols for arg in args[1:]))
+        node.depth = 1 + max([arg.depth for arg in args])
         if node.symbols:
             node._bounds = node.propagate(*(arg.bounds for arg in args))
         else:

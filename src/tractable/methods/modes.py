@@ -178,7 +178,7 @@ def _line_search(target: Target, points: Array, steps: Array) -> tuple[Array, Ar
 
 
 def _basis_at_wall(target: Target, point: Array, height: float) -> Array | None:
-    """Where a climb has ended against a wall: how far along each axis the density stays high on the open side."""
+    """For a climb that has ended against a wall: how far the density stays high along each axis."""
     distances = np.multiply.outer(_LADDER, 1 + np.abs(point))
     probes = point + np.multiply.outer([1, -1], distances[..., None] * np.eye(len(point)))
     heights = target.raw_log_density(probes.reshape(-1, len(point))).reshape(2, len(_LADDER), -1)

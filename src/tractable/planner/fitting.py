@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tractable import runtime
+from tractable import limits, runtime
 from tractable.data import load
 from tractable.errors import InputError, UnreliableError, suggestion
 from tractable.frontends.source import ModelSource, build_with_inputs
@@ -43,8 +43,6 @@ from tractable.planner.routes import Route, Router
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.results import Posterior, Record
 
-MOST_STORED = 10**9
-"""Draws times elements of all parameters."""
 _MOST_EXTENSIONS = 8
 _MOST_GROWTH = 64
 _VERIFIED_POINTS = 4
@@ -77,7 +75,7 @@ def fit(
     chosen = chosen_method(method)
     if max_seconds is not None and not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
         raise InputError(f"max_seconds is {max_seconds!r}, but must be a positive number.")
-    with runtime.one_blas_thread(), np.errstate(all="ignore"):
+    with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
         fitter = None
         try:
             with runtime.time_limit(max_seconds or math.inf):
@@ -103,14 +101,13 @@ def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
 
 
 def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], None] | None = None) -> Goal:
-    if not (isinstance(ess, numbers.Real) and 1 <= ess < MOST_STORED):
-        raise InputError(f"ess is {ess!r}, but must be a number from 1 to {MOST_STORED:,}.")
-    if draws is not None and not (
-        isinstance(draws, numbers.Real) and 1 <= draws < MOST_STORED and draws % 1 == 0
-    ):
-        raise InputError(f"draws is {draws!r}, but must be a whole number from 1 to {MOST_STORED:,}.")
-    count = max(math.ceil(2 * ess), 200) if draws is None else max(int(draws), math.ceil(ess))
-    return Goal(max(ess, 100), count, progress=progress or Goal.progress)
+    if not (isinstance(ess, numbers.Real) and 1 <= ess < math.inf):
+        raise InputError(f"ess is {ess!r}, but must be a number, at least 1.")
+    if draws is not None and not (isinstance(draws, numbers.Real) and draws >= 1 and draws % 1 == 0):
+        raise InputError(f"draws is {draws!r}, but must be a whole number, at least 1.")
+    count = max(2 * ess, 200) if draws is None else max(draws, ess)
+    limits.DRAWS.check(count, "What ess and draws ask for")
+    return Goal(max(ess, 100), math.ceil(count), progress=progress or Goal.progress)
 
 
 def chosen_method(method: str | Method) -> Method | None:
@@ -140,13 +137,10 @@ class Fitter:
             )
         self.model, self.goal, self.seeds = model, goal, np.random.SeedSequence(seed)
         self.reported = _as_list(report) if report else model.shown
-        stored = goal.draws * sum(
-            model.quantity(name).node.size for name in {*model.parameters, *self.reported}
+        elements = sum(
+            model.quantity(name).node.size for name in dict.fromkeys([*model.parameters, *self.reported])
         )
-        if stored > MOST_STORED:
-            raise InputError(
-                f"{goal.draws:,} draws of this model are {stored:,} numbers; the limit is {MOST_STORED:,}."
-            )
+        limits.STORED.check(goal.draws * elements, f"{goal.draws:,} draws of this model")
         self.abandoned: list[str] = []
         self.partial: Posterior | None = None
         self._unfinished: Callable[[], Posterior] | None = None

@@ -11,6 +11,7 @@ from tractable.diagnostics import rhat_limit
 from tractable.errors import InputError
 from tractable.methods import Check
 from tractable.results import Posterior
+from tractable.results.estimates import Estimates
 
 _MCSE_SLACK = 1.3  # an estimated error is itself noisy, and the worst of many is tested
 
@@ -25,9 +26,14 @@ def judge(post: Posterior, ess: float) -> Verdict:
     names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
     parts = post.estimates(names)
     _refuse_undefined(post, names)
+    found = Estimates.joined(parts)
     sd, mcse, size, rhat, heavy, constant = (
-        np.concatenate([getattr(part, field) for part in parts])
-        for field in ("sd", "mcse", "ess", "rhat", "heavy", "constant")
+        found.sd,
+        found.mcse,
+        found.ess,
+        found.rhat,
+        found.heavy,
+        found.constant,
     )
     tested = int((~constant).sum())
     if not tested:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
 
+from tractable import runtime
 from tractable.diagnostics import chain_summary, tail_shape
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Weighted
 
+Result = TypeVar("Result")
+
+_BLOCK = 2**18  # numbers
 _NO_VARIANCE = 0.75  # the estimate of a tail's shape is noisy, so this is well past the true limit of 0.5
 
 
@@ -27,6 +33,10 @@ class Estimates:
     """Where the tails show no finite variance."""
     constant: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence[Estimates]) -> Estimates:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+
 
 def _spread(centred: Array, weights: Array | None = None) -> Array:
     """The root of a weighted sum of squares that neither overflows nor underflows."""
@@ -41,8 +51,27 @@ def _spread(centred: Array, weights: Array | None = None) -> Array:
     return spread
 
 
+def _by_blocks(function: Callable[[Array], Result], draws: Array) -> list[Result]:
+    """Of a few columns at a time, so that temporaries stay small and every core has work."""
+    width = max(_BLOCK // len(draws), 16)
+    return runtime.in_parallel(
+        lambda start: function(draws[:, start : start + width]), range(0, max(draws.shape[1], 1), width)
+    )
+
+
 def from_draws(draws: Array, answer: Answer) -> Estimates:
     """`draws` has a row for each of the answer's draws."""
+    families = None
+    if answer.ancestors is not None:
+        count, family = len(draws), np.unique(answer.ancestors, return_inverse=True)[1]
+        families = scipy.sparse.csr_array((np.ones(count), (family, np.arange(count))))
+    return Estimates.joined(
+        _by_blocks(lambda block: _from_block(np.ascontiguousarray(block), answer.chains, families), draws)
+    )
+
+
+def _from_block(draws: Array, chains: int, families: Any) -> Estimates:
+    """`families` has a row for each ancestor, which marks its descendants."""
     count, width = draws.shape
     constant = draws[0] == draws[-1]
     constant[constant] = (draws[:, constant] == draws[0, constant]).all(0)
@@ -51,22 +80,17 @@ def from_draws(draws: Array, answer: Answer) -> Estimates:
         centred = draws - mean
         sd = np.where(constant, 0, _spread(centred) / np.sqrt(max(count - 1, 1)))
         ess, rhat, mcse = np.full(width, float(count)), np.full(width, np.nan), sd / np.sqrt(count)
-        if answer.chains:
-            bounded = draws if np.isfinite(mean).all() else np.nan_to_num(draws)
-            summary = chain_summary(bounded.reshape(answer.chains, -1, width))
-            ess, rhat, mcse = summary.ess, summary.rhat, sd / np.sqrt(summary.mean_ess)
-        elif answer.ancestors is not None:
-            # Draws with one ancestor vary together, so their sums are what is independent.
-            families = scipy.sparse.csr_array((np.ones(count), (answer.ancestors, np.arange(count))))
-            sizes = np.diff(families.indptr)
-            mcse = _spread(families[np.flatnonzero(sizes)] @ centred) / count
-            ess = np.full(width, count**2 / float(sizes @ sizes))
-        independent = (
-            draws if answer.ancestors is None else draws[np.unique(answer.ancestors, return_index=True)[1]]
-        )
         heavy = ~constant & (tail_shape(draws) > _NO_VARIANCE)
-        if len(independent) < count and heavy.any():
-            heavy[heavy] = tail_shape(independent[:, heavy]) > 0.5
+        if chains:
+            bounded = draws if np.isfinite(mean).all() else np.nan_to_num(draws)
+            summary = chain_summary(bounded.reshape(chains, -1, width))
+            ess, rhat, mcse = summary.ess, summary.rhat, sd / np.sqrt(summary.mean_ess)
+        elif families is not None:
+            # Draws with one ancestor vary together, so their sums are what is independent.
+            sizes = np.diff(families.indptr)
+            mcse, ess = _spread(families @ centred) / count, np.full(width, count**2 / float(sizes @ sizes))
+            if heavy.any():  # copies of one far draw can pass for a heavy tail
+                heavy[heavy] = tail_shape(draws[families.indices[families.indptr[:-1]]][:, heavy]) > 0.5
     return Estimates(mean, sd, np.where(constant, 0, mcse), ess, rhat, heavy, constant)
 
 
@@ -96,6 +120,10 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
 
 def quantiles(draws: Array, probabilities: Array) -> Array:
     """Shape (probabilities, elements). Those of a discrete quantity are values that it takes."""
+    return np.hstack(_by_blocks(lambda block: _quantiles(block, probabilities), draws))
+
+
+def _quantiles(draws: Array, probabilities: Array) -> Array:
     ordered = np.array(draws.T, order="C")
     ordered.sort()
     place = probabilities * (len(draws) - 1)

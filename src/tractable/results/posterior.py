@@ -167,8 +167,7 @@ class Posterior:
         names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
         if not names:
             raise InputError("Name at least one variable to summarise.")
-        parts = self.estimates(names)
-        found = Estimates(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+        found = Estimates.joined(self.estimates(names))
         elements = [element for name in names for element in self.model.quantity(name).elements]
         return tables.summarise(elements, self._columns(names), found, prob, self.record.answer.chains > 0)
 

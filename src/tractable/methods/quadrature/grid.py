@@ -17,6 +17,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
+from tractable.limits import GRID
 from tractable.methods.base import (
     Answer,
     Check,
@@ -29,7 +30,7 @@ from tractable.methods.base import (
 )
 from tractable.methods.quadrature import ranges
 from tractable.methods.quadrature.lattice import Lattice, shares_of, trapezoid
-from tractable.methods.quadrature.refinement import BETTER, MOST_POINTS, Refiner, weighted_gaps
+from tractable.methods.quadrature.refinement import BETTER, Refiner, weighted_gaps
 from tractable.methods.target import Target
 
 _FIRST_POINTS = {1: 257, 2: 65}  # and 17 beyond
@@ -60,6 +61,7 @@ class Grid(Method):
             ranges.validate(self.range)
         if self.points is not None and not (isinstance(self.points, numbers.Integral) and self.points >= 5):
             raise InputError(f"points is {self.points!r}, but must be a whole number, at least 5.")
+        GRID.check(self.points or 0, "The grid")
 
     @staticmethod
     def rule(axis: Array) -> Array:
@@ -78,7 +80,7 @@ class Grid(Method):
             self._refuse_coarse(lattices, rough, tolerance)
             return self._answer(lattices, goal, rng)
         affordable = max(goal.patience / (target.program.work + 50), 20_000)
-        refiner = Refiner(target, self.rule, min(MOST_POINTS, affordable))
+        refiner = Refiner(target, self.rule, min(GRID.most, affordable))
 
         def answer(lattices: list[Lattice]) -> Answer:
             # A mean on the own scale, or of a derived quantity, may need a finer grid than those of t do.
@@ -97,7 +99,7 @@ class Grid(Method):
         points = self.points or _FIRST_POINTS.get(target.dimension, 17)
         lattice = self._even(chart, chart.limits, points)
         while self.points is None and _error([lattice], rough) > tolerance:
-            if (points := 2 * points - 1) > min(_LONGEST_SIDE, MOST_POINTS ** (1 / target.dimension)):
+            if (points := 2 * points - 1) > min(_LONGEST_SIDE, GRID.most ** (1 / target.dimension)):
                 break
             lattice = self._even(chart, chart.limits, points)
         self._refuse_coarse([lattice], rough, tolerance)
@@ -149,11 +151,11 @@ def refuse_unsuitable(target: Target, most_dimensions: int, points: int | None =
     """Before any work is done."""
     refuse_discrete(target)
     dimension, side = target.dimension, points or 30
-    if dimension > most_dimensions or side**dimension > MOST_POINTS:
+    if dimension > most_dimensions or side**dimension > GRID.most:
         raise MethodFailedError(
             f"a grid with {side:,} points a side in {dimension} dimension{'s' * (dimension > 1)} needs about "
             f"10^{dimension * math.log10(side):.0f} evaluations of the density (limits: {most_dimensions} "
-            f"dimensions, {MOST_POINTS:,} points). {BETTER}, or keep= fewer variables"
+            f"dimensions, {GRID.most:,} points). {BETTER}, or keep= fewer variables"
         )
 
 

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tractable import limits
 from tractable.expressions import Array
 from tractable.methods.base import EndlessDensityError, MethodFailedError
 from tractable.methods.modes import Mode
 from tractable.methods.quadrature.lattice import Lattice, Rule, margins, moment_gap, shares_of
 from tractable.methods.target import Target
 
-MOST_POINTS = 2_000_000
 BETTER = 'Use method="importance", "smc" or "nuts"'
 _LARGEST_STEP = {1: 1 / 32, 2: 1 / 4}  # and 1/2 beyond: the cells must be small enough to draw from
 _BEND = 2.5  # standard deviations at which the stretch turns exponential
@@ -59,7 +59,7 @@ class Stretched(NamedTuple):
 class Refiner(NamedTuple):
     target: Target
     rule: Rule
-    most_points: float = MOST_POINTS
+    most_points: float = limits.GRID.most
     spent: int = 0
     """Points that the lattices of other modes take."""
 

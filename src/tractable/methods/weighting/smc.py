@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from tractable import limits
 from tractable.diagnostics import pareto_k, resample, weights_ess
 from tractable.errors import InputError
 from tractable.expressions import Array
@@ -50,6 +51,7 @@ class SMC(Method):
     def __post_init__(self) -> None:
         if not (isinstance(self.particles, numbers.Integral) and self.particles >= 100):
             raise InputError(f"particles is {self.particles!r}, but must be a whole number, at least 100.")
+        limits.DRAWS.check(self.particles, "particles")
         if not (isinstance(self.retain, numbers.Real) and 0.1 <= self.retain <= 0.95):
             raise InputError(f"retain is {self.retain!r}, but must be a number from 0.1 to 0.95.")
 
