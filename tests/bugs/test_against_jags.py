@@ -31,8 +31,11 @@ def test_agrees_with_jags(name):
     post = tr.fit(tr.bugs(MODELS / f"{name}.bug"), MODELS / f"{name}.json", seed=1, report=variables)
     summary, limit = post.summary(), stats.t.isf(FALSE_ALARM / (4 * len(reference)), BATCHES - 1)
     for element, (mean, mean_error, sd, sd_error) in reference.items():
-        row = summary.loc[element]
-        error = np.nan_to_num(row["mcse"], nan=row["sd"] / row["ess"] ** 0.5)
-        assert abs(row["mean"] - mean) <= limit * np.hypot(error, mean_error), element
-        variance = post.expect(lambda draws, element=element, mean=mean: (draws[element] - mean) ** 2)
-        assert abs(variance.value - sd**2) <= limit * np.hypot(variance.error, 2 * sd * sd_error), element
+        row, squares = summary.loc[element], (post[element] - mean) ** 2
+        for terms, (value, error), expected, its_error in [
+            (post[element], row[["mean", "mcse"]], mean, mean_error),
+            (squares, post.expect(lambda _, squares=squares: squares), sd**2, 2 * sd * sd_error),
+        ]:
+            # The engine gives no error where the terms look heavy-tailed in its sample.
+            error = np.nan_to_num(error, nan=terms.std() / row["ess"] ** 0.5)
+            assert abs(value - expected) <= limit * np.hypot(error, its_error), element
