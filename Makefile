@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test demo lint install
+.PHONY: test calibrate demo lint install
 
 test: install
 	$(BIN)/python -m pytest -n 2
+
+calibrate: install
+	$(BIN)/python -m calibration $(ROUTES)
 
 demo: install
 	$(BIN)/python examples/sleep_study.py

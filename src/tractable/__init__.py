@@ -75,6 +75,7 @@ from tractable.workflow import crosscheck, simulate
 if TYPE_CHECKING:
     from tractable.report.columns import explore
     from tractable.report.outline import explain
+    from tractable.workflow.calibration import calibrate
     from tractable.workflow.checking import check
     from tractable.workflow.comparison import compare
     from tractable.workflow.cross_validation import loo
@@ -85,6 +86,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a plain fit does not pay for them.
 _LAZY = {
+    "calibrate": "workflow.calibration",
     "check": "workflow.checking",
     "compare": "workflow.comparison",
     "explain": "report.outline",
@@ -169,6 +171,7 @@ __all__ = [
     "Wishart",
     "ZeroInflated",
     "bugs",
+    "calibrate",
     "check",
     "compare",
     "crosscheck",
