@@ -50,7 +50,7 @@ FORMULAS = {
     "y ~ y": "both the response and a predictor",
     "1 ~ x": "must name a column",
     "y ~ " + "(" * 500 + "x" + ")" * 500: "nested more than",
-    "y ~ " + "*".join("abcdefghijklmnop"): "more than 2,000 terms",
+    "y ~ " + "*".join("abcdefghijklmnop"): "the limit is 2,000",
     "y ~ x" + " " * 50_000: "the limit is 50,000",
     "y ~ Count": "Did you mean 'count'?",
     "why ~ x": "needs 'why'",

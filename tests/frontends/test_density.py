@@ -214,7 +214,7 @@ def test_a_far_overflow_does_not_hide_why_a_method_refused():
         (lambda: tr.interval(1, 0), "must be below"),
         (lambda: tr.interval(0, math.nan), "must be below"),
         (lambda: tr.real(shape=2.5), "shape 2.5"),
-        (lambda: tr.positive(shape=0), "must hold from 1"),
+        (lambda: tr.positive(shape=0), "at least one element"),
     ],
 )
 def test_bad_declarations(make, message):

@@ -45,7 +45,7 @@ CASES = {
     "m.y = tr.Normal(m.a * x, 1, observed=1)": "y has shape (), but",
     "m.y = tr.Normal(x[:2], k)": "shapes (2,) and (3,), which do not match",
     "m.y = tr.Normal(shape=2, observed=x)": "declared with shape (2,), but its observations have shape (3,)",
-    "m.b = tr.Normal(shape=(10**6, 10**6))": "must have from 0 to",
+    "m.b = tr.Normal(shape=(10**6, 10**6))": "the limit is",
     "m.b = tr.Normal(ordered=True)": "b is ordered, so it must be a vector",
     "m.b = tr.Normal(0, 1, obseved=x)": "Did you mean 'observed'",
     "m.y = tr.Normal(observed=m.a)": "observed= of y needs a known value",

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from tractable import limits
 from tractable.data import spelling, table
 from tractable.data.cells import Cells, TextCells
 from tractable.data.dataset import Dataset
@@ -20,6 +21,7 @@ from tractable.data.table import Row
 from tractable.errors import InputError
 
 LARGE_BYTES = 500_000  # where Arrow's speed repays its import
+_WIDEST_FOR_ARROW = 2000  # it sets a buffer aside for each column
 _SEPARATORS = "\t;|,"  # ties go to the earlier: commas also occur within numbers
 _WHOLE_LINES = "\x1f"  # in no text, so it splits nothing
 _END = "\x1e"
@@ -34,6 +36,7 @@ class _Layout(NamedTuple):
 def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
     """The table in a text file."""
     separator, names, sample = layout = _find_layout(content, source)
+    limits.TABLE.check(len(names), source)
     mark = table.decimal_mark(sample, separator, decimal)
 
     def body() -> Iterator[Row]:
@@ -42,7 +45,8 @@ def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
     def describe_row(row: int) -> str:
         return f"row {row + 1} (line {next(islice(body(), row, None)).line} of {source})"
 
-    columns = _split_large(content, layout, mark.mark) if len(content) > LARGE_BYTES else None
+    is_long = len(content) > LARGE_BYTES and len(names) <= _WIDEST_FOR_ARROW
+    columns = _split_large(content, layout, mark.mark) if is_long else None
     if columns is None:
         rows = list(body())
         del rows[len(rows) - table.count_notes(rows, len(names)) :]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from tractable.data.dataset import Dataset
@@ -16,8 +17,8 @@ def read_json(text: str, source: str, *, by_line: bool = False) -> Dataset:
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
-            names = [name for name, _ in pairs]
-            raise InputError(f"{source} defines '{max(names, key=names.count)}' more than once.")
+            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{source} defines '{name}' more than once.")
         return members
 
     if not text.strip():
@@ -32,6 +33,10 @@ def read_json(text: str, source: str, *, by_line: bool = False) -> Dataset:
         place = f"line {error.lineno}, column {error.colno}"
         found = text[error.pos :][:20]
         raise InputError(f"{source} is not valid JSON at {place}, before {found!r}: {error.msg}.") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{source} has a number with thousands of digits.") from None
     if isinstance(document, dict):
         return from_mapping(document)
     if isinstance(document, list) and all(isinstance(record, dict) for record in document):

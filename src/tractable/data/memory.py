@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tractable import limits
 from tractable.data.cells import Cells
 from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
@@ -20,6 +21,7 @@ def from_mapping(values: Mapping[Any, Any], *, is_table: bool = False) -> Datase
 def from_records(records: Sequence[Mapping[Any, Any]]) -> Dataset:
     """One row for each record. A name that a record lacks is a missing value."""
     names = dict.fromkeys(name for record in records for name in record)
+    limits.IMPLIED.check(len(names) * len(records) - sum(map(len, records)), "The gaps in the records")
     return from_mapping({name: [record.get(name) for record in records] for name in names}, is_table=True)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tractable import limits
 from tractable.data.cells import Cells
 from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
@@ -151,10 +152,12 @@ def _array(data: Any, dim: Any, dimnames: Any = None) -> Array:
 
 
 def _range(first: float, last: float) -> Array:
+    limits.IMPLIED.check(abs(last - first), f"The range {first:g}:{last:g}")
     return _c(first + np.sign(last - first) * np.arange(int(abs(last - first)) + 1))
 
 
 def _rep(x: Any, times: Any = 1, each: Any = 1) -> Array:
+    limits.IMPLIED.check(np.size(x) * max(abs(times), 1) * abs(each), "rep()")
     return np.tile(np.repeat(_c(x), int(each)), int(times))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from tractable import limits
 from tractable.data.dataset import Dataset
 from tractable.data.json_file import read_json
 from tractable.data.memory import from_frame, from_mapping, from_records
@@ -47,7 +48,8 @@ def load(
         return from_frame(source)
     path = Path(source).expanduser()
     try:
-        return _read_file(path, order, decimal, sheet)
+        with limits.within_means(f"'{path.name}'"):
+            return _read_file(path, order, decimal, sheet)
     except FileNotFoundError:
         neighbours = (entry.name for entry in path.parent.glob("*"))
         raise InputError(f"There is no data file '{path}'.{suggestion(path.name, neighbours)}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -93,7 +94,9 @@ def expand(node: Node, latents: frozenset[Symbol] = frozenset()) -> list[Term]:
         )
 
     def terms(step: Node) -> list[Term]:
-        return known[step] if step in known else [_atom(step)]
+        if step not in known:
+            known[step] = [_atom(step)]
+        return known[step]
 
     def scaled(factor: Node, step: Node) -> list[Term]:
         if is_latent(factor):
@@ -150,12 +153,21 @@ def expand(node: Node, latents: frozenset[Symbol] = frozenset()) -> list[Term]:
     known: dict[Node, list[Term]] = {}
     # Factors of a product are expanded on their own, and only as far as one term goes.
     for step in walk([node], opens):
-        known[step] = [term for term in rule(step) if term.weight.any()]
+        known[step] = _collected(rule(step))
         if len(known[step]) > 10_000 or step.size * sum(term.width for term in known[step]) > _MOST_ENTRIES:
             if is_latent(step):
                 raise NotAffineError
             del known[step]
     return terms(node)
+
+
+def _collected(terms: list[Term]) -> list[Term]:
+    """With like terms added up, or a recursion that is written out would gain one at each step."""
+    alike: dict[object, Term] = {}
+    for term in terms:
+        key = (term.width, *((s, i.shape, i.tobytes() if i.size < 1000 else id(i)) for s, i in term.factors))
+        alike[key] = Term(alike[key].weight + term.weight, term.factors) if key in alike else term
+    return [term for term in alike.values() if term.weight.any()]
 
 
 def _times(a: Array, b: Array) -> Array:
@@ -218,4 +230,18 @@ def affine_frontier(nodes: list[Node], latents: frozenset[Symbol]) -> list[Node]
         return node not in found
 
     walk(nodes, enter)
-    return list(found)
+    # Parts that differ only by a sign or an offset, as the two sides of a link do, are one predictor.
+    descents = [_descent(node, latents) for node in found]
+    uses = Counter(step for descent in descents for step in descent)
+    return list(dict.fromkeys(max(descent, key=uses.__getitem__) for descent in descents))
+
+
+def _descent(node: Node, latents: frozenset[Symbol]) -> list[Node]:
+    """The node and those under it, for as long as each is an elementwise function of the next."""
+    steps = [node]
+    while isinstance(steps[-1], algebra.Elementwise | layout.Reshape | layout.Broadcast):
+        inner = [arg for arg in steps[-1].args if not latents.isdisjoint(arg.symbols)]
+        if len(inner) != 1:
+            break
+        steps += inner
+    return steps

@@ -15,11 +15,13 @@ from tractable.expressions.node import Array, Node, Shape, Symbol, walk
 from tractable.expressions.sums import Reduction, Sum, sum_over
 
 NO_ELEMENT = np.iinfo(np.int32).max
+_DEEPEST, _MOST_VISITS = 100, 5000  # beyond these, as in a recursion written out, all elements are computed
 
 
 def restrict(node: Node, index: Array) -> Node:
     """`take(node, index)`, rewritten so that the elements that are not asked for are never computed."""
     done: dict[tuple[Node, int], tuple[Node, Array]] = {}
+    path: list[Node] = []
 
     def from_broadcast(arg: Node, shape: Shape, index: Array) -> Node:
         if arg.size == 1:
@@ -30,7 +32,10 @@ def restrict(node: Node, index: Array) -> Node:
 
     def visit(node: Node, index: Array) -> Node:
         if (node, id(index)) not in done:  # the index is kept so that its id is not used again
-            done[node, id(index)] = layout.broadcast(push(node, np.asarray(index)), np.shape(index)), index
+            path.append(node)
+            move = push if len(path) < _DEEPEST and len(done) < _MOST_VISITS else layout.take
+            done[node, id(index)] = layout.broadcast(move(node, np.asarray(index)), np.shape(index)), index
+            path.pop()
         return done[node, id(index)][0]
 
     def push(node: Node, index: Array) -> Node:

@@ -61,7 +61,7 @@ class Node:
     symbols: frozenset[Symbol] = frozenset()
     value: Array
     depth = 0
-    """The longest chain of operations that leads to it."""
+    """The longest chain of operations from a symbol to it."""
     _bounds: Interval | None = None
 
     @classmethod
@@ -74,8 +74,8 @@ class Node:
         node = cls.__new__(cls)
         node.args, node.shape, node.detail = args, shape, detail
         node.symbols = args[0].symbols.union(*(arg.symbols for arg in args[1:]))
-        node.depth = 1 + max([arg.depth for arg in args])
         if node.symbols:
+            node.depth = 1 + max([arg.depth for arg in args])
             node._bounds = node.propagate(*(arg.bounds for arg in args))
         else:
             with np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ from tractable.expressions.linalg import MatMul
 from tractable.expressions.node import literal
 
 Statistic: TypeAlias = float | Literal["log", "log1m"]
-_MOST_VISITS = 2000
+_DEEPEST, _MOST_VISITS = 200, 2000
 
 
 class NotConjugateError(Exception):
@@ -42,7 +42,7 @@ class Statistics:
         self._visits += 1
         weight = ex.numeric(weight)
         weight = ex.sum_to(ex.broadcast(weight, ex.common_shape(weight.shape, node.shape)), node.shape)
-        if self._visits > _MOST_VISITS:
+        if self._visits > _MOST_VISITS or (node.depth > _DEEPEST and not self._is_free(node)):
             raise NotConjugateError
         if node is self.variable:
             self.coefficients[f] = self.coefficients.get(f, 0) + weight

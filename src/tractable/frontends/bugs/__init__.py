@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from tractable import limits
 from tractable.data import Dataset
 from tractable.errors import InputError
 from tractable.frontends.bugs.builder import build
@@ -27,7 +26,7 @@ class BugsModel:
         models, faults = [], []
         for script in scripts:
             try:
-                with _within_depth(), np.errstate(all="ignore"):
+                with limits.within_means("An expression in the model"), np.errstate(all="ignore"):
                     models.append(build(script, data, simulating))
             except InputError as fault:
                 faults.append(str(fault))
@@ -53,13 +52,6 @@ def bugs(source: str | os.PathLike[str]) -> BugsModel:
         is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
         source = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
     text = source.replace("\r\n", "\n").replace("\r", "\n")
-    with _within_depth():
+    limits.BUGS_TEXT.check(len(text), "The model")
+    with limits.within_means("An expression in the model"):
         return BugsModel(text, parse(text))
-
-
-@contextlib.contextmanager
-def _within_depth() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise InputError("An expression in the model is nested too deeply. Split it into parts.") from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.data import Dataset
 from tractable.expressions import Array
 from tractable.frontends.bugs.block import Block
@@ -18,6 +19,7 @@ _DATA_SEED = 0  # simulated data are part of the model, so they must not change 
 
 
 def build(script: Script, data: Dataset, simulating: bool = False) -> Model:
+    limits.NAMES.check(len(script.model) + len(script.data), "The model", "Write loops over arrays.")
     block = Block(script.model, script.declarations, data, _run_data_block(script, data), simulating)
     written = Model(tuple(with_exact_tricks(block.sites, script)), block.quantities())
     model = absorb_constraints(written, block.position)

@@ -9,11 +9,12 @@ from functools import reduce
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.expressions import Node, special
 from tractable.frontends.bugs.censoring import IntervalIndicator
 from tractable.frontends.bugs.observables import Rounded
 from tractable.frontends.bugs.probability import PROBABILITY_FUNCTIONS
-from tractable.frontends.bugs.values import Builtin, Value, check_size, conform, describe, squeezed
+from tractable.frontends.bugs.values import Builtin, Value, conform, describe, squeezed
 
 _NEAR = 16 * np.finfo(float).eps  # how far apart the arguments of `equals` may be in JAGS
 
@@ -79,7 +80,7 @@ def _repeat(x: Value, times: Value) -> Value:
     if times.length not in (1, x.length) or not times.node.fixed or times.node.bounds.low < 0:
         raise ValueError("the repeats must be fixed and at least 0: one number, or one for each element")
     counts = np.rint(times.node.value).astype(int).reshape(*times.rows, times.length)
-    check_size(counts.mean(dtype=float) * x.node.size, "the result")
+    limits.ELEMENTS.check(counts.mean(dtype=float) * x.node.size, "the result")
     if times.length == 1:
         return Value(x.flat()[..., np.tile(np.arange(x.length), counts.max())], 1)
     index = np.repeat(np.arange(counts.size) % x.length, counts.ravel()).reshape(*times.rows, -1)

@@ -9,12 +9,13 @@ from typing import TypeGuard
 
 import numpy as np
 
+from tractable import limits
 from tractable.expressions import Array, Shape
 from tractable.frontends.bugs.arrays import Lookup, NamedArray, Piece
 from tractable.frontends.bugs.observables import OBSERVABLE
 from tractable.frontends.bugs.scope import Scope, as_subscripted, flatten
 from tractable.frontends.bugs.syntax import Call, Name, Relation, parts, reported_at
-from tractable.frontends.bugs.values import Rows, Value, check_size, squeezed
+from tractable.frontends.bugs.values import Rows, Value, squeezed
 
 Span = tuple[Relation, Rows, list[Value]]
 """Some iterations of a relation, and the positions of its left-hand side along each axis."""
@@ -33,7 +34,8 @@ def lay_out(
     shape = None if shape is None else as_subscripted(shape, target)
     spans: list[Span] = []
     for relation in sorted(relations, key=lambda relation: shape is None and _is_open(relation.target)):
-        for rows in _rows_of_equal_shape(relation, lookup):
+        limit = limits.UNKNOWNS if relation.stochastic and data is None else limits.ELEMENTS
+        for rows in _rows_of_equal_shape(relation, lookup, limit):
             scope, reference = Scope(lookup, rows), relation.target
             if shape is None and _is_open(reference):
                 reference = _spelt_out(reference, spans, partial(own_shape, relation, rows))
@@ -43,7 +45,7 @@ def lay_out(
             spans.append((relation, rows, subscripts))
     shape = _extent(spans, target) if shape is None else shape
     with reported_at(target.at):
-        check_size(math.prod(shape), target.name)
+        limits.ELEMENTS.check(math.prod(shape), target.name)
     pieces = []
     for relation, rows, subscripts in spans:
         flat, rank, _ = flatten(subscripts, shape, relation.target)
@@ -118,14 +120,14 @@ def _extent(spans: list[Span], target: Name) -> Shape:
     return tuple(map(max, zip(*ends))) if ends else (0,) * len(target.indices or (0,))
 
 
-def _iterations(relation: Relation, lookup: Lookup) -> Rows:
+def _iterations(relation: Relation, lookup: Lookup, limit: limits.Limit) -> Rows:
     rows = Rows((), {})
     for counter in relation.loops:
         scope, loop = Scope(lookup, rows), f"the loop over {counter.name}"
         if _is_range(counter.values):
             starts, lengths = scope.span(counter.values)
             with reported_at(counter.at):
-                check_size(float(lengths.mean()) * rows.size, loop)
+                limit.check(float(lengths.mean()) * rows.size, loop)
             if lengths.min() == lengths.max():
                 rows = rows.nest(counter.name, starts[..., None] + np.arange(lengths.max()))
             else:
@@ -139,9 +141,9 @@ def _iterations(relation: Relation, lookup: Lookup) -> Rows:
     return rows
 
 
-def _rows_of_equal_shape(relation: Relation, lookup: Lookup) -> Iterator[Rows]:
+def _rows_of_equal_shape(relation: Relation, lookup: Lookup, limit: limits.Limit) -> Iterator[Rows]:
     """A length that varies, as in `sum(x[1:i])` or `rep(0, i)`, splits a relation into a part for each."""
-    rows = _iterations(relation, lookup)
+    rows = _iterations(relation, lookup, limit)
     calls = [
         part
         for part in parts(relation.target, relation.right, *relation.limits)

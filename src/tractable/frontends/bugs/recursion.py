@@ -10,13 +10,14 @@ import math
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.expressions import Array, Node, Symbol, intervals
 from tractable.frontends.bugs.arrays import Lookup, Piece
 from tractable.frontends.bugs.ordering import Reads
 from tractable.frontends.bugs.scheduling import Steps
 from tractable.frontends.bugs.scope import Scope, values_read
 from tractable.frontends.bugs.syntax import Expression, Name, reported_at
-from tractable.frontends.bugs.values import Rows, Value, check_size
+from tractable.frontends.bugs.values import Rows, Value
 
 
 class Recursion:
@@ -46,7 +47,7 @@ class Recursion:
         ]
         size = self.width * max(1, int(max(lags)))
         with reported_at(next(iter(steps)).relation.target.at):
-            check_size(size * self.length, "this recursion")
+            limits.ELEMENTS.check(size * self.length, "this recursion")
         self.window = Symbol("window", (size,), intervals.ANYTHING)
         self.results: list[Node] = []
         self.sequences: dict[Symbol, Node] = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.expressions import Array, Node, Shape, algebra
 from tractable.expressions.intervals import HUGE
 from tractable.expressions.layout import Select
@@ -27,7 +28,7 @@ from tractable.frontends.bugs.syntax import (
     spell,
 )
 from tractable.frontends.bugs.unsupported import unknown_function
-from tractable.frontends.bugs.values import Rows, Value, check_size, conform, describe, squeezed
+from tractable.frontends.bugs.values import Rows, Value, conform, describe, squeezed
 
 _SHAPE_FUNCTIONS = ("length", "dim")
 _ROUNDINGS = (algebra.floor, algebra.ceil, algebra.trunc, algebra.rint)
@@ -84,7 +85,7 @@ class Scope:
             with reported_at(call.at):
                 if lengths.min() != lengths.max():
                     raise ValueError(f"the length of {spell(call)} cannot vary here.")
-                check_size(float(lengths.max()) * starts.size, spell(call))
+                limits.ELEMENTS.check(float(lengths.max()) * starts.size, spell(call))
             return Value(ex.as_node(starts[..., None] + np.arange(lengths.max())), 1)
         name, count = call.name.removesuffix("<-").removeprefix("unary "), len(call.arguments)
         if call.name not in FUNCTIONS and call.name not in _SHAPE_FUNCTIONS:
@@ -265,7 +266,9 @@ def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
         if subscript.node.fixed:
             positions = np.asarray(subscript.node.value, dtype=np.intp).reshape(*subscript.rows, *own, 1)
             with reported_at(reference.at):
-                check_size(math.prod(np.broadcast_shapes(flat.shape, positions.shape)), reference.name)
+                limits.ELEMENTS.check(
+                    math.prod(np.broadcast_shapes(flat.shape, positions.shape)), reference.name
+                )
             flat = flat + stride * positions
             continue
         index = subscript.shaped(own).node
@@ -274,5 +277,5 @@ def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
         choice = index if choice is None else choice * shape[axis] + index
         choices = np.add.outer(choices, stride * np.arange(shape[axis])).ravel()
     with reported_at(reference.at):
-        check_size(flat.size * choices.size, reference.name)
+        limits.ELEMENTS.check(flat.size * choices.size, reference.name)
     return Location(flat + choices, rank, None if choice is None else Value(choice, rank))

@@ -11,8 +11,6 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, Shape
 
-MOST_ELEMENTS = 10**8
-
 
 class Rows(NamedTuple):
     """The iterations of a nest of loops: an axis a loop, or a single axis once they are ragged."""
@@ -84,11 +82,6 @@ class Builtin(NamedTuple):
     apply: Callable[..., Value]
     arities: tuple[int, ...] = ()
     """How many arguments it may have; empty for one or more."""
-
-
-def check_size(size: float, what: str) -> None:
-    if size > MOST_ELEMENTS:
-        raise ValueError(f"{what} would have {size:,.0f} elements; the limit is {MOST_ELEMENTS:,}.")
 
 
 def widest(values: Sequence[Value]) -> Shape:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.distributions.supports import Reals
 from tractable.errors import InputError
 from tractable.expressions import Array, Symbol
 from tractable.frontends.python.numpy_calls import as_shape
-from tractable.frontends.python.shapes import MOST_ELEMENTS
 from tractable.graph import Coordinates, Measure, Naming, Site
 
 
@@ -47,8 +47,9 @@ def interval(lower: ArrayLike, upper: ArrayLike, *, shape: int | Sequence[int] |
         raise InputError(
             f"The bounds {lower!r} and {upper!r} and the shape {shape!r} must be numbers that fit together."
         ) from None
-    if not 0 < low.size <= MOST_ELEMENTS:
-        raise InputError(f"The shape is {low.shape}, but must hold from 1 to {MOST_ELEMENTS:,} elements.")
+    limits.UNKNOWNS.check(low.size, f"The shape {low.shape}")
+    if not low.size:
+        raise InputError(f"The shape is {low.shape}, but must hold at least one element.")
     if not (low < high).all():
         raise InputError(f"The lower bound, {lower!r}, must be below the upper bound, {upper!r}.")
     return Domain(low, high)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula.frame import Factor, Frame
@@ -20,8 +21,6 @@ from tractable.frontends.formula.terms import Term, name_of
 from tractable.frontends.formula.tree import Name, columns, spell
 from tractable.graph import listing
 
-MOST_COLUMNS = 5000
-MOST_ENTRIES = 2 * 10**8
 _FEW_ROWS = 20  # up to here, a category for each row may be meant
 _ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
 _ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
@@ -49,7 +48,7 @@ def design(frame: Frame, terms: list[Term], context: str, *, centred: bool = Tru
     blocks: list[Block] = []
     entries = 0
     for term in sorted(terms, key=lambda term: term != constant):
-        labels, values = _columns(frame, term, terms[: terms.index(term)], MOST_ENTRIES - entries)
+        labels, values = _columns(frame, term, terms[: terms.index(term)], entries)
         entries += values.size
         own = set(columns(*term))
         simpler = [b for b in blocks if centred and (b.is_constant or own.issuperset(columns(*b.term)))]
@@ -75,7 +74,7 @@ def grouping(frame: Frame, group: Term) -> Factor:
     return Factor(list(places), np.array([places[level] for level in levels])[codes])
 
 
-def _columns(frame: Frame, term: Term, earlier: list[Term], room: int) -> tuple[list[str] | None, Array]:
+def _columns(frame: Frame, term: Term, earlier: list[Term], used: int) -> tuple[list[str] | None, Array]:
     parts: list[Array] = []
     axes: list[list[str]] = []
     for variable in term:
@@ -94,12 +93,12 @@ def _columns(frame: Frame, term: Term, earlier: list[Term], room: int) -> tuple[
             rest = set(term) - {variable}
             first = int(any(rest <= set(t) and all(map(frame.is_factor, set(t) - rest)) for t in earlier))
             axes.append(levels[first:])
-            _check_size(term, axes, frame.size, room)
+            _check_size(term, axes, frame.size, used)
             parts.append((codes == np.arange(first, len(levels))[:, None]).astype(float))
         else:
             values = frame.basis(variable)
             axes += [[str(column + 1) for column in range(len(values))]] if values.ndim > 1 else []
-            _check_size(term, axes, frame.size, room)
+            _check_size(term, axes, frame.size, used)
             parts.append(np.atleast_2d(values))
     product = parts[0] if parts else np.ones((1, frame.size))
     for part in parts[1:]:
@@ -107,12 +106,10 @@ def _columns(frame: Frame, term: Term, earlier: list[Term], room: int) -> tuple[
     return [",".join(labels) for labels in itertools.product(*axes)] if axes else None, product
 
 
-def _check_size(term: Term, axes: list[list[str]], rows: int, room: int) -> None:
-    if (count := math.prod(map(len, axes))) > MOST_COLUMNS or count * rows > room:
-        raise InputError(
-            f"{name_of(term)} needs {count:,} columns of {rows:,} rows. The limits are {MOST_COLUMNS:,} "
-            f"a term and {MOST_ENTRIES:,} numbers in all. Many levels suit a group term, as in (1 | g)."
-        )
+def _check_size(term: Term, axes: list[list[str]], rows: int, used: int) -> None:
+    count, advice = math.prod(map(len, axes)), "Many levels suit a group term, as in (1 | g)."
+    limits.COLUMNS.check(count, name_of(term), advice)
+    limits.ELEMENTS.check(used + count * rows, f"The design, with {name_of(term)}", advice)
 
 
 def _block(

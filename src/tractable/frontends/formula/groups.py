@@ -12,6 +12,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula.coefficients import AT_MEANS
@@ -20,8 +21,6 @@ from tractable.frontends.formula.design import Block, design, grouping
 from tractable.frontends.formula.families import WIDTH
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.terms import GroupTerm, name_of
-
-MOST_CORRELATED = 30
 
 
 def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: str, unit: float) -> Node:
@@ -38,10 +37,7 @@ def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: s
     sds = [variables.name(f"sd({name})", Kind.SPREAD) for name in names]
     names = [variables.name(name, Kind.EFFECT) for name in names]
     if term.correlated and len(names) > 1:
-        if len(names) > MOST_CORRELATED:
-            raise InputError(
-                f"{context} has {len(names)} correlated effects; the limit is {MOST_CORRELATED}."
-            )
+        limits.CORRELATED.check(len(names), context)
         matrix, whole = f"cor({prefix}{group})", f"({' + '.join(columns)}|{group})"
         if len(names) == 2 and variables.priors.get(pair := f"cor({','.join(columns)}|{group})"):
             matrix = pair

@@ -13,11 +13,10 @@ from formulae import expr
 from formulae.parser import ParseError, Parser
 from formulae.scanner import ScanError, Scanner
 
+from tractable import limits
 from tractable.errors import InputError
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree
 
-LONGEST = 50_000
-DEEPEST = 40
 _TRUTHS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 # A name takes in all that is not ASCII, because the vowel signs of many scripts are not letters.
 _TOKENS = re.compile(
@@ -69,8 +68,7 @@ class _Parser(Parser):  # type: ignore[misc]
 
 def parse(text: str, what: str) -> list[Tree]:
     """The statements in the text, which semicolons separate. `what` names the text in messages."""
-    if len(text) > LONGEST:
-        raise InputError(f"{what} has {len(text):,} characters; the limit is {LONGEST:,}.")
+    limits.FORMULA_TEXT.check(len(text), what)
     if not text.strip():
         raise InputError(f"{what} is empty.")
     statements: list[Tree] = []
@@ -83,7 +81,7 @@ def parse(text: str, what: str) -> list[Tree]:
         scanner.start = scanner.current
         scanner.add_token("EOF")
         while not parser.at_end():
-            statements.append(_tree(parser.parse(), DEEPEST))
+            statements.append(_tree(parser.parse(), limits.FORMULA_NESTING.most))
             if not parser.at_end() and not parser.match("SEMICOLON"):
                 raise ParseError
     except ScanError:
@@ -91,7 +89,7 @@ def parse(text: str, what: str) -> list[Tree]:
     except ParseError:
         raise _syntax_error(what, text, parser.peek().start, parser.peek().lexeme) from None
     except RecursionError:
-        raise InputError(f"{what} is nested more than {DEEPEST} deep.") from None
+        raise InputError(f"{what} is nested more than {limits.FORMULA_NESTING.most} deep.") from None
     return statements
 
 

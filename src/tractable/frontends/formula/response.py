@@ -6,6 +6,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable import limits
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
@@ -25,7 +26,6 @@ from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import Tree, columns, spell
 from tractable.graph import listing
 
-MOST_CATEGORIES = 100
 _LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
 _CENSORING = {"left": _LEFT, "none": _NONE, "right": _RIGHT, "interval": _INTERVAL}
 _ADDITIONS = {
@@ -107,15 +107,15 @@ class Response:
         frame, kind = self.frame, FAMILIES[self.family].values
         if not frame.is_factor(self.tree) and not self.levels:
             values = frame.numbers(self.tree)
-            if np.unique(values).size > MOST_CATEGORIES or np.nansum(values % 1) > 0:
+            if np.unique(values).size > limits.CATEGORIES.most or np.nansum(values % 1) > 0:
                 raise InputError(
                     f"'{self.name}' holds measurements, not the categories of the {self.family} family. "
                     f"{_advice(values[~np.isnan(values)], self.name)} Or write factor({self.name})."
                 )
         levels, codes, is_ordered = frame.factor(self.tree)
         counted = f"'{self.name}' has {len(levels)} categories ({listing(levels)})"
-        if not 2 <= len(levels) <= MOST_CATEGORIES:
-            raise InputError(f"{counted}, but a response must have from 2 to {MOST_CATEGORIES}.")
+        if not 2 <= len(levels) <= limits.CATEGORIES.most:
+            raise InputError(f"{counted}, but a response must have from 2 to {limits.CATEGORIES.most}.")
         if kind is not CATEGORIES and not (len(levels) == 2 and self.family in ("bernoulli", "binomial")):
             advice = "'bernoulli'" if len(levels) == 2 else "'categorical', or 'ordinal' if they are in order"
             raise InputError(f"{counted}, which do not suit the {self.family} family. Use family {advice}.")

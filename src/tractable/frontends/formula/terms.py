@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from tractable import limits
 from tractable.errors import InputError, suggestion
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell, summands
 
-MOST_TERMS = 2000
 Term: TypeAlias = tuple[Tree, ...]
 """The variables that are multiplied together; none for the intercept."""
 _ADDITIONS = {"trials": ["n"], "se": ["se", "sigma"], "cens": ["cens", "upper"], "weights": ["weights"]}
@@ -138,8 +138,7 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
     found: dict[frozenset[Tree], Term] = {}
     for term in terms:
         found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
-        if len(found) > MOST_TERMS:
-            raise InputError(f"The formula expands to more than {MOST_TERMS:,} terms, which is the limit.")
+        limits.TERMS.check(len(found), "The formula, as far as it was expanded")
     return list(found.values())
 
 

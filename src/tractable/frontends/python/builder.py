@@ -10,6 +10,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable import limits
 from tractable.data import load
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError, suggestion
@@ -58,6 +59,7 @@ class Graph:
         """`labels` name the rows in a summary, for front ends that order the rows themselves."""
         if name in self.expressions:
             raise InputError(f"m.{name} is assigned twice. Each name can be given one meaning.")
+        limits.NAMES.check(len(self.expressions) + 1, "The model", "Declare arrays, with shape=.")
         if isinstance(value, Distribution | Series):
             expression = self._variable(name, value)
         elif isinstance(value, Factor):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.data import Column, load
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, layout
@@ -37,6 +38,7 @@ class Expression(ex.Wrapper):
     __pandas_priority__ = 5000  # makes `series * expression` call our reflected operators
 
     def __init__(self, node: Node, labels: Labels | None = None, name: str = UNNAMED) -> None:
+        limits.CHAIN.check(node.depth, "An expression", "Write a long recursion with tr.scan.")
         self.node, self.labels, self.name = node, labels, name
 
     @property

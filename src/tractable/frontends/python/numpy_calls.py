@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Operand, algebra, special
 
@@ -53,12 +54,22 @@ def _places(parts: Sequence[Node]) -> list[Array]:
     return [start + ex.positions(part.shape) for start, part in zip(starts, parts)]
 
 
+_COPYING: dict[str, Callable[[int, Array], float]] = {
+    "tile": lambda size, times: size * times.prod(),
+    "repeat": lambda size, times: size * times.sum() / max(times.size, 1),
+    "broadcast_to": lambda size, shape: shape.prod(),
+}
+
+
 def _rearranging(name: str) -> Call:
     """NumPy itself works out where each element goes."""
 
     def apply(operand: Operand, *args: Any, **kwargs: Any) -> Node:
         x = ex.as_node(operand)
         args = tuple(np.asarray(arg) if isinstance(arg, ex.Wrapper) else arg for arg in args)
+        if name in _COPYING:
+            asked = np.asarray([*args, *(kwargs[key] for key in kwargs if key != "axis"), 1][0], dtype=float)
+            limits.ELEMENTS.check(_COPYING[name](x.size, asked), f"The result of np.{name}")
         return ex.take(x, getattr(np, name)(ex.positions(x.shape), *args, **kwargs))
 
     return apply

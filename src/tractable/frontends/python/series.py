@@ -10,6 +10,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable import limits
 from tractable.distributions.base import Distribution, Placement, Requirement, show
 from tractable.distributions.wrapping import require_distribution
 from tractable.errors import InputError, suggestion
@@ -178,6 +179,7 @@ def scan(step: Callable[..., Any], initial: Any, *sequences: Any, length: int | 
     Returns every state after the initial one, stacked. If the state is a tuple, so is the result.
     With no sequence, give the number of steps as `length`.
     """
+    limits.UNKNOWNS.check(length or 0, "scan")
     driving = [*map(ex.numeric, sequences), *([] if length is None else [ex.as_node(np.arange(length))])]
     if len({node.shape[:1] for node in driving}) != 1 or driving[0].shape[:1] < (1,):
         shapes_given = ", ".join(str(node.shape) for node in driving) or "none"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import limits
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Node, Shape
@@ -15,8 +16,6 @@ from tractable.frontends.python.expression import column_of
 from tractable.frontends.python.labels import Labels, ingredients, pairing_advice, shared
 from tractable.frontends.python.numpy_calls import as_shape
 from tractable.frontends.python.series import Series
-
-MOST_ELEMENTS = 10**8
 
 Prior = Distribution | Series
 Labelled = Mapping[Node, tuple[str, Labels]]
@@ -39,6 +38,10 @@ def lay_out(
         prior, data = _by_label(name, prior, data, labels, len(stated))
     natural = prior.batch_shape + event
     shape = data.shape if data is not None else natural if stated is None else stated
+    limits.AXES.check(len(shape), name)
+    (limits.UNKNOWNS if data is None else limits.ELEMENTS).check(
+        math.prod(shape), f"{name}, of shape {shape}"
+    )
     sources = _sources(name, prior, labels, labelled)
     fault = _fault(name, shape, stated, natural, event)
     if fault and sources and data is not None:
@@ -89,8 +92,8 @@ def _sources(name: str, prior: Prior, own: Labels | None, labelled: Labelled) ->
 def _fault(name: str, shape: Shape, stated: Shape | None, natural: Shape, event: Shape) -> str | None:
     if stated is not None and stated != shape:
         return f"{name} is declared with shape {stated}, but its observations have shape {shape}."
-    if min(shape, default=0) < 0 or math.prod(shape) > MOST_ELEMENTS:
-        return f"{name} has shape {shape}, but an array must have from 0 to {MOST_ELEMENTS:,} elements."
+    if min(shape, default=0) < 0:
+        return f"{name} has shape {shape}, but a length cannot be negative."
     try:
         fits = ex.common_shape(natural, shape) == shape and shape[len(shape) - len(event) :] == event
     except ValueError:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tractable import runtime
+from tractable import limits, runtime
 from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.expressions import Array
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from tractable.results.posterior import Posterior
 
 KINDS = ("observation", "mean")
-MOST_NUMBERS = 10**9
 _CHUNK_ELEMENTS = 2**21
 _STREAM = 2**31  # keeps a prediction's random numbers apart from those of a fit with the same seed
 
@@ -81,8 +80,7 @@ def predict(
     for option, value, least in (("steps", steps, 1), ("seed", seed, 0)):
         if value is not None and not (isinstance(value, numbers.Integral) and least <= value):
             raise InputError(f"{option} is {value!r}, but must be a whole number, at least {least}.")
-    if steps is not None and steps * post.draws > MOST_NUMBERS:
-        raise InputError(f"steps is {steps:,}, but the limit is {MOST_NUMBERS // post.draws:,} for this fit.")
+    limits.STORED.check((steps or 0) * post.draws, f"{post.draws:,} draws of {steps} steps")
     post.model.require_sites()
     new = None if new_data is None else load(new_data)
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
@@ -148,11 +146,11 @@ def _fill(
 ) -> None:
     """A chunk of draws at a time, so that averages over a large table never hold all of its rows."""
     transfer, wanted = extension
-    if (size := count * sum(math.prod(n.shape) for n in result.namings.values())) > MOST_NUMBERS:
-        raise InputError(
-            f"The prediction would be {size:,} numbers; the limit is {MOST_NUMBERS:,}. "
-            "Predict fewer rows at a time, or average them with weights= or by=."
-        )
+    limits.STORED.check(
+        count * sum(math.prod(naming.shape) for naming in result.namings.values()),
+        "The prediction",
+        "Predict fewer rows at a time, or average them with weights= or by=.",
+    )
     result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
     replicators = {
         name: Replicator(transfer.model, name, wanted[name], kind, transfer.remainders) for name in wanted
