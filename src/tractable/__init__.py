@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     from tractable.workflow.comparison import compare
     from tractable.workflow.cross_validation import loo
     from tractable.workflow.loading import load
+    from tractable.workflow.many import fit_many
     from tractable.workflow.power_scaling import sensitivity
 
 __version__ = "0.1.0"
@@ -91,6 +92,7 @@ _LAZY = {
     "compare": "workflow.comparison",
     "explain": "report.outline",
     "explore": "report.columns",
+    "fit_many": "workflow.many",
     "load": "workflow.loading",
     "loo": "workflow.cross_validation",
     "sensitivity": "workflow.power_scaling",
@@ -179,6 +181,7 @@ __all__ = [
     "explain",
     "explore",
     "fit",
+    "fit_many",
     "formula",
     "interval",
     "load",

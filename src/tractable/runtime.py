@@ -64,6 +64,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For a worker process, whose neighbours have the other cores."""
+    before, _job.cancelled = _job.cancelled, threading.Event()
+    try:
+        yield
+    finally:
+        _job.cancelled = before
+
+
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. The threads end with the call, so a later fork is safe."""
     workers = min(cores(), len(items))

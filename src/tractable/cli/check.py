@@ -13,8 +13,8 @@ import tractable as tr
 from tractable.cli.fit import add_inputs, finite_or_none, read_data
 from tractable.cli.fits import fitted, is_saved, rows_json
 from tractable.cli.models import read_model
-from tractable.cli.progress import progress_bar
 from tractable.errors import InputError
+from tractable.workflow.progress import progress_bar
 
 if TYPE_CHECKING:
     from tractable.workflow.checking import PredictiveCheck

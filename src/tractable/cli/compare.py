@@ -14,8 +14,8 @@ import tractable as tr
 from tractable.cli.fit import add_options, read_data
 from tractable.cli.fits import fitted, is_saved, rows_json
 from tractable.cli.models import is_formula
-from tractable.cli.progress import progress_bar
 from tractable.errors import InputError, UnreliableError
+from tractable.workflow.progress import progress_bar
 
 _EXAMPLES = """examples:
   tractable compare pooled.bug varying.bug schools.json

@@ -9,10 +9,10 @@ from typing import Any
 
 from tractable.cli.fit import add_inputs, read_data, summary_json
 from tractable.cli.models import read_model
-from tractable.cli.progress import progress_bar
 from tractable.errors import UnreliableError
 from tractable.methods import METHODS
 from tractable.workflow import Crosscheck, crosscheck, layout
+from tractable.workflow.progress import progress_bar
 
 _EXAMPLES = """examples:
   tractable crosscheck coin.bug coin.json

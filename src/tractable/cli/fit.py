@@ -11,18 +11,19 @@ import time
 from typing import Any
 
 from tractable.cli.models import add_formula_options, read_model
-from tractable.cli.progress import progress_bar
 from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.methods import METHODS
 from tractable.planner import fit
 from tractable.results import explanation, tables
+from tractable.workflow.progress import progress_bar
 
 _EXAMPLES = """examples:
   tractable fit schools.bug schools.json
   tractable fit models.py:radon radon.csv --var mu --var sigma --explain
   tractable fit "y ~ x + (1 | g)" data.csv --family poisson --prior "x=Normal(0, 1)"
   tractable fit coin.bug coin.json --method grid --evidence --json
+  tractable fit "sales ~ price" sales.csv --family poisson --by shop --out results
 """
 
 
@@ -95,6 +96,12 @@ def register(commands: Any) -> None:
         "--out", metavar="FIT.nc", help="save the fit, for `tractable predict`, tr.load and ArviZ"
     )
     parser.add_argument("--report", metavar="FIT.html", help="write the fit as one self-contained page")
+    many = parser.add_argument_group(
+        "a fit for each group of rows; --out then names a folder, to resume from"
+    )
+    many.add_argument("--by", action="append", metavar="COLUMN", help="the groups' labels; may be repeated")
+    many.add_argument("--workers", type=int, help="the number of local processes (default: one a core)")
+    many.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     parser.set_defaults(run=run)
 
 
@@ -113,6 +120,12 @@ def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
+    if options.by:
+        from tractable.cli import many
+
+        return many.run(options)
+    if options.workers is not None or options.scheduler is not None:
+        raise InputError("--workers and --scheduler share out the groups of --by, which is not given.")
     for path in {options.out, options.report} - {None}:
         from tractable.results.destination import check_writable
 

@@ -73,12 +73,11 @@ def fit(
     """
     goal = make_goal(ess, draws, progress)
     chosen = chosen_method(method)
-    if max_seconds is not None and not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
-        raise InputError(f"max_seconds is {max_seconds!r}, but must be a positive number.")
+    seconds = allowed_seconds(max_seconds)
     with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
         fitter = None
         try:
-            with runtime.time_limit(max_seconds or math.inf):
+            with runtime.time_limit(seconds):
                 fitter = Fitter(build(model, data), goal, seed, report)
                 return fitter.first_to_pass(fitter.routes(chosen, keep))
         except runtime.OutOfTimeError:
@@ -91,12 +90,16 @@ def fit(
     )
 
 
-def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
+def require_source(model: object) -> None:
     if not isinstance(model, ModelSource):
         raise InputError(
             f"The model is a {type(model).__name__}. "
             "State it with @tr.model, tr.bugs, tr.formula or tr.density."
         )
+
+
+def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
+    require_source(model)
     return model.build(load(data), simulating=True) if simulating else build_with_inputs(model, load(data))
 
 
@@ -108,6 +111,12 @@ def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], No
     count = max(2 * ess, 200) if draws is None else max(draws, ess)
     limits.DRAWS.check(count, "What ess and draws ask for")
     return Goal(max(ess, 100), math.ceil(count), progress=progress or Goal.progress)
+
+
+def allowed_seconds(max_seconds: float | None) -> float:
+    if max_seconds is not None and not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
+        raise InputError(f"max_seconds is {max_seconds!r}, but must be a positive number.")
+    return max_seconds or math.inf
 
 
 def chosen_method(method: str | Method) -> Method | None:

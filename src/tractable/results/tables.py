@@ -40,12 +40,17 @@ class Table(NamedTuple):
         return pd.DataFrame(self.columns, index=self.elements)
 
 
-def summarise(elements: list[str], draws: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
+def quantile_levels(prob: float) -> dict[str, float]:
+    """The median and the ends of a central interval, by the names of their columns."""
     if not (isinstance(prob, numbers.Real) and 0 < prob < 1):
         raise InputError(f"prob is {prob!r}, but must be between 0 and 1, such as 0.95.")
-    levels = np.array([(1 - prob) / 2, 0.5, (1 + prob) / 2])
+    return {f"q{round(100 * level, 8):g}": level for level in ((1 - prob) / 2, 0.5, (1 + prob) / 2)}
+
+
+def summarise(elements: list[str], draws: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
+    levels = quantile_levels(prob)
     columns = {"mean": found.mean, "sd": found.sd}
-    columns |= zip((f"q{round(100 * level, 8):g}" for level in levels), quantiles(draws, levels))
+    columns |= zip(levels, quantiles(draws, np.array([*levels.values()])))
     columns |= {"mcse": np.where(found.heavy, np.nan, found.mcse), "ess": found.ess}
     return Table(elements, columns | ({"rhat": found.rhat} if has_chains else {}), found.heavy)
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 _QUIET_SECONDS = 1.0
+_LOG_SECONDS = 10.0
 
 
 @contextlib.contextmanager
@@ -45,3 +47,18 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     finally:
         finished.set()
         thread.join()
+
+
+@contextlib.contextmanager
+def progress_log() -> Iterator[Callable[[str, float], None]]:
+    """For work that may take hours: the bar in a terminal, and in a notebook or a log a line now and then."""
+    printed_at = time.monotonic()
+
+    def report(stage: str, fraction: float) -> None:
+        nonlocal printed_at
+        if time.monotonic() > printed_at + _LOG_SECONDS:
+            printed_at = time.monotonic()
+            print(stage, file=sys.stderr, flush=True)
+
+    with progress_bar() as bar:
+        yield bar if sys.stderr.isatty() else report

@@ -1,0 +1,86 @@
+"""`tractable fit --by`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from tractable.cli.fit import read_data, summary_json
+from tractable.cli.models import read_model
+from tractable.errors import InputError, UnreliableError
+from tractable.results import tables
+from tractable.workflow.display import counted
+from tractable.workflow.many import fit_groups, make_job
+from tractable.workflow.many.fits import Fits
+from tractable.workflow.many.job import Outcome
+
+_MOST_ERRORS = 5
+
+
+def run(options: argparse.Namespace) -> str:
+    if options.explain or options.report:
+        raise InputError("--explain and --report describe one fit, so they do not go with --by.")
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints must not spoil the JSON
+        names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "prob", "evidence")
+        settings = {name: getattr(options, name) for name in names}
+        job = make_job(read_model(options), report=options.var, **settings)
+        data = read_data(options)
+        fits = fit_groups(job, data, options.by, options.out, options.scheduler, options.workers, True)
+    seconds = time.perf_counter() - start
+    if options.json:
+        groups = [_as_json(fits, outcome) for outcome in fits.outcomes]
+        text = json.dumps({"seconds": round(seconds, 4), "groups": groups})
+    else:
+        text = _as_text(fits, f"{counted(len(fits.outcomes), 'group')} ({seconds:.2g} s)", options.out)
+    if failed := [outcome for outcome in fits.outcomes if outcome.error]:
+        print(text, flush=True)
+        lines = [f"{len(failed):,} of {counted(len(fits.outcomes), 'group')} failed."]
+        lines += [f"{', '.join(outcome.label)}: {outcome.error}" for outcome in failed[:_MOST_ERRORS]]
+        raise UnreliableError("\n  ".join(lines))
+    return text
+
+
+def _table(outcome: Outcome) -> tables.Table:
+    columns = {name: np.array(x) for name, x in outcome.columns.items()}
+    return tables.Table(outcome.elements, columns, np.isnan(columns.get("mcse", [])))
+
+
+def _as_json(fits: Fits, outcome: Outcome) -> dict[str, Any]:
+    return {
+        "group": fits.key(outcome.label),
+        "method": outcome.method,
+        "log_evidence": outcome.evidence and outcome.evidence._asdict(),
+        "summary": summary_json(_table(outcome)),
+        "error": outcome.error,
+    }
+
+
+def _as_text(fits: Fits, title: str, out: str | None) -> str:
+    """In full, unless a file has it."""
+    header = ["", *fits.statistics, *["log evidence"] * fits.job.evidence]
+    rows, errors = [header], {}
+    for outcome in fits.outcomes:
+        if out is not None and len(rows) > tables.MOST_ROWS:
+            rows.append(["..."])
+            break
+        table, label = _table(outcome), _one_line(", ".join(outcome.label))
+        if outcome.error:
+            errors[len(rows)] = _one_line(outcome.error)
+            rows.append([label])
+        for row in range(len(table.elements)):
+            element, *cells = tables.cells(table, row)
+            rows.append([f"{label}  {element}", *cells[: len(fits.statistics)], str(outcome.evidence or "")])
+    lines = tables.aligned([[*row, *[""] * len(header)][: len(header)] for row in rows])
+    lines = [f"{line}  failed: {errors[i]}" if i in errors else line for i, line in enumerate(lines)]
+    return "\n".join([title, "", *lines, *["", f"All rows are in {out}/summary.csv."] * (out is not None)])
+
+
+def _one_line(text: str) -> str:
+    return tables.printable(" ".join(text.split()))

@@ -1,0 +1,96 @@
+"""`fit_many` in one process: the table, seeds and bad groups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import tractable as tr
+from tractable.workflow import progress
+from tractable.workflow.many.groups import seed_of
+
+POISSON = tr.formula("y ~ x", family="poisson")
+
+
+def test_a_group_has_the_answer_of_a_fit_to_its_rows(sales, shops, serial):
+    assert " ".join(serial) == "shop element mean sd q2.5 q50 q97.5 mcse ess method seed error"
+    assert list(serial.shop) == sorted([*set(shops.shop)] * 2)
+    assert serial.error.isna().all()
+    rows = serial[serial.shop == "s07"]
+    alone = tr.fit(sales(), shops[shops.shop == "s07"], seed=rows.seed.iloc[0]).summary()
+    assert np.array_equal(rows[alone.columns], alone)
+
+
+def test_order_and_other_groups_change_nothing(sales, shops, serial):
+    others = pd.concat([shops[shops.shop == label] for label in ("s11", "s10")])
+    assert_frame_equal(tr.fit_many(sales(), others, "shop"), serial.tail(4).reset_index(drop=True))
+    assert not (tr.fit_many(sales(), others, "shop", seed=1).q50 == serial.q50.tail(4).to_numpy()).all()
+
+
+def test_seeds_are_the_same_everywhere():
+    assert seed_of(("서울", "7"), 0) == 120583466971579
+
+
+def test_several_columns_and_whole_labels():
+    data = {"method": ["b", "a", "a", "a"], "year": [9, 10, 9, 9], "y": [1, 2, 3, 4], "prior": [2.0, 1.0]}
+
+    @tr.model
+    def counts(m, y, prior):
+        m.rate = tr.Gamma(prior[0], rate=prior[1])
+        m.y = tr.Poisson(m.rate, observed=y)
+
+    frame = tr.fit_many(counts, data, ["method", "year"], workers=1, prob=0.5, evidence=True)
+    assert list(zip(frame.method_, frame.year)) == [("a", 9), ("a", 10), ("b", 9)]
+    assert list(frame["mean"]) == pytest.approx([9 / 3, 4 / 2, 3 / 2])
+    assert frame.log_evidence[2] == pytest.approx(np.log(2 / 8))
+    assert "q25" in frame
+
+
+def test_bad_groups_lose_no_other_and_name_the_line(shops, tmp_path):
+    data = shops.astype({"x": object})
+    data.loc[40, "y"], data.loc[50, "x"] = -1, "n/k"
+    data.to_csv(tmp_path / "sales.csv", index=False)
+    frame = tr.fit_many(POISSON, tmp_path / "sales.csv", "shop", workers=1)
+    failed = frame[frame.error.notna()].set_index("shop")
+    assert "-1 in row 41 (line 42" in failed.error[shops.shop[40]]
+    assert "'n/k' in row 51 (line 52" in failed.error[shops.shop[50]]
+    assert failed["mean"].isna().all() and frame["mean"].count() == 20
+
+
+def test_any_exception_is_one_groups(sales, shops):
+    frame = tr.fit_many(sales(lambda label: {"s00": 0}[label]), shops, "shop", workers=1)
+    assert frame.error.iloc[-1] == "KeyError: 's11'" and frame["mean"].count() == 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"by": "Shop"}, "Did you mean 'shop'"),
+        ({"by": []}, "by must name"),
+        ({"model": "y ~ x"}, "The model is a str"),
+        ({"model": tr.formula("y ~ price")}, "price"),
+        ({"data": {"shop": ["a", None], "y": [1, 2]}}, "cannot be missing"),
+        ({"data": {"shop": "a"}}, "one label a row"),
+        ({"data": {"shop": []}}, "no rows"),
+        ({"workers": 0}, "workers is 0"),
+        ({"client": 3}, "Dask Client"),
+        ({"client": 3, "workers": 2}, "one or the other"),
+        ({"method": "gird"}, "Did you mean 'grid'"),
+        ({"prob": 95}, "prob is 95"),
+        ({"seed": -1}, "seed is -1"),
+    ],
+)
+def test_what_no_group_is_to_blame_for_raises(shops, changes, message):
+    with pytest.raises(tr.InputError, match=message):
+        tr.fit_many(**{"model": POISSON, "data": shops, "by": "shop"} | changes)
+
+
+def test_progress(shops, monkeypatch, capsys):
+    stages, two = [], shops[shops.shop < "s02"]
+    tr.fit_many(POISSON, two, "shop", workers=1, progress=lambda *stage: stages.append(stage))
+    assert stages[-1] == ("2 of 2 groups", 1)
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+    tr.fit_many(POISSON, two, "shop", workers=1, progress=False)
+    assert not capsys.readouterr().err
+    tr.fit_many(POISSON, two, "shop", workers=1)
+    assert capsys.readouterr().err.endswith("2 of 2 groups\n")
