@@ -50,7 +50,7 @@ def tail_shape(draws: ArrayLike) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             hill = np.nan_to_num(np.log(top[:, 1:] / top[:, :1]).mean(axis=1), posinf=0)
         shapes[columns[block][enough]] = np.where(
-            fitted > 0.5, np.maximum(fitted, np.minimum(hill, 1)), fitted
+            (fitted > 0.6) & (hill > 0.8), np.maximum(fitted, np.minimum(hill, 1)), fitted
         )
     return shapes
 

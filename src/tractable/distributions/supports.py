@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.expressions import Node, Shape, intervals
+from tractable.expressions import Node, Shape, intervals, special
 from tractable.expressions.intervals import Interval
 
 _ROUNDING = 1e-6  # how far typed-in numbers may miss an equality, such as summing to one
@@ -226,7 +226,10 @@ class Simplex(Support):
 
 
 class PositiveDefinite(Support):
-    """Mapped through `L = D U`: a diagonal in logs, and a unit lower triangle that is free of units."""
+    """Mapped through `L = D U`: a diagonal in logs, and a unit lower triangle that is free of units.
+
+    That triangle's entries have tails like Student's t, so their coordinates are their inverse sinh.
+    """
 
     rank = 2
     rule = "a symmetric, positive definite matrix"
@@ -245,7 +248,9 @@ class PositiveDefinite(Support):
         order = math.isqrt(2 * free.shape[-1])
         logs = free[..., :order]
         factor = ex.exp(logs)[..., None] * _unit_triangle(free[..., order:], order)
-        return ex.from_cholesky(factor), (order + 1) * logs + math.log(2)
+        return ex.from_cholesky(factor), ex.join(
+            [(order + 1) * logs + math.log(2), _log_cosh(free[..., order:])]
+        )
 
     def unconstrain(self, x: Node) -> Node:
         factor = ex.cholesky(x)
@@ -269,14 +274,20 @@ class Correlation(PositiveDefinite):
         triangle = _unit_triangle(free, order)
         squared_lengths = ex.sum_over(ex.square(triangle), -1)
         factor = triangle * (squared_lengths**-0.5)[..., None]
-        return ex.from_cholesky(factor), -0.5 * (order + 1) * ex.log(squared_lengths)
+        return ex.from_cholesky(factor), ex.join(
+            [-0.5 * (order + 1) * ex.log(squared_lengths), _log_cosh(free)]
+        )
 
     def unconstrain(self, x: Node) -> Node:
         return _below_unit_diagonal(ex.cholesky(x))
 
 
-def _unit_triangle(below: Node, order: int) -> Node:
-    count = below.shape[-1]
+def _log_cosh(x: Node) -> Node:
+    return ex.log(special.cosh(x))
+
+
+def _unit_triangle(free: Node, order: int) -> Node:
+    count, below = free.shape[-1], special.sinh(free)
     index = np.where(np.eye(order), count + 1, count)
     index[np.tril_indices(order, -1)] = np.arange(count)
     return ex.concatenate([below, np.broadcast_to([0.0, 1.0], (*below.shape[:-1], 2))], -1)[..., index]
@@ -284,7 +295,7 @@ def _unit_triangle(below: Node, order: int) -> Node:
 
 def _below_unit_diagonal(factor: Node) -> Node:
     rows, columns = np.tril_indices(factor.shape[-1], -1)
-    return factor[..., rows, columns] / factor[..., rows, rows]
+    return special.arcsinh(factor[..., rows, columns] / factor[..., rows, rows])
 
 
 REAL = Reals()

@@ -14,7 +14,7 @@ from tractable.methods.weighting.importance import adapt
 _WORTH_BENDING, _NOISIEST, _HOPELESS = 0.2, 1.5, 30.0  # variances of the log weights
 
 
-def attach_guide(target: Target, approximate: Target, rng: np.random.Generator) -> bool:
+def attach_guide(target: Target, approximate: Target, has_nuisance: bool, rng: np.random.Generator) -> bool:
     """Returns whether importance sampling from the guide should beat a chain."""
     modes = vars(approximate).get("modes")
     if approximate.dimension and not modes:
@@ -22,7 +22,8 @@ def attach_guide(target: Target, approximate: Target, rng: np.random.Generator) 
     mixture = TMixture.around(modes) if modes else None
     guide = Guide.plain(mixture, target.dimension - approximate.dimension)
     variance = _log_weight_variance(target, approximate, guide, rng)
-    if variance < _WORTH_BENDING and mixture is not None:  # the cheap density is as good to adapt on
+    if variance < _WORTH_BENDING and mixture is not None and not has_nuisance:
+        # The cheap density is then as good to adapt on.
         guide = guide._replace(mixture=adapt(approximate, mixture, Goal(), rng)[0])
     elif variance < _HOPELESS:
         points = guide.draw(60 + 6 * approximate.dimension, rng)
@@ -34,7 +35,9 @@ def attach_guide(target: Target, approximate: Target, rng: np.random.Generator) 
         usable = np.isfinite(heights) & (misfits < 3 * np.median(misfits))
         if usable.mean() > 0.6:
             bent = guide.bent_to(points[usable], gradients[usable])
-            if (lower := _log_weight_variance(target, approximate, bent, rng)) < 1.5 * variance:
+            if (
+                lower := _log_weight_variance(target, approximate, bent, rng)
+            ) < 1.5 * variance + _WORTH_BENDING:
                 guide, variance = bent, lower
     target.guide = guide
     return variance < _NOISIEST

@@ -119,8 +119,7 @@ class Router:
         latent = LatentGaussian(summed.sites, frozenset(summed.variables), 3 * FILL_IN_WORK)
         left = sum(symbol.size for symbol in latent.hierarchical & frozenset(reduced.variables))
         transported = self._transported(summed, latent) if left and not _discrete_size(summed) else iter(())
-        hyperparameters = sum(symbol.size for symbol in summed.variables if symbol not in latent.latents)
-        if left >= 4 and (hyperparameters <= MOST_SEARCHED or latent.has_chain):
+        if left >= 4 and (latent.hyperparameters.free.size <= MOST_SEARCHED or latent.has_chain):
             yield from transported
         if sum(symbol.size for symbol in reduced.variables) > _SMALL:
             reduced = _without_small_conjugates(summed, reduced)
@@ -198,9 +197,10 @@ class Router:
 
     def _transported(self, plan: Plan, latent: LatentGaussian) -> Iterator[Route]:
         try:
-            step, approximate = StandInFitter(latent, self.new_target, self.rng).fit()
+            fitter = StandInFitter(latent, self.new_target, self.rng)
+            step, approximate = fitter.fit()
             plan = Plan(plan.written, (*plan.steps, step))
-            can_be_weighted = attach_guide(self.target(plan), approximate, self.rng)
+            can_be_weighted = attach_guide(self.target(plan), approximate, fitter.has_nuisance, self.rng)
         except (MethodFailedError, NotAffineError, FillsInError):
             return
         if can_be_weighted:

@@ -14,16 +14,16 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Symbol
-from tractable.graph import Coordinates, Site
+from tractable.graph import Site
 from tractable.methods import MethodFailedError, Target
 from tractable.methods.modes import Mode, climb
 from tractable.reductions import Reduction
 from tractable.reductions.gaussian import GaussianSystem
 from tractable.reductions.transport import LatentGaussian, StandIn
 
-_MOST_ROUNDS = 30
+_ENOUGH_ROUNDS, _MOST_ROUNDS = 10, 30
 _SETTLED = 0.25  # posterior sds
-MOST_SEARCHED = 14  # dimensions; beyond them a mode is costly, and a poor summary too
+MOST_SEARCHED = 20  # dimensions; beyond them a mode is costly, and a poor summary too
 _NODES = np.array([-1.0, 0.0, 1.0]) * math.sqrt(3)
 _WEIGHTS = np.array([1, 4, 1]) / 6
 
@@ -42,6 +42,9 @@ class StandInFitter:
             if rank == 1 and isinstance(node, ex.layout.Rearrangement) and node.args[0] is self.predictors:
                 self.turns[node.sources()] = np.arange(node.shape[-1])
         (self.slope,) = ex.gradient(total, [self.predictors])
+        self.has_nuisance = len(total.symbols) > 1
+        """Whether the likelihood has parameters of its own, whose pull on the latents the stand-in misses."""
+        self.walls = [test for site in sites for test in site.conditions if self.predictors in test.symbols]
         pairs = int(np.clip(2e6 // self.predictors.size, 3, 16))
         # The same antithetic noise serves every round, so that rounds differ only as the stand-in does.
         noise = rng.standard_normal(
@@ -53,10 +56,11 @@ class StandInFitter:
     def fit(self) -> tuple[Reduction, Target]:
         """The change of coordinates, and the approximate posterior of the variables that are not latents."""
         model, size = self.model, self.predictors.size
-        others = Coordinates([site for site in model.sites if site.variable not in model.latents])
+        others = model.hyperparameters
         mode = Mode(np.zeros(others.free.size), 0.0, np.empty(0))
         values = others.constrain(mode.point[None])
         means, sds, reach = self._row_by_row(values), np.full(size, 0.3), 2.0
+        pace, last_move = 1.0, np.zeros(size)
         for round_ in range(_MOST_ROUNDS):
             stand_in, is_held = self._matched(means, sds, values, reach)
             sites, system = model.approximate(stand_in)
@@ -71,10 +75,24 @@ class StandInFitter:
             before, (means, sds) = means, self._moments(target, system, mode)
             if not np.isfinite(means + sds).all():
                 raise MethodFailedError("the Gaussian stand-in cannot be computed")
-            if round_ and not is_held and np.sqrt(np.mean(np.square((means - before) / sds))) < _SETTLED:
+            move = (means - before) / sds
+            if round_ and not is_held and (np.sqrt(np.mean(move**2)) < _SETTLED or round_ >= _ENOUGH_ROUNDS):
                 break
             reach *= 2 if np.abs(means - before).max() > reach / 3 else 16
+            if round_ > 1 and move @ last_move < -0.5 * last_move @ last_move:  # it overshoots
+                pace /= 2
+            means, last_move = before + pace * (means - before), move
+            means = before + self._within_walls(before, means - before, values)
         return model.transported(stand_in, system), target
+
+    def _within_walls(self, means: Array, step: Array, values: dict[Symbol, Array]) -> Array:
+        """The step, shortened until the likelihood is defined at its end, as a rate must stay positive."""
+        for _ in range(20):
+            tests = ex.evaluate(self.walls, {**values, self.predictors: (means + step)[None]}, 1)
+            if all(test.all() for test in tests):
+                return step
+            step = step / 2
+        raise MethodFailedError("the likelihood is not defined where the stand-in lies")
 
     def _slopes(self, predictors: Array, values: dict[Symbol, Array]) -> Array:
         repeated = {symbol: np.repeat(x, len(predictors), axis=0) for symbol, x in values.items()}
@@ -85,6 +103,8 @@ class StandInFitter:
 
     def _averages(self, means: Array, sds: Array, values: dict[Symbol, Array]) -> tuple[Array, Array]:
         """The mean slope and curvature, by Gauss-Hermite quadrature and Stein's identity."""
+        for side in _NODES[[0, 2]] if self.walls else ():
+            sds = self._within_walls(means, side * sds, values) / side
         slopes = sum(
             moved * self._slopes(means + _NODES[:, None] * (moved * sds), values)
             for moved in self.turns == np.arange(self.turns.max(initial=0) + 1)[:, None]

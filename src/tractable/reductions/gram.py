@@ -86,7 +86,7 @@ class _Design(NamedTuple):
 
 def _design(residual: Node, starts: dict[Symbol, int], size: int, coefficients: _Coefficients) -> _Design:
     triplets = []
-    for term in expand(residual, frozenset(starts)):
+    for term in expand(residual, frozenset(starts)) or [Term(np.zeros(1))]:
         latent = next((starts[s] + index for s, index in term.factors if s in starts), np.full(1, size))
         coefficient = coefficients.place([factor for factor in term.factors if factor[0] not in starts])
         shape = (*residual.shape, term.width)

@@ -17,7 +17,7 @@ from tractable import expressions as ex
 from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Node, Symbol
 from tractable.expressions.affine import affine_frontier, is_linear_step
-from tractable.graph import Measure, Naming, Site, joint_log_density, variables
+from tractable.graph import Coordinates, Measure, Naming, Site, joint_log_density, variables
 from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
 from tractable.reductions.gaussian import GaussianSystem, gaussian_latents, has_gaussian_prior, obstacles
 
@@ -70,6 +70,11 @@ class LatentGaussian:
             if not is_linear_step(step) and step.args:
                 found |= step.symbols
         return self.latents & found
+
+    @cached_property
+    def hyperparameters(self) -> Coordinates:
+        """Of every variable that is not a latent."""
+        return Coordinates([site for site in self.sites if site.variable not in self.latents])
 
     @property
     def has_chain(self) -> bool:
