@@ -96,9 +96,12 @@ def in_chunks(run: Callable[[slice], None], count: int, footprint: int, work: fl
     """Call `run` on slices of `count` points. The slices never depend on the number of cores."""
     amortising = min(_AMORTISED * overhead / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
     size = max(_CACHE_ELEMENTS // max(footprint, 1), math.ceil(amortising), 1)
-    chunks = [slice(start, start + size) for start in range(0, count, size)]
     # Threads only fight over the interpreter unless each step is mostly arithmetic.
-    if count * work > _WORTH_THREADS and min(size, count) * work > _AMORTISED * overhead / 2:
+    is_threaded = count * work > _WORTH_THREADS and min(size, count / 2) * work > _AMORTISED * overhead / 4
+    parts = 2 * math.ceil(count / size / 2) if is_threaded else math.ceil(count / size)
+    chunks = [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
+    chunks = [chunk for chunk in chunks if chunk.stop > chunk.start]
+    if is_threaded:
         in_parallel(run, chunks)
     else:
         for chunk in chunks:

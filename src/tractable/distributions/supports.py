@@ -88,6 +88,8 @@ class Reals(Support):
         return inside
 
     def constrain(self, free: Node) -> tuple[Node, Node]:
+        if self.lower is None and self.upper is None:
+            return free, ex.broadcast(ex.as_node(0), free.shape)
         lower, upper = (ex.as_node(edge) for edge in self.edges)
         has_lower, has_upper = ~_is_fixed_at(lower, -math.inf), ~_is_fixed_at(upper, math.inf)
         share = ex.expit(free)
@@ -103,6 +105,8 @@ class Reals(Support):
         return value, ex.broadcast(jacobian, free.shape)
 
     def unconstrain(self, x: Node) -> Node:
+        if self.lower is None and self.upper is None:
+            return x
         lower, upper = (ex.as_node(edge) for edge in self.edges)
         no_lower, no_upper = _is_fixed_at(lower, -math.inf), _is_fixed_at(upper, math.inf)
         free = ex.where(no_lower, 0, ex.log(x - lower))

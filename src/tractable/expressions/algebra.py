@@ -6,6 +6,7 @@ whether a user, a link function or a change of variables put the two together.
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -42,6 +43,8 @@ class Function:
             for position, operand in enumerate(operands)
         )
         shape = _layout.common_shape(*(arg.shape for arg in args))
+        if not shape and all(type(arg) is Constant for arg in args):
+            return _of_literals(self, args)
         if all(arg.fixed for arg in args):
             return Elementwise.make(args, shape, self)
         if len(args) == 1 and (moved := self._before_copying(args[0])) is not None:
@@ -108,6 +111,12 @@ class Elementwise(Node):
     @property
     def work(self) -> float:
         return self.detail.work * self.size
+
+
+@functools.lru_cache(maxsize=512)
+def _of_literals(function: Function, args: tuple[Node, ...]) -> Node:
+    """Every fit of a model checks and combines the same numbers of its priors."""
+    return Elementwise.make(args, (), function)
 
 
 def arguments_of(function: Function, node: Node) -> tuple[Node, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -79,8 +79,12 @@ class Program:
                 for result, part in zip(results, self(*(value[chunk] for value in values))):
                     result[chunk] = part
 
-        runtime.in_chunks(run, count, self.footprint, self.work, self.overhead)
+        self.in_chunks(run, count)
         return results
+
+    def in_chunks(self, run: Callable[[slice], None], count: int, calls: int = 1) -> None:
+        """Share `count` points out to `run`, which calls this program `calls` times on each slice."""
+        runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * self.overhead)
 
 
 def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:

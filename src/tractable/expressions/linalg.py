@@ -207,6 +207,8 @@ def matmul(left: Operand, right: Operand) -> Node:
     if a.shape[-1] == 1:
         return a * b
     shape = (*layout.common_shape(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    if not (a.size and b.size):
+        return as_node(np.zeros(shape))
     b = b if b.fixed else _with_rank(b, len(shape))
     return MatMul.make((_with_rank(a, len(shape)), b), shape)
 

@@ -14,7 +14,7 @@ from tractable.expressions.node import Array, Node, Shape, as_node, substitute, 
 from tractable.expressions.sums import Sum, sparse_map, sum_over
 
 _WORTH_A_REWRITE = 24  # elements
-_WORTH_FUSING = 3000  # counted nanoseconds for one point; less does not repay the analysis
+_ANALYSIS_COST = 60  # of expanding one step, in counted nanoseconds for each point of a usual fit
 
 
 class Totaller:
@@ -137,15 +137,19 @@ def fuse_linear(outputs: list[Node]) -> list[Node]:
     for node in nodes:
         if (
             node in ends
-            and _linear_work(node) > max(2 * node.size, _WORTH_FUSING)
+            and _repays_fusing(node)
             and (product := _as_product(substitute([node], fused)[0])) is not None
         ):
             fused[node] = product
     return substitute(outputs, fused)
 
 
-def _linear_work(node: Node) -> float:
-    return sum(step.work for step in walk([node], lambda step: step.symbols and is_linear_step(step)))
+def _linear_steps(node: Node) -> list[Node]:
+    return walk([node], lambda step: step.symbols and is_linear_step(step))
+
+
+def _repays_fusing(node: Node) -> bool:
+    return sum(step.work - _ANALYSIS_COST for step in _linear_steps(node)) > 2 * node.size
 
 
 def _as_product(node: Node) -> Node | None:
@@ -160,7 +164,11 @@ def _as_product(node: Node) -> Node | None:
         return None
     rows, columns, entries = map(np.concatenate, zip(*triplets))
     product = sparse_map(layout.join(list(sources)), rows, columns, entries, node.size)
-    return layout.reshape(product, node.shape) if product.work < _linear_work(node) else None
+    return (
+        layout.reshape(product, node.shape)
+        if product.work < sum(step.work for step in _linear_steps(node))
+        else None
+    )
 
 
 def plain_total(nodes: Iterable[Node]) -> Node:

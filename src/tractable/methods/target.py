@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,14 @@ class Target:
     """Points are arrays of shape (count, dimension)."""
 
     def __init__(
-        self, sites: Sequence[Site], seed: np.random.SeedSequence, guess: Callable[[], Values] = dict
+        self,
+        sites: Sequence[Site],
+        seed: np.random.SeedSequence,
+        guess: Callable[[], Values] = dict,
+        device: Any = None,
     ) -> None:
-        """`guess` gives crude values of some variables, as one point."""
-        self.sites, self._seed, self._guess = sites, seed, guess
+        """`guess` gives crude values of some variables, as one point. A JAX `device` replaces NumPy."""
+        self.sites, self._seed, self._guess, self.device = sites, seed, guess, device
         self.coordinates = Coordinates(sites)
         self.dimension = self.coordinates.free.size
         totaller = ex.Totaller()
@@ -71,7 +76,14 @@ class Target:
 
     @cached_property
     def program(self) -> ex.Program:
-        return ex.Program([self.coordinates.free], [self.node])
+        return self._program([self.node])
+
+    def _program(self, outputs: Sequence[Node]) -> ex.Program:
+        if self.device is None:
+            return ex.Program([self.coordinates.free], outputs)
+        from tractable.expressions.devices import DeviceProgram
+
+        return DeviceProgram(self.coordinates.free, outputs, self.device)
 
     @cached_property
     def has_gradient(self) -> bool:
@@ -81,9 +93,7 @@ class Target:
     @cached_property
     def gradient_program(self) -> ex.Program:
         """Its outputs are the log density and the gradient."""
-        return ex.Program(
-            [self.coordinates.free], [self.node, *ex.gradient(self.node, [self.coordinates.free])]
-        )
+        return self._program([self.node, *ex.gradient(self.node, [self.coordinates.free])])
 
     def raw_log_density(self, points: Array) -> Array:
         """NaN where it cannot be computed. A method must show that such points do not matter."""

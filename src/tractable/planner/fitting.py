@@ -60,6 +60,7 @@ def fit(
     report: Sequence[str] | str | None = None,
     max_seconds: float | None = None,
     progress: Callable[[str, float], None] | None = None,
+    device: Any = "cpu",
 ) -> Posterior:
     """The posterior of a model, given data: a mapping, a data frame or a file's path.
 
@@ -67,18 +68,19 @@ def fit(
     checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
     object with its options; a named method runs on the model as written, or on the variables in `keep`
     with the rest integrated out. `report` names the quantities that the summary lists. `max_seconds` bounds
-    the time. `progress` is called with a stage and the fraction of it that is done.
+    the time. `progress` is called with a stage and the fraction of it that is done. `device="gpu"` evaluates
+    batches of points on a GPU.
 
     Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
     """
     goal = make_goal(ess, draws, progress)
     chosen = chosen_method(method)
-    seconds = allowed_seconds(max_seconds)
+    seconds, device = allowed_seconds(max_seconds), chosen_device(device)
     with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
         fitter = None
         try:
             with runtime.time_limit(seconds):
-                fitter = Fitter(build(model, data), goal, seed, report)
+                fitter = Fitter(build(model, data), goal, seed, report, device)
                 return fitter.first_to_pass(fitter.routes(chosen, keep))
         except runtime.OutOfTimeError:
             pass
@@ -128,6 +130,14 @@ def chosen_method(method: str | Method) -> Method | None:
     return None if method == "auto" else METHODS[method]()
 
 
+def chosen_device(device: object) -> Any:
+    if device == "cpu":
+        return None
+    from tractable.expressions.devices import find_device
+
+    return find_device(device)
+
+
 def _as_list(words: Sequence[str] | str) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
 
@@ -136,7 +146,12 @@ class Fitter:
     """One model, and the routes that have been tried on it."""
 
     def __init__(
-        self, model: Model, goal: Goal, seed: int | None, report: Sequence[str] | str | None = None
+        self,
+        model: Model,
+        goal: Goal,
+        seed: int | None,
+        report: Sequence[str] | str | None = None,
+        device: Any = None,
     ) -> None:
         if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
             raise InputError(f"seed is {seed!r}, but must be a whole number, at least 0.")
@@ -145,6 +160,7 @@ class Fitter:
                 "The model has no unknown variable: everything in it is data or computed from data."
             )
         self.model, self.goal, self.seeds = model, goal, np.random.SeedSequence(seed)
+        self.device = device
         self.reported = _as_list(report) if report else model.shown
         elements = sum(
             model.quantity(name).node.size for name in dict.fromkeys([*model.parameters, *self.reported])
@@ -158,7 +174,7 @@ class Fitter:
         self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
     def _target(self, sites: Sequence[Site]) -> Target:
-        return Target(sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()))
+        return Target(sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()), self.device)
 
     def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
         sites = self.model.sites

@@ -153,6 +153,10 @@ class Router:
         points = self.rng.standard_normal((3, target.dimension))
         if not np.isfinite(target.log_density(points)).all():
             return plan
+        # Far in the tails, one term can hide the asymmetry of the others.
+        from_prior = target.scattered(16, self.rng)[8:]
+        if np.isfinite((heights := target.log_density(from_prior)).max()):
+            points[0] = from_prior[heights.argmax()]
         return self._in_coordinates(plan, break_symmetry(plan.sites, target.coordinates.constrain(points)))
 
     def _independent(self, plan: Plan) -> Iterator[Route]:

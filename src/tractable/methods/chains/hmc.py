@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tractable import runtime
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.chains.hamiltonian import DIVERGENT_ENERGY, Sampler, Steps
@@ -20,6 +19,8 @@ from tractable.methods.chains.metric import Metric
 from tractable.methods.target import Target, finite_or_zero_density
 
 _MOST_LEAPS = 128
+_DEVICE_CHAINS = 128
+_DEVICE_GAIN = 16  # a plan counts on a GPU to be at least this much faster than a core
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class HMC(Method):
 
 def chain_count(target: Target) -> int:
     """Enough to outweigh the cost of a NumPy call; few enough that warming them all up is cheap."""
+    if target.device is not None:
+        return _DEVICE_CHAINS
     program = target.gradient_program
     return int(np.clip(2 ** math.ceil(math.log2(max(6 * program.overhead / program.work, 1))), 16, 64))
 
@@ -49,7 +52,8 @@ def chain_count(target: Target) -> int:
 def gradient_cost(target: Target) -> float:
     """Counted nanoseconds for each chain."""
     program = target.gradient_program
-    return program.work + 15 * target.dimension + (program.overhead + 30_000) / chain_count(target)
+    work = program.work if target.device is None else program.work / _DEVICE_GAIN
+    return work + 15 * target.dimension + (program.overhead + 30_000) / chain_count(target)
 
 
 class _Batched(Sampler):
@@ -81,8 +85,7 @@ class _Batched(Sampler):
                         field[chains, index] = result
                     points, heights, gradients = results[:3]
 
-        program, leaps = self.target.gradient_program, sum(plan[0] for plan in plans)
-        runtime.in_chunks(run, self.chains, program.footprint, leaps * program.work, leaps * program.overhead)
+        self.target.gradient_program.in_chunks(run, self.chains, sum(plan[0] for plan in plans))
         self._last = steps.points[:, -1], steps.heights[:, -1], steps.gradients[:, -1]
         return steps
 
