@@ -84,6 +84,7 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     add_route(parser)
     parser.add_argument("--max-seconds", type=float, help="give up after this long")
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="where to compute")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
         "--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)"
@@ -121,6 +122,8 @@ def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
     if options.by:
+        if options.device != "cpu":
+            raise InputError("--by shares its fits among cores, and cannot use --device.")
         from tractable.cli import many
 
         return many.run(options)
@@ -135,9 +138,8 @@ def run(options: argparse.Namespace) -> str:
     start = time.perf_counter()
     # What the user's code prints must not spoil the JSON.
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
-        settings = {
-            name: getattr(options, name) for name in ("method", "ess", "draws", "seed", "keep", "max_seconds")
-        }
+        names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "device")
+        settings = {name: getattr(options, name) for name in names}
         post = fit(read_model(options), read_data(options), report=options.var, progress=progress, **settings)
         table = post.table(prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
