@@ -26,7 +26,7 @@ def test_an_example_runs(script, effects, capsys):
     assert f"{effects} was integrated out" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["python.md", "results.md"])
+@pytest.mark.parametrize("page", ["../README.md", "python.md", "results.md", "methods.md"])
 def test_the_code_on_a_page_runs(page):
     exec(blocks(page, "python"), {})
 
