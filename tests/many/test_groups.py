@@ -94,3 +94,10 @@ def test_progress(shops, monkeypatch, capsys):
     assert not capsys.readouterr().err
     tr.fit_many(POISSON, two, "shop", workers=1)
     assert capsys.readouterr().err.endswith("2 of 2 groups\n")
+
+
+def test_parquet_with_categories_and_unused_dates(shops, serial, sales, tmp_path):
+    data = shops.astype({"shop": "category"}).assign(day=pd.Timestamp("2020-01-01"), note="text")
+    data.to_parquet(tmp_path / "sales.parquet")
+    for name, source in (("frame", data), ("file", tmp_path / "sales.parquet")):
+        assert_frame_equal(tr.fit_many(sales(), source, "shop", out=tmp_path / name, workers=1), serial)

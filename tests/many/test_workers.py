@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import BrokenExecutor, Future
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from pandas.testing import assert_frame_equal
 import tractable as tr
 from tractable.cli import main
 from tractable.workflow.many.job import fit_batch
+from tractable.workflow.many.pools import Processes
 
 BUGS = "model { a ~ dnorm(0, 1); for (i in 1:N) { y[i] ~ dpois(exp(a + 0.4 * x[i])) } }"
 SCRIPT = """
@@ -160,3 +162,14 @@ def test_a_cluster_without_dask(sales, shops, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(tr.InputError, match=r"tractable\[dask\]"):
         tr.fit_many(sales(), shops, "shop", client="unused")
+
+
+def test_workers_that_cannot_start_end_the_job(sales, shops, monkeypatch):
+    def submit(*_):
+        batch = Future()
+        batch.set_exception(BrokenExecutor("no interpreter"))
+        return batch
+
+    monkeypatch.setattr(Processes, "submit", submit)
+    with pytest.raises(tr.UnreliableError, match=r"keep dying.*no interpreter"):
+        tr.fit_many(sales(), shops, "shop", workers=2)

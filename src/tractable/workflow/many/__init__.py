@@ -15,7 +15,6 @@ from tractable.errors import InputError
 from tractable.frontends.source import ModelSource
 from tractable.methods import Method
 from tractable.planner.fitting import allowed_seconds, chosen_method, make_goal, require_source
-from tractable.results.export import write_csv
 from tractable.results.tables import quantile_levels
 from tractable.workflow.many.dispatch import dispatch
 from tractable.workflow.many.fits import Fits
@@ -128,5 +127,5 @@ def fit_groups(
         raise InputError(error)  # the model is to blame, not any group
     fits = Fits(job, groups, outcomes)
     if journal:
-        write_csv(journal.folder / "summary.csv", list(fits.columns().items()))
+        fits.export(journal.folder / "summary.csv")
     return fits

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tractable.results.export import write_csv
 from tractable.results.tables import quantile_levels
 from tractable.workflow.many.groups import Groups, Label, seed_of
 from tractable.workflow.many.job import Job, Outcome
@@ -51,6 +53,10 @@ class Fits:
             for name, value in self.key(outcome.label).items():
                 keys[name] += [value] * count
         return {name + "_" * (name in own): values for name, values in keys.items()} | own
+
+    def export(self, path: Path) -> None:
+        columns, count = list(self.columns().items()), len(self.groups.by)
+        write_csv(path, [*((name, map(str, labels)) for name, labels in columns[:count]), *columns[count:]])
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd
