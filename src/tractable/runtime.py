@@ -26,9 +26,28 @@ _AMORTISED = 12  # how many times a chunk's arithmetic should outweigh the cost 
 _LARGE_BLOCK = 30 * 2**20
 _WORTH_THREADS = 3e6  # nanoseconds of counted work
 
-_blas_lock = threading.Lock()
+
+def lock() -> threading.RLock:
+    """One that a forked child never inherits from a thread that it does not have."""
+    new = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=new.acquire, after_in_parent=new.release, after_in_child=new.release)
+    return new
+
+
+SETTINGS = lock()
+"""Hold it while warning filters or plot styles are changed: two threads would restore each other's."""
+_blas_lock = lock()
 _blas_users = 0
 _blas_limit: Any = None
+
+
+class cached_property(functools.cached_property[Result]):
+    """For long work. Python 3.11's own has one lock for all objects, so fits in threads would queue."""
+
+    def __init__(self, function: Callable[[Any], Result]) -> None:
+        super().__init__(function)
+        self.lock = contextlib.nullcontext()
 
 
 class OutOfTimeError(Exception):

@@ -15,13 +15,13 @@ import math
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike, NDArray
 
-from tractable import limits
+from tractable import limits, runtime
 from tractable.expressions import intervals
 from tractable.expressions.intervals import Interval
 
@@ -29,9 +29,11 @@ Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Kernel: TypeAlias = Callable[..., Any]
 Operand: TypeAlias = "Node | Wrapper | ArrayLike | Sequence[Any]"
+_Node = TypeVar("_Node", bound="Node")
 
 _LARGEST_INTERNED_CONSTANT = 4096
 _interned: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+_interning = runtime.lock()
 _serials = itertools.count()
 
 
@@ -82,8 +84,7 @@ class Node:
                 node.value = np.asarray(node.kernel(NUMPY)(*(arg.value for arg in args)))
             if all(type(arg) is Constant for arg in args):
                 return Constant.of(node.value)
-        interned: Node = _interned.setdefault(key, node)
-        return interned
+        return _intern(key, node)
 
     def kernel(self, backend: Backend) -> Kernel:
         """A function from the values of `args` to this node's value."""
@@ -201,6 +202,12 @@ class Node:
         return _layout.take(self, _layout.positions(self.shape)[key])
 
 
+def _intern(key: Hashable, node: _Node) -> _Node:
+    with _interning:  # rewrites compare nodes by `is`, so two threads must not each keep their own
+        first: _Node = _interned.setdefault(key, node)
+    return first
+
+
 class Symbol(Node):
     """An unknown: a random variable, a coordinate of a sampler or the state of a loop."""
 
@@ -225,7 +232,7 @@ class Constant(Node):
             return cls(value)
         key = (value.dtype.char, value.shape, value.tobytes())
         node: Self | None = _interned.get(key)
-        return _interned.setdefault(key, cls(value.copy())) if node is None else node
+        return _intern(key, cls(value.copy())) if node is None else node
 
     @property
     def is_condition(self) -> bool:
@@ -257,7 +264,7 @@ def as_node(operand: Operand) -> Node:
             return as_node(operand)
     if isinstance(operand, list | tuple) and _holds_nodes(operand):
         return _layout.stack(operand)
-    return Constant.of(np.asarray(operand, dtype=np.float64))
+    return Constant.of(np.array(operand, dtype=np.float64))  # a copy, since the user may change theirs
 
 
 def _holds_nodes(items: Iterable[Any]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import feasible_points
 from tractable.methods.modes import Mode, find_modes, last_foothold
 from tractable.methods.proposals.guide import Guide
+from tractable.runtime import cached_property
 
 _SUMMIT_UP_TO = 60  # dimensions
 

@@ -21,6 +21,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tractable import runtime
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.results.tables import printable
@@ -43,7 +44,11 @@ class Picture(Figure):
 def encoded(figure: Figure, kind: str) -> bytes:
     """In SVG text stays text, so the reader's browser finds fonts for scripts that this machine may lack."""
     content = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tractable"}), warnings.catch_warnings():
+    with (
+        runtime.SETTINGS,
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "tractable"}),
+        warnings.catch_warnings(),
+    ):
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         if engine := figure.get_layout_engine():  # left to savefig, it would cost a second drawing

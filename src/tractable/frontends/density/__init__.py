@@ -75,7 +75,7 @@ def _plain(column: Column) -> Any:
     """Data keep their kind, so that they can index and mask. In a table file, whole numbers are integers."""
     stored = column.cells.numeric() if type(column.cells) is Cells else None
     if stored is not None and stored.dtype.kind == "b":
-        values = np.broadcast_to(stored, stored.shape)  # a read-only view
+        values = np.broadcast_to(stored.copy(), stored.shape)  # read-only
     elif stored is not None and stored.dtype.kind == "f":
         values = column.numbers()
     else:

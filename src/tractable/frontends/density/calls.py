@@ -18,6 +18,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.special
 
+from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.density.domains import Space
@@ -74,12 +75,14 @@ class BlackBox:
 
     def _unchecked(self, points: Array) -> Array:
         """NaN where anything went wrong."""
+        runtime.checkpoint()
         if self.batch_axis is not None:
             with contextlib.suppress(Exception):  # the loop finds the point that is to blame
                 return self.in_batch(points, self.batch_axis)
         values, function, names = np.full(len(points), math.nan), self.function, self._names
         if not self.needs_batch:
             for row, arguments in enumerate(zip(*self.space.split(points))):
+                runtime.checkpoint()
                 try:
                     value = function(**dict(zip(names, arguments)))
                     values[row] = value if isinstance(value, float) else _number(value)
@@ -115,6 +118,7 @@ class BlackBox:
 
     def examine(self, point: Array) -> Outcome:
         """One plain call, watched."""
+        runtime.checkpoint()
         if not self.space.contains(point):
             return Outcome(-math.inf, None, True)
         flags: list[str] = []

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import runtime
 from tractable.expressions import Array, Node
 from tractable.frontends.density.calls import BatchAxis, BlackBox, Outcome
 from tractable.frontends.density.domains import Space
@@ -64,7 +65,12 @@ def _plain_calls(box: BlackBox, probes: Array) -> list[Outcome]:
 @contextlib.contextmanager
 def _attempt() -> Iterator[None]:
     """The function is given what it may not expect, so its complaints only mean "not this way"."""
-    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with (
+        runtime.SETTINGS,
+        contextlib.suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
         yield
 
 

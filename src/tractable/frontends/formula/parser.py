@@ -39,7 +39,7 @@ class _Scanner(Scanner):  # type: ignore[misc]
             self.current = found.end()
             if (kind := str(found.lastgroup)) != "SPACE":
                 self.add_token(kind, float(found[0]) if kind == "NUMBER" else found[0])
-        elif self.peek() in "`[]" or self.peek().isalnum():
+        elif self.peek() in "`[]." or self.peek().isalnum():
             raise ScanError
         else:
             super().scan_token()

@@ -33,7 +33,7 @@ class _WithoutJacobian(Target):
 
     def __init__(self, target: Target) -> None:
         self.sites, self.coordinates, self.dimension = target.sites, target.coordinates, target.dimension
-        self.node = target.total(target.sites)
+        self.node, self.device = target.total(target.sites), target.device
 
 
 @dataclass(frozen=True)

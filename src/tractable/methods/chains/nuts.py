@@ -26,6 +26,7 @@ from tractable.methods.target import Target
 COMPILE_COST = 3e9
 """Counted nanoseconds to import JAX and compile."""
 _BLOCK = 32
+_BLOCK_WORK = 4e6  # counted nanoseconds for a step of each transition in a block, which cannot be interrupted
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,14 @@ class _Compiled(Sampler):
         return np.uint32(seed), np.int32(count), np.float64(self.step), point, padded
 
     def transitions(self, points: Array, count: int) -> Steps:
-        seeds = self.rng.integers(2**32, size=(self.chains, -(-count // _BLOCK)))
+        length = int(np.clip(_BLOCK_WORK / self.evaluation_cost, 1, _BLOCK))
+        seeds = self.rng.integers(2**32, size=(self.chains, -(-count // length)))
 
         def run(chain: int) -> list[Array]:
             point, parts = points[chain], []
-            for start, seed in zip(range(0, count, _BLOCK), seeds[chain]):
+            for start, seed in zip(range(0, count, length), seeds[chain]):
                 runtime.checkpoint()
-                size = min(_BLOCK, count - start)
+                size = min(length, count - start)
                 parts.append([field[:size] for field in self.block(*self._arguments(point, seed, size))])
                 if self.faults:
                     raise self.faults[0]
