@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.distributions import Truncated
+from tractable.distributions import BetaBinomial, Binomial, Censored, Truncated
+from tractable.distributions.wrapping import Modified
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
 from tractable.frontends.bugs.censoring import IntervalMass
 from tractable.frontends.bugs.observables import Observable
+from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.graph import LogTerm, Model, Site, distribution_of_rows, listing, rows_of
 
 
@@ -72,6 +74,33 @@ class Observations:
         unknown = {symbol: np.full((1, *symbol.shape), np.nan) for symbol in self.site.value.symbols}
         return self.by_row(ex.evaluate([self.site.value], unknown, 1)[0][0])
 
+    @cached_property
+    def terms(self) -> dict[str, Array]:
+        """What else the data say of each element, in the layout of `recorded`; NaN where it is not known."""
+        family, shape = self.variable.distribution, self.site.batch_shape
+        ones = np.ones(self.recorded.shape)
+        found = {"weight": ones, "number of trials": ones * np.nan}
+        low = high = self.recorded
+
+        def each(node: Node | None, absent: float = np.nan) -> Array:
+            value = absent if node is None else node.value if node.fixed else np.nan
+            return np.asarray(np.broadcast_to(value, shape).reshape(-1, 1)[self.rows] * ones)
+
+        if self.censored and isinstance(family, Truncated):
+            low, high = each(family.lower, -np.inf), each(family.upper, np.inf)
+        while isinstance(family, Modified):
+            if isinstance(family, Weighted):
+                found["weight"] = each(family.weight)
+            elif isinstance(family, Censored):
+                low = np.where(self.recorded <= each(family.lower), -np.inf, low)
+                high = np.where(self.recorded >= each(family.upper), np.inf, high)
+            elif isinstance(family, Bracketed):
+                high = np.maximum(high, each(family.upper))
+            family = family.base
+        if isinstance(family, Binomial | BetaBinomial):
+            found["number of trials"] = each(family.n)
+        return found | {"lower limit": low, "upper limit": high}
+
     def labels(self, which: Array | slice = slice(None)) -> list[str]:
         """A row of several elements goes by the name of its first."""
         return self.variable.naming.elements(self.places[which, 0])
@@ -84,17 +113,21 @@ class Observations:
         """The model without one observation."""
         site = self.site
         kept = np.delete(np.arange(math.prod(site.batch_shape)), self.rows[which])
-        event = site.distribution.event_shape
-        value = rows_of(site.value, len(event), site.batch_shape, kept)
-        places = ex.positions(site.value.shape) if site.places is None else site.places
-        smaller = Site(
-            site.naming,
-            distribution_of_rows(site.distribution, site.batch_shape, kept),
-            ex.broadcast(value, (kept.size, *event)),
-            places=places.reshape(-1, *event)[kept],
-        )
+        smaller = self.site_of(kept)
         sites = (smaller if its is site else its for its in model.sites if its is not site or kept.size)
         return replace(model, sites=tuple(sites))
+
+    def site_of(self, rows: Array) -> Site:
+        """These rows of the site, which may repeat."""
+        site, event = self.site, self.site.distribution.event_shape
+        value = rows_of(site.value, len(event), site.batch_shape, rows)
+        places = ex.positions(site.value.shape) if site.places is None else site.places
+        return Site(
+            site.naming,
+            distribution_of_rows(site.distribution, site.batch_shape, rows),
+            ex.broadcast(value, (rows.size, *event)),
+            places=places.reshape(-1, *event)[rows],
+        )
 
 
 def observations(model: Model, names: Sequence[str] = ()) -> list[Observations]:

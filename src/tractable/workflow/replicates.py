@@ -8,7 +8,7 @@ Meulders 2005). Missing values are left out on both sides.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ from tractable.workflow.observations import Observations, observations
 from tractable.workflow.sample import Sample
 from tractable.workflow.simulation import Simulation
 
+_MOST_REPEATED = 10**5
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -34,6 +36,8 @@ class Outcome:
     parts: Sequence[Observations]
     """Empty for a simulation without data."""
     is_simulated: bool
+    weighting: str = ""
+    """What became of the rows' weights."""
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
@@ -68,6 +72,8 @@ class Outcome:
         if self.is_censored:
             how = "stand at their limits" if self.is_simulated else "are filled in afresh in each draw"
             yield f"Censored values of {name} {how}."
+        if self.weighting:
+            yield self.weighting
         if not self.is_simulated and any(part.site.stages is not None for part in self.parts):
             yield f"Each replicate value of {name} is drawn given the observed past, one step ahead."
 
@@ -157,5 +163,21 @@ def outcomes(post: Posterior, names: Sequence[str]) -> list[Outcome]:
         raise InputError("The model has no observed variable with a distribution, so none to replicate.")
     discrete = {site.name for site in model.sites if site.distribution.support.discrete}
     return [
-        Outcome(model.quantity(name), name in discrete, its, is_simulated) for name, its in by_name.items()
+        _by_weight(Outcome(model.quantity(name), name in discrete, its, is_simulated))
+        for name, its in by_name.items()
     ]
+
+
+def _by_weight(outcome: Outcome) -> Outcome:
+    """A row that counts as several is there as many times, in the data and in the replicates."""
+    if not any(isinstance(part.site.distribution, Weighted) for part in outcome.parts):
+        return outcome
+    name, weights = outcome.quantity.naming.name, [part.terms["weight"][:, 0] for part in outcome.parts]
+    together = np.concatenate(weights)
+    if outcome.is_simulated or (together % 1).any() or together.sum() > max(_MOST_REPEATED, together.size):
+        return replace(outcome, weighting=f"Each row of {name} counts once here, whatever its weight.")
+    parts = [
+        Observations(part.site_of(np.repeat(part.rows, its.astype(int))))
+        for part, its in zip(outcome.parts, weights)
+    ]
+    return replace(outcome, parts=parts, weighting=f"Each row of {name} is repeated as often as its weight.")

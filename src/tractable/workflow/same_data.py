@@ -30,6 +30,15 @@ def difference_in_data(fits: Mapping[str, Posterior], names: Sequence[str]) -> s
                 f"{_label(parts[second], their_order[place])} is {theirs[place]:.10g} in {second}. {_ADVICE} "
                 "In place of a transformed response, change its distribution: LogNormal for a Normal log."
             )
+        for term in parts[first][0].terms:
+            one, other = _term(parts[first], term)[our_order], _term(parts[second], term)[their_order]
+            differs = ~(np.isclose(one, other, rtol=1e-9, atol=0) | np.isnan(one) | np.isnan(other))
+            for place in np.flatnonzero(differs)[:1]:
+                cause = "They are censored differently. " * term.endswith("limit")
+                return (
+                    f"The {term} of {_label(parts[first], our_order[place])} is {one[place]:.10g} "
+                    f"in {first}, but {other[place]:.10g} in {second}. {cause}{_ADVICE}"
+                )
     return ""
 
 
@@ -40,6 +49,10 @@ def _recorded(parts: Sequence[Observations]) -> tuple[Array, Array]:
     order = np.lexsort((np.concatenate([part.places.ravel() for part in parts]), names))
     order = order[~np.isnan(values[order])]
     return values[order], order
+
+
+def _term(parts: Sequence[Observations], term: str) -> Array:
+    return np.concatenate([part.terms[term].ravel() for part in parts])
 
 
 def _label(parts: Sequence[Observations], element: int) -> str:
