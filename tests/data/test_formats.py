@@ -140,3 +140,8 @@ def test_parquet(tmp_path):
     assert data["id"].labels().tolist() == [2**60 + 1, 1]
     assert data["s"].missing().tolist() == [False, True]
     assert data.take_rows([1])["g"].labels().tolist() == ["DE"]
+
+
+def test_excels_unicode_text(tmp_path):
+    (tmp_path / "towns.txt").write_text("town\tx\r\nKöln\t1.5\r\n서울\t2\r\n", encoding="utf-16", newline="")
+    assert load(tmp_path / "towns.txt")["town"].labels().tolist() == ["Köln", "서울"]

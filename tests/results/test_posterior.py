@@ -127,3 +127,14 @@ def test_tails_with_no_variance_give_quantiles_and_no_mcse(rows):
 def test_misuse_is_explained(use, message):
     with pytest.raises(tr.InputError, match=message):
         use(tr.fit(coin, seed=1))
+
+
+def test_a_variable_that_was_rewritten_is_not_called_missing():
+    @tr.model
+    def level(m, y):
+        m.s, m.z = tr.HalfNormal(1), tr.Normal(0, 1, shape=len(y))
+        m.y = tr.Normal(np.cumsum(m.z * m.s), 1, observed=y)
+
+    assert tr.fit(level, {"y": np.sin(np.arange(30))}, seed=1).method.endswith("on s; z integrated out")
+    summed = tr.bugs("model { for (i in 1:3) { x[i] ~ dnorm(0, 1) }; s ~ sum(x[]) }")
+    assert "missing" not in tr.fit(summed, {"s": 2}, seed=1).explain()

@@ -36,11 +36,11 @@ def test_labels_stay_text():
     assert all(post[f"a[{label}]"].ndim == 1 for label in labels)
 
 
-def test_a_long_table_keeps_the_ends_of_each_variable():
+def test_a_long_table_keeps_the_start_of_each_variable():
     def model(m):
         m.a, m.b = tr.Normal(shape=500), tr.Normal()
 
     post = tr.fit(tr.model(model), seed=1)
     shown = [line.split()[0] for line in repr(post).splitlines()[3:]]
-    assert shown == ["a[0]", "a[1]", "a[2]", "a[3]", "...", "a[498]", "a[499]", "b"]
+    assert shown == ["a[0]", "a[1]", "a[2]", "...", "b"]
     assert len(post.summary()) == 501

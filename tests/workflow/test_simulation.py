@@ -112,3 +112,10 @@ def test_bad_options(options, message):
 def test_models_that_cannot_be_drawn(model, message):
     with pytest.raises(tr.InputError, match=message):
         tr.simulate(model, seed=1)
+
+
+def test_the_few_draws_that_overflow_are_replaced():
+    model = tr.bugs("model { shape ~ dgamma(1, 0.1); a ~ dnorm(0, 0.01); t ~ dweib(shape, exp(30 * a)) }")
+    prior = tr.simulate(model, seed=1)
+    assert prior["t"].shape == (4000,) and np.isfinite(prior["t"]).all()
+    assert "Those draws were replaced" in repr(prior)

@@ -10,11 +10,15 @@ import sys
 import time
 from typing import Any
 
+import numpy as np
+
 from tractable.cli.models import add_formula_options, read_model
 from tractable.data import Dataset, load
+from tractable.data.sources import tall
 from tractable.errors import InputError
+from tractable.frontends.source import ModelSource
 from tractable.methods import METHODS
-from tractable.planner import fit
+from tractable.planner.fitting import build_to_fit, fit
 from tractable.results import explanation, tables
 from tractable.workflow.progress import progress_bar
 
@@ -48,10 +52,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="the same seed gives the same answer")
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     add_formula_options(parser)
-    add_reading_options(parser)
-
-
-def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add_reading(parser)
 
 
@@ -118,6 +118,16 @@ def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
     }
 
 
+def _variables(names: list[str] | None, model: ModelSource, data: object) -> list[str] | None:
+    """An element, such as a[B], is reported by way of its variable."""
+    if not names or not any(name.endswith("]") for name in names):
+        return names
+    with np.errstate(all="ignore"):
+        known = build_to_fit(model, data).quantities
+    owners = ([x for x in known if name == x or name.startswith(f"{x}[")] or [name] for name in names)
+    return [max(candidates, key=len) for candidates in owners]
+
+
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
@@ -140,8 +150,9 @@ def run(options: argparse.Namespace) -> str:
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "device")
         settings = {name: getattr(options, name) for name in names}
-        post = fit(read_model(options), read_data(options), report=options.var, progress=progress, **settings)
-        table = post.table(prob=options.prob)
+        model, data = read_model(options), options.data if tall(options.data) else read_data(options)
+        post = fit(model, data, report=_variables(options.var, model, data), progress=progress, **settings)
+        table = post.table(options.var, prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start
     if options.out is not None:

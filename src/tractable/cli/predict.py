@@ -9,7 +9,7 @@ import math
 import sys
 from typing import TYPE_CHECKING, Any
 
-from tractable.cli.fit import add_reading_options, read_data, summary_json
+from tractable.cli.fit import add_reading, read_data, summary_json
 from tractable.cli.models import read_model
 from tractable.data import Dataset
 from tractable.errors import InputError
@@ -42,13 +42,14 @@ def register(commands: Any) -> None:
     add("--steps", type=int, help="forecast this many times ahead")
     add("--weights", metavar="COLUMN", help="average the rows with these weights")
     add("--by", action="append", metavar="COLUMN", help="average within these groups; may be repeated")
+    add("--category", help="count a value as 1 if it is this; with --kind mean, its probability")
     add("--var", action="append", metavar="NAME", help="predict this variable; may be repeated")
     add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
     add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
     add("--seed", type=int, help="in place of the fit's seed")
     add("--out", metavar="TABLE.csv", help="write the table, beside the columns that describe each row")
     add("--json", action="store_true", help="print JSON, not a table")
-    add_reading_options(parser)
+    add_reading(parser)
     parser.set_defaults(run=run, family=None, link=None, prior=None, drop_missing=False)
 
 
@@ -64,7 +65,7 @@ def run(options: argparse.Namespace) -> str:
     with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints must not spoil the JSON
         post = load(options.fit, read_model(options) if options.model else None)
         new = None if options.data is None else read_data(options)
-        settings = {name: getattr(options, name) for name in ("steps", "weights", "by", "seed")}
+        settings = {name: getattr(options, name) for name in ("steps", "weights", "by", "category", "seed")}
         prediction = post.predict(new, options.kind, names=options.var, **settings)
         for name, labels in prediction.new_groups.items():
             print(
@@ -80,6 +81,7 @@ def run(options: argparse.Namespace) -> str:
         groups = {name: labels.tolist() for name, labels in prediction.new_groups.items()}
         return json.dumps({"kind": options.kind, "new_groups": groups, "summary": summary_json(table)})
     title = "expected values" if options.kind == "mean" else "predicted observations"
+    title += "" if options.category is None else f" of whether the value is {options.category}"
     return tables.as_text(table, title, math.inf if options.out is None else tables.MOST_ROWS)
 
 

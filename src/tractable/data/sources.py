@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tractable import limits
 from tractable.data.dataset import Dataset
@@ -14,6 +15,11 @@ from tractable.data.json_file import read_json
 from tractable.data.memory import from_frame, from_mapping, from_records
 from tractable.errors import InputError, suggestion
 
+if TYPE_CHECKING:
+    from tractable.data.tall import TallTable
+
+PARQUET = (".parquet", ".pq")
+TALL_ROWS = 10**6
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _R_START = (
     rb"(?:\s|#[^\r\n]*+)*+(?:(?:list|structure)\s*\(|[\w.\"'`]+\s*(?:<-|=\s*(?:\w+\(|[-\d.]+\s*[;\r\n])))"
@@ -44,6 +50,8 @@ def load(
         return from_mapping(source)
     if isinstance(source, list) and all(isinstance(record, Mapping) for record in source):
         return from_records(source)
+    if (table := _in_parts(source)) is not None:
+        return table.whole(table.names)
     if not isinstance(source, str | os.PathLike):
         return from_frame(source)
     path = Path(source).expanduser()
@@ -62,16 +70,39 @@ def load(
         ) from None
 
 
+def tall(source: object) -> TallTable | None:
+    """The source as a table to be read in chunks, if it can be and is long enough for that to pay."""
+    table = _in_parts(source, PARQUET)
+    return table if table is not None and table.size >= TALL_ROWS else None
+
+
+def _in_parts(source: object, suffixes: tuple[str, ...] = ()) -> TallTable | None:
+    """A Dask frame, a folder, or a file with one of these suffixes."""
+    if hasattr(type(source), "to_delayed") and hasattr(type(source), "iloc"):
+        from tractable.data.tall import DaskTable
+
+        return DaskTable(source)
+    if isinstance(source, str | os.PathLike) and source:
+        path = Path(source).expanduser()
+        if os.path.isdir(path) or (path.suffix.lower() in suffixes and os.path.isfile(path)):
+            from tractable.data.tall import ParquetTable
+
+            return ParquetTable(path)
+    return None
+
+
 def _read_file(path: Path, order: str | None, decimal: str | None, sheet: str | None) -> Dataset:
     content, suffix, source = path.read_bytes(), path.suffix.lower(), f"'{path.name}'"
     if suffix in _WORKBOOKS:
         from tractable.data.excel import read_excel
 
         return read_excel(content, source, sheet, decimal)
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         from tractable.data.arrow import read_parquet
 
         return read_parquet(content, source)
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text"
+        content = content.decode("utf-16").encode()
     # Tables, BUGS lists and JSON all go by .txt and .dat, so look at how the file starts.
     start = b"" if suffix in (".csv", ".tsv") else content[:10_000].removeprefix(b"\xef\xbb\xbf").lstrip()
     if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b"{", b"[{")):

@@ -38,7 +38,8 @@ class Outline:
             subsequent_indent="    ",
             break_long_words=False,
         )
-        blocks = {"Model": self.notation.text(), "Joint density": joint}
+        form = [*self.notation.text(), *textwrap.wrap(self.notation.legend, 108)]
+        blocks = {"Model": form, "Joint density": joint}
         model = ("\n  ".join([title, *lines]).replace("\xa0", " ") for title, lines in blocks.items())
         return "\n\n".join([*model, explanation.as_sections(self.sections)])
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions.base import show
-from tractable.graph import LogTerm, Model, Site, listing, names
+from tractable.frontends.proxies import Proxy, known_names
+from tractable.graph import LogTerm, Model, Site, listing, names, variables
 from tractable.reductions import Plan
 from tractable.results.tables import printable
 
@@ -37,19 +38,29 @@ def headline(record: Record) -> str:
 
 
 def _names(symbols: Sequence[ex.Symbol], plan: Plan) -> list[str]:
-    observed = {site.name for site in plan.written if site.variable is None}
-    return [f"missing {name}" if name in observed else name for name in names(symbols)]
+    observed = {site.name for site in plan.written if site.variable is None and site.value.fixed}
+    known = known_names(names(symbols), plan.written)
+    return [f"missing {name}" if name in observed else name for name in known]
 
 
 def kept_names(plan: Plan) -> list[str]:
-    moved = [symbol for step in plan.steps if not step.is_exact for symbol in step.removed]
+    moved: list[ex.Symbol] = []
+    for step in plan.steps:
+        if step.is_exact:  # what was given new coordinates may then be integrated out in those
+            gone = set(names(step.removed)) - set(names(variables(step.sites)))
+            moved = [symbol for symbol in moved if symbol.name not in gone]
+        else:
+            moved += step.removed
     written = {site.variable for site in plan.written}
     return _names([*(symbol for symbol in plan.variables if symbol in written), *moved], plan)
 
 
 def _observed(sites: Sequence[Site]) -> str:
-    observed = [site.name for site in sites if not (site.is_latent or isinstance(site.distribution, LogTerm))]
-    return ", ".join(dict.fromkeys(observed))
+    """A variable that was solved for, or written in terms of others, has a density but is not data."""
+    unknown = {site.name for site in sites if site.is_latent}
+    given = [site for site in sites if not (site.is_latent or isinstance(site.distribution, LogTerm))]
+    observed = [s.name for s in given if s.value.fixed or s.variable is not None or s.name not in unknown]
+    return ", ".join(dict.fromkeys(observed)) or "data" * bool(given)
 
 
 def _density(subject: Sequence[str], *given: str) -> str:
@@ -64,12 +75,11 @@ def factorisation(plan: Plan) -> Iterator[str]:
     terms = {site.name for site in plan.written if isinstance(site.distribution, LogTerm)} - {
         site.name for site in plan.written if not isinstance(site.distribution, LogTerm)
     }
-    factors = [
-        f"{name}({', '.join(names(symbols))})"
-        if name in terms
-        else _density([name], *(n for n in names(symbols) if n != name))
-        for name, symbols in parents.items()
-    ]
+    factors = []
+    for name, symbols in parents.items():
+        own, given = known_names([name], plan.written), known_names(names(symbols), plan.written)
+        others = [n for n in given if n not in own]
+        factors.append(f"{name}({', '.join(given)})" if name in terms else _density(own, *others))
     yield f"joint = {' '.join(factors)}"
     data, known = _observed(plan.written), kept_names(plan)
     factors = [_density(known, data)] * bool(known)
@@ -90,12 +100,14 @@ def reduction_lines(plan: Plan, model: Model) -> Iterator[str]:
     for step in plan.steps:
         by_reason.setdefault((step.reason, step.is_exact), []).extend(step.removed)
     for (reason, is_exact), symbols in by_reason.items():
-        (largest,) = _names([max(symbols, key=lambda symbol: symbol.size)], plan)
+        largest, *_ = _names([max(symbols, key=lambda symbol: symbol.size)], plan)
         verb = "integrated out" if is_exact else "given new coordinates"
         line = f"{largest} was {verb}: {reason}."
         if others := [name for name in _names(symbols, plan) if name != largest]:
             line += f" So {_were(others)} {listing(others)}."
-        if is_exact and (effects := _effects_made_of(symbols, model)):
+        if is_exact and (
+            effects := [x for x in _effects_made_of(symbols, model) if x not in (largest, *others)]
+        ):
             line += f" With {'them' if others else 'it'}, {listing(effects)} {_were(effects)} {verb}."
         yield line
     data = _observed(plan.written)
@@ -126,6 +138,12 @@ def _crude(post: Posterior) -> Iterator[str]:
                 guesses.append((site.name, at_mode[variable][0], how))
     for name, guess, how in guesses:
         quantity, (found,) = post.model.quantity(name), post.estimates([name])
+        if isinstance(quantity.naming, Proxy):
+            if quantity.node.ndim > 1:
+                continue
+            name_shown = f"{listing(quantity.naming.known_as)}, with the predictors centred,"
+        else:
+            name_shown = name
         guess = guess.ravel()[quantity.places]
         if not (known := np.isfinite(guess) & ~found.constant).any():
             continue
@@ -136,7 +154,7 @@ def _crude(post: Posterior) -> Iterator[str]:
         short = [float(f"{x:.4g}") for x in guess]
         shown = show(ex.as_node(short if guess.size > 1 else short[0]))
         distance = f"{'up to ' * (guess.size > 1)}{gap:.1f} sd"
-        yield f"{name} ≈ {shown}, by {how}; {distance} from the posterior median."
+        yield f"{name_shown} ≈ {shown}, by {how}; {distance} from the posterior median."
 
 
 def explain(post: Posterior) -> Text:

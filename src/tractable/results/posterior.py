@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,7 +63,7 @@ class Posterior:
         """The method's workings, such as its grid and probabilities, or its weights."""
         return self.record.answer.details
 
-    @cached_property
+    @runtime.cached_property
     def log_evidence(self) -> Estimate | None:
         """The log marginal likelihood, with every constant kept; None under an improper prior."""
         if not self.record.is_proper:
@@ -167,9 +166,25 @@ class Posterior:
         names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
         if not names:
             raise InputError("Name at least one variable to summarise.")
+        if not all(name in self for name in names):
+            return self._table_of_elements(names, prob)
         found = Estimates.joined(self.estimates(names))
         elements = [element for name in names for element in self.model.quantity(name).elements]
         return tables.summarise(elements, self._columns(names), found, prob, self.record.answer.chains > 0)
+
+    def _table_of_elements(self, names: Sequence[str], prob: float) -> tables.Table:
+        """Among the names are single elements, such as "a[B]"."""
+        variables, wanted = [], []
+        for name in names:
+            variable, place = (name, None) if name in self else self.locate(name)
+            quantity = self.model.quantity(variable)
+            if place is not None and place not in quantity.places:
+                raise InputError(f"{name} is observed or undefined, so it has no summary.")
+            variables.append(variable)
+            wanted += quantity.elements if place is None else [quantity.naming.element(place)]
+        table = self.table(variables, prob)
+        rows = {element: row for row, element in enumerate(table.elements)}
+        return table.take([rows[element] for element in dict.fromkeys(wanted)])
 
     def summary(self, names: Sequence[str] | str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """A row for each element: mean, sd, a central interval and the median, the mean's error, and ESS.
@@ -205,6 +220,7 @@ class Posterior:
         steps: int | None = None,
         weights: Any = None,
         by: Any = None,
+        category: str | float | None = None,
         seed: int | None = None,
     ) -> Prediction:
         """Draws of the observed variables, or of `names`, for new rows or else for the fitted ones.
@@ -213,10 +229,11 @@ class Posterior:
         expected value under each draw. A new group's effect is drawn once a draw and shared by its rows.
         `steps` continues a time series. `weights` and `by`, each a column's name or values for the rows,
         give weighted averages over all rows or within groups. `seed` replaces that of the fit.
+        With `category`, a value counts as 1 if it is that category, so `kind="mean"` gives its probability.
         """
         from tractable.results.prediction import predict
 
-        return predict(self, self._values, new_data, kind, names, steps, weights, by, seed)
+        return predict(self, self._values, new_data, kind, names, steps, weights, by, seed, category)
 
     def to_datatree(self) -> DataTree:
         """The draws, the data and the record of the fit, in ArviZ's layout."""
@@ -252,10 +269,10 @@ class Posterior:
         write(self, path, prob)
 
     def __repr__(self) -> str:
-        return tables.as_text(self.table(), self.method)
+        return tables.as_text(self.table(), self.method, notes=self.model.notes.get("Data", ()))
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self.table(), self.method)
+        return tables.as_html(self.table(), self.method, self.model.notes.get("Data", ()))
 
 
 def _listed(quantity: Quantity, draws: Array) -> Array:

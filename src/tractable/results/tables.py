@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import html
+import itertools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS = 60
+_FEW, _CROWDED = 10, 25
 
 
 class Table(NamedTuple):
@@ -26,6 +28,10 @@ class Table(NamedTuple):
     columns: dict[str, Array]
     heavy: Array
     """Where the tails show no finite variance."""
+
+    def take(self, rows: list[int]) -> Table:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table([self.elements[row] for row in rows], columns, self.heavy[rows])
 
     @property
     def note(self) -> str:
@@ -90,19 +96,16 @@ def cells(table: Table, row: int) -> list[str]:
 
 
 def _rows(table: Table, most_rows: float) -> list[list[str]]:
-    """A long table keeps the first and last few elements of each variable."""
-    count = len(table.elements)
-    shown = np.ones(count, dtype=bool)
-    if count > most_rows:
-        variables = np.array([element.partition("[")[0] for element in table.elements])
-        starts = np.flatnonzero(np.append(True, variables[1:] != variables[:-1]))
-        for start, stop in zip(starts, [*starts[1:], count]):
-            shown[start + 4 : stop - 2] = stop - start <= 10
+    """Long arrays are cut to their first elements, and sooner if they would bury a few single rows."""
+    variables = (element.partition("[")[0] for element in table.elements)
+    sizes = [len(list(run)) for _, run in itertools.groupby(variables)]
+    is_crowded = math.isfinite(most_rows) and sum(sizes) > _CROWDED and min(sizes) <= _FEW
     rows = [["", *table.columns]]
-    for row in np.flatnonzero(shown):
-        if row and not shown[row - 1]:
-            rows.append(["...", *[""] * len(table.columns)])
-        rows.append(cells(table, int(row)))
+    for start, size in zip(itertools.accumulate(sizes, initial=0), sizes):
+        shown = 3 if size > _FEW and (is_crowded or len(table.elements) > most_rows) else size
+        rows += [cells(table, row) for row in range(start, start + shown)]
+        if shown < size:
+            rows.append([f"... {size - shown:,} more", *[""] * len(table.columns)])
     return rows
 
 
@@ -116,9 +119,9 @@ def aligned(rows: list[list[str]]) -> list[str]:
     ]
 
 
-def as_text(table: Table, title: str, most_rows: float = MOST_ROWS) -> str:
-    lines = aligned(_rows(table, most_rows))
-    return "\n".join([printable(title), "", *lines, *["", printable(table.note)] * bool(table.note)])
+def as_text(table: Table, title: str, most_rows: float = MOST_ROWS, notes: Sequence[str] = ()) -> str:
+    lines, below = aligned(_rows(table, most_rows)), "\n".join(filter(None, [table.note, *notes]))
+    return "\n".join([printable(title), "", *lines, *["", printable(below)] * bool(below)])
 
 
 def html_table(lines: list[list[str]]) -> str:
@@ -135,6 +138,7 @@ def html_block(parts: Iterable[str]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def as_html(table: Table, title: str) -> str:
+def as_html(table: Table, title: str, notes: Sequence[str] = ()) -> str:
     body = html_table(_rows(table, MOST_ROWS))
-    return html_block([f"<p>{html.escape(title)}</p>", body, f"<p>{html.escape(table.note)}</p>"])
+    below = (f"<p>{html.escape(note)}</p>" for note in (table.note, *notes))
+    return html_block([f"<p>{html.escape(title)}</p>", body, *below])

@@ -119,6 +119,7 @@ class PredictiveCheck(Displayed):
         rows += [[self.label(test), *_cells(test)] for test in self.tests]
         if all(its.observed is None for its in self.replicates.values()):
             yield [[row[0], *row[2:5]] for row in rows]
+            yield from self.notes
             return
         yield rows
         yield "p is the probability that a replicate exceeds the data; a tie counts as half."
@@ -166,6 +167,7 @@ def check(
         its_tests, replicates[name] = _check_outcome(outcome, statistic, sample, parameters, rng)
         tests += its_tests
     notes = [note for outcome in chosen for note in outcome.notes]
+    notes += post.model.notes.get("Data", ()) if isinstance(post, Simulation) else ()
     return PredictiveCheck(tests, replicates, isinstance(post, Simulation), notes)
 
 

@@ -20,6 +20,7 @@ from tractable import expressions as ex
 from tractable.diagnostics import smooth_weights, weights_ess
 from tractable.errors import InputError
 from tractable.expressions import Array
+from tractable.frontends.proxies import known_names
 from tractable.graph import Site, listing
 from tractable.results import Posterior, tables
 from tractable.workflow import refitting
@@ -99,7 +100,8 @@ class Sensitivity(Displayed):
     @property
     def priors(self) -> list[str]:
         """The variables whose priors were scaled."""
-        return list(dict.fromkeys(site.name for site in self.scaling.factors["prior"]))
+        sites = self.scaling.factors["prior"]
+        return known_names((site.name for site in sites), sites)
 
     @property
     def driven(self) -> list[str]:

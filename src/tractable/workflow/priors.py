@@ -9,6 +9,7 @@ from tractable.distributions import Normal, StudentT
 from tractable.errors import InputError
 from tractable.expressions import Node, algebra
 from tractable.expressions.linalg import MatMul
+from tractable.frontends.proxies import known_names
 from tractable.graph import LogTerm, Measure, Model, Site
 from tractable.workflow.observations import observations
 
@@ -23,6 +24,8 @@ def top_level_priors(model: Model, names: Sequence[str] = ()) -> list[Site]:
         for site in model.sites
         if site not in likelihood and (site.is_latent or isinstance(site.distribution, LogTerm))
     ]
+    proxies = {known: site.name for site in priors for known in known_names([site.name], [site])}
+    names = [proxies.get(name, name) for name in names]
     for name in names:
         if name not in (site.name for site in priors):
             model.quantity(name)

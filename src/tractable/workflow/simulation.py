@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
 from tractable import graph, runtime
-from tractable.data import load
+from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.expressions import Node, Symbol
+from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.priors import UNSCALED
 from tractable.frontends.source import ModelSource
 from tractable.graph import LogTerm, Measure, Model, Site
 from tractable.methods import Answer, Estimate, Target
@@ -21,6 +23,8 @@ from tractable.planner.fitting import Fitter, build, make_goal
 from tractable.planner.promise import judge
 from tractable.reductions import Plan
 from tractable.results import Posterior, Record
+
+_MOST_UNDEFINED = 0.2
 
 
 class Simulation(Posterior):
@@ -46,25 +50,58 @@ def simulate(
     """
     goal, data = make_goal(1, draws), load(data)
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
-        prior = _with_fixed(build(model, data, simulating=True), fixed or {})
+        prior = _prior(model, data, fixed or {})
         for site in prior.sites:
             _refuse_undrawable(site)
         fitter = Fitter(prior, goal, seed, report)  # it checks the options as for a fit
-        values: graph.Values = {}
-        graph.simulate(prior.sites, values, goal.draws, np.random.default_rng(fitter.seeds))
+        values, notes = _defined_draws(prior, goal.draws, np.random.default_rng(fitter.seeds))
+        if notes:
+            prior = replace(prior, notes={**prior.notes, "Data": [*prior.notes.get("Data", ()), *notes]})
         answer = Answer(f"forward simulation, {goal.draws:,} draws", np.empty((goal.draws, 0)))
         record = Record(Plan(prior.sites), Target([], fitter.seeds), answer, lambda: Estimate(0.0, 0.0))
         result = Simulation(prior, values, record, fitter.reported)
         result.as_observed = lambda: build(model, data)
         if any(np.isnan(x).any() for x in values.values()):
-            judge(result, 1)  # it names the element that is undefined
+            try:
+                judge(result, 1)  # it names the element that is undefined
+            except InputError as error:
+                advice = "Very vague priors do that by overflow: narrow them, or give values with fixed=."
+                raise InputError(f"{error} {advice}") from None
     return result
+
+
+def _defined_draws(prior: Model, count: int, rng: np.random.Generator) -> tuple[graph.Values, list[str]]:
+    """Vague priors overflow now and then. Such draws are replaced, unless they are too many to pass over."""
+    values: graph.Values = {}
+    graph.simulate(prior.sites, values, count, rng)
+    if all(np.isfinite(x).all() for x in values.values()):
+        return values, []
+    spare: graph.Values = {}
+    graph.simulate(prior.sites, spare, more := max(count, 1000), rng)
+    joined = {symbol: np.concatenate([x, spare[symbol]]) for symbol, x in values.items()}
+    faults = {symbol: ~np.isfinite(x).reshape(count + more, -1).all(1) for symbol, x in joined.items()}
+    is_faulty = np.any(list(faults.values()), axis=0)
+    if is_faulty.mean() > _MOST_UNDEFINED:
+        return values, []
+    first = next(symbol.name for symbol, fault in faults.items() if fault.any())
+    note = (
+        f"In {is_faulty.mean():.1%} of the draws {first} overflowed or had a parameter outside its domain. "
+        "Those draws were replaced."
+    )
+    return {symbol: x[np.flatnonzero(~is_faulty)[:count]] for symbol, x in joined.items()}, [note]
+
+
+def _prior(model: ModelSource, data: Dataset, fixed: Mapping[str, ArrayLike]) -> Model:
+    if not isinstance(fixed, Mapping):
+        raise InputError(f"fixed is {fixed!r}, but must give values by name, as in fixed={{'mu': 0}}.")
+    if isinstance(model, FormulaModel):  # it derives the spreads of correlated effects, unless they are given
+        spreads: Any = {name: x for name, x in fixed.items() if str(name).startswith(("sd(", "cor("))}
+        model, fixed = model.fixing(spreads), {name: x for name, x in fixed.items() if name not in spreads}
+    return _with_fixed(build(model, data, simulating=True), fixed)
 
 
 def _with_fixed(model: Model, fixed: Mapping[str, ArrayLike]) -> Model:
     """The model without the sites of the fixed variables, and with their values in their place."""
-    if not isinstance(fixed, Mapping):
-        raise InputError(f"fixed is {fixed!r}, but must give values by name, as in fixed={{'mu': 0}}.")
     constants: dict[Symbol, Node] = {}
     for name, given in fixed.items():
         quantity = model.quantity(name)
@@ -95,7 +132,15 @@ def _with_fixed(model: Model, fixed: Mapping[str, ArrayLike]) -> Model:
             name: replace(quantity, node=node)
             for (name, quantity), node in zip(model.quantities.items(), nodes)
         },
+        notes=_notes_after_fixing(model, fixed),
     )
+
+
+def _notes_after_fixing(model: Model, fixed: Mapping[str, ArrayLike]) -> dict[str, Sequence[str]]:
+    priors = [line for line in model.notes.get("Priors", ()) if line.partition(" ~ ")[0] not in fixed]
+    is_guessed = any(not line.endswith("as given") for line in priors)
+    data = [line for line in model.notes.get("Data", ()) if is_guessed or not line.endswith(UNSCALED)]
+    return {**model.notes, "Data": data, "Priors": priors}
 
 
 def _refuse_undrawable(site: Site) -> None:

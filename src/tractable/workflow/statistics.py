@@ -16,8 +16,20 @@ Function = Callable[..., Any]
 Statistics = str | Function | Sequence[str | Function] | Mapping[str, str | Function]
 
 
+def _size(y: Array) -> Array:
+    """What to divide a data set by, where a vague prior has made its cubes too large to hold."""
+    largest = np.maximum(y.max(-1, keepdims=True), -y.min(-1, keepdims=True))
+    return np.where(largest > 1e90, largest, 1)
+
+
+def _sd(y: Array) -> Array:
+    size = _size(y)
+    return np.asarray((y / size).std(-1, ddof=min(y.shape[-1] - 1, 1)) * size[..., 0])
+
+
 def _skewness(y: Array) -> Array:
-    centred = y - y.mean(-1, keepdims=True)
+    centred = y / _size(y)
+    centred -= centred.mean(-1, keepdims=True)
     squares = centred * centred
     return np.asarray(np.vecdot(squares, centred) / y.shape[-1] / np.maximum(squares.mean(-1) ** 1.5, 1e-300))
 
@@ -26,7 +38,7 @@ BUILT_IN: dict[str, Callable[[Array], Array]] = {
     "value": lambda y: y[..., 0],
     "mean": lambda y: y.mean(-1),
     "median": lambda y: np.median(y, -1),
-    "sd": lambda y: y.std(-1, ddof=min(y.shape[-1] - 1, 1)),
+    "sd": _sd,
     "skewness": _skewness,
     "min": lambda y: y.min(-1),
     "max": lambda y: y.max(-1),

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from tractable.data import Dataset
+import numpy as np
+
+from tractable.data import Dataset, load
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.frontends.formula.builder import Builder, free_parameters
@@ -13,7 +15,7 @@ from tractable.frontends.formula.families import FAMILIES, choose
 from tractable.frontends.formula.frame import Frame, Learnt, require_columns
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.terms import Statement, statement
-from tractable.frontends.formula.tree import columns
+from tractable.frontends.formula.tree import columns, spell
 from tractable.graph import Model, listing
 
 __all__ = ["FormulaModel", "Learnt", "formula"]
@@ -29,6 +31,8 @@ class FormulaModel:
     link: str
     priors: Mapping[str, Prior]
     drop_missing: bool
+    learnt: Learnt = field(default_factory=dict)
+    """What a tall table has taught. It holds for every build."""
 
     def build(self, data: Dataset, *, simulating: bool = False, learnt: Learnt | None = None) -> Model:
         """The graph for these rows.
@@ -38,7 +42,7 @@ class FormulaModel:
         """
         if not simulating:
             require_columns(data, columns(self.statement.response))
-        learnt = {} if learnt is None else learnt
+        learnt = dict(self.learnt) if learnt is None else learnt
         frame = Frame(
             data,
             self.statement.inputs,
@@ -51,17 +55,39 @@ class FormulaModel:
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
-        learnt: Learnt = {}
+        learnt = dict(self.learnt)
         self.build(training, learnt=learnt)
         if rows is None:
             return self.build(training, simulating=True, learnt=learnt)
         added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
         stated = self.statement._replace(additions=added)
-        frame = Frame(rows, stated.inputs, (), False, learnt)
+        frame = Frame(_filled_out(rows, stated.inputs), stated.inputs, (), False, learnt)
         return Builder(stated, self.family, self.link, frame, Priors(self.priors), True).model()
+
+    def levels(self, training: Dataset) -> list[str]:
+        """The response's categories, in the order of their codes; none if it is read as numbers."""
+        learnt = dict(self.learnt)
+        self.build(training, learnt=learnt)
+        return list(learnt.get(f"levels of {spell(self.statement.response)}", []))
+
+    def fixing(self, values: Mapping[str, float]) -> FormulaModel:
+        """The same model, with these numbers in place of priors."""
+        return replace(self, priors={**self.priors, **{k: read_prior(k, x) for k, x in values.items()}})
 
     def __repr__(self) -> str:
         return f"<formula {self.text}, {self.family} family, {self.link} link>"
+
+
+def _filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:
+    """A single value stands for all rows."""
+    used = [rows[name] for name in inputs if name in rows]
+    count = max((column.shape[0] for column in used if column.shape), default=1)
+    repeated = {
+        column.name: np.full(count, column.cells.distinct()[0][0]) for column in used if not column.shape
+    }
+    if not repeated:
+        return rows
+    return Dataset([*(rows[name] for name in rows if name not in repeated), *load(repeated).values()])
 
 
 def formula(

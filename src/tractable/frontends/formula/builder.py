@@ -15,17 +15,24 @@ from tractable.frontends.formula.families import CATEGORIES, FAMILIES
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.groups import group_part
 from tractable.frontends.formula.links import LINKS
-from tractable.frontends.formula.priors import Priors
+from tractable.frontends.formula.priors import UNSCALED, Priors
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.terms import Predictor, Statement
+from tractable.frontends.formula.tree import Tree, columns
 from tractable.frontends.python.expression import Expression
 from tractable.graph import Model
+
+_FREE_OF_UNITS = ("logit", "probit", "cloglog")
 
 
 def free_parameters(statement: Statement, family: str) -> list[str]:
     """Known standard errors take the place of sigma, unless the formula says `se(s, sigma=TRUE)`."""
     has_sigma = "se" not in statement.additions or statement.additions.get("sigma")
     return [name for name in FAMILIES[family].parameters if name != "sigma" or has_sigma]
+
+
+def _offset(frame: Frame, offsets: list[Tree]) -> Array:
+    return sum(map(frame.numbers, offsets), np.broadcast_to(0.0, frame.size))
 
 
 class Builder:
@@ -44,9 +51,8 @@ class Builder:
 
     def model(self) -> Model:
         response, variables = self.response, self.variables
-        offset = self._offset(self.statement.mean)
         centre, unit = self.frame.recall(
-            "units of the predictor", lambda: list(response.units(self.link, offset))
+            "units of the predictor", lambda: self._units(self.link, self.statement.mean.offsets)
         )
         if FAMILIES[self.family].values is CATEGORIES:
             distribution = self._categories(centre, unit)
@@ -62,10 +68,18 @@ class Builder:
             self.frame.notes.append(
                 f"{name} is missing in {count:,} of {self.frame.size:,} rows, and is predicted there."
             )
+        is_unscaled = self.frame.is_training and not response.seen.any() and self.link not in _FREE_OF_UNITS
+        if is_unscaled and variables.has_defaults:
+            self.frame.notes.append(f"With no values of {name} to go by, {UNSCALED}")
         return variables.model(self.frame.notes)
 
-    def _offset(self, predictor: Predictor) -> Array:
-        return sum(map(self.frame.numbers, predictor.offsets), np.broadcast_to(0.0, self.frame.size))
+    def _units(self, link: str, offsets: list[Tree]) -> list[float]:
+        stated = self.statement
+        added = {key: tree for key, tree in stated.additions.items() if key in ("n", "se")}
+        frame = self.frame.everywhere(columns(stated.response, *added.values(), *offsets))
+        is_own = frame is self.frame
+        response = self.response if is_own else Response(frame, stated._replace(additions=added), self.family)
+        return list(response.units(link, _offset(frame, offsets)))
 
     def _predictor(self, predictor: Predictor, prefix: str, centre: float, unit: float) -> Node:
         blocks = design(self.frame, predictor.terms, self._context(predictor))
@@ -79,7 +93,9 @@ class Builder:
     def _completed(self, total: Node, predictor: Predictor, prefix: str, unit: float) -> Node:
         for term in predictor.groups:
             total += group_part(self.variables, self.frame, term, prefix, unit)
-        return total + ex.Data("offset", self._offset(predictor)) if predictor.offsets else total
+        return (
+            total + ex.Data("offset", _offset(self.frame, predictor.offsets)) if predictor.offsets else total
+        )
 
     def _categories(self, centre: float, unit: float) -> Distribution:
         predictor, levels = self.statement.mean, self.response.levels
@@ -100,13 +116,12 @@ class Builder:
         """The family's arguments besides the mean."""
         response, found = self.response, {}
         if self.link == "log" and "sigma" in FAMILIES[self.family].parameters:
-            unit = self.frame.recall(
-                "unit of sigma", lambda: response.units("identity", np.zeros(self.frame.size))[1]
-            )
+            unit = self.frame.recall("unit of sigma", lambda: self._units("identity", [])[1])
         for name in free_parameters(self.statement, self.family):
             prior, typical, link = FAMILIES[self.family].parameters[name]
             if predictor := self.statement.others.get(name):
-                mean_offset = self.frame.recall(f"offset of {name}", self._offset(predictor).mean)
+                offset = _offset(self.frame.everywhere(columns(*predictor.offsets)), predictor.offsets)
+                mean_offset = self.frame.recall(f"offset of {name}", offset.mean)
                 found[name] = LINKS[link].inverse(
                     self._predictor(predictor, f"{name}_", typical(unit) - mean_offset, 1)
                 )

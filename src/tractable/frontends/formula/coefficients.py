@@ -93,7 +93,7 @@ def _declare(
     else:
         variables.note(name, default, AT_MEANS * (shift is not None))
         if shift is not None and not variables.graph.simulating:
-            centred = variables.declare(f"centred {name}", default, shape, labels)
+            centred = variables.centred(name, default, shape, labels)
             return variables.declare(name, centred - shift, labels=labels), centred
         # The same distribution, but such that `fixed=` can set the known coefficient.
         known = variables.declare(
@@ -113,6 +113,6 @@ def cutpoints(variables: Declarations, levels: list[str], shift: Node, centre: f
     if given or shift.fixed or variables.graph.simulating:
         prior = given or dist.Normal(shift - centre, WIDTH)
         return variables.declare(name, prior, shape, labels, ordered=True) - shift
-    centred = variables.declare(f"centred {name}", default, shape, labels, ordered=True)
+    centred = variables.centred(name, default, shape, labels, ordered=True)
     variables.declare(name, centred + shift, labels=labels)
     return centred

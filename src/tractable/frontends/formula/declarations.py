@@ -14,6 +14,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.expressions import Node, Shape
 from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.proxies import Proxy
 from tractable.frontends.python.builder import Graph
 from tractable.graph import Model
 
@@ -49,6 +50,7 @@ class Declarations:
         value: Prior | Node,
         shape: Shape = (),
         labels: Sequence[str] | None = None,
+        known_as: Sequence[str] = (),
         **placement: Any,
     ) -> Node:
         """A variable with this prior, or a name for this value. Summaries list only claimed names."""
@@ -59,15 +61,34 @@ class Declarations:
             value = ex.broadcast(value, shape)
         graph, first = self.graph, len(self.graph.sites)
         graph.declare(name, value)
-        if labels is not None:  # `per=` would sort them
-            naming = replace(graph.quantities[name].naming, labels=np.array(labels))
+        if labels is not None or known_as:
+            naming = graph.quantities[name].naming
+            if labels is not None:  # `per=` would sort them
+                naming = replace(naming, labels=np.array(labels))
+            if known_as:
+                naming = Proxy(**vars(naming), known_as=tuple(known_as))
             graph.quantities[name] = replace(graph.quantities[name], naming=naming)
             graph.sites[first:] = [replace(site, naming=naming) for site in graph.sites[first:]]
         return graph.quantities[name].node
 
+    def centred(
+        self,
+        name: str,
+        prior: Prior,
+        shape: Shape = (),
+        labels: Sequence[str] | None = None,
+        **placement: Any,
+    ) -> Node:
+        """The variable that `name` would be with the predictors centred."""
+        return self.declare(f"centred {name}", prior, shape, labels, [name], **placement)
+
     def note(self, name: str, prior: Prior, remark: str = "") -> None:
         relation = f"~ {prior!r}" if isinstance(prior, Distribution) else f"= {prior:g}"
         self._notes[name] = f"{name} {relation}{', ' * bool(remark)}{remark}"
+
+    @property
+    def has_defaults(self) -> bool:
+        return not all(note.endswith("as given") for note in self._notes.values())
 
     def positive(self, name: str, default: Distribution, upper: float | None = None) -> Node:
         """One positive number, under the user's prior if there is one."""

@@ -21,6 +21,7 @@ from tractable.frontends.formula.design import Block, design, grouping
 from tractable.frontends.formula.families import WIDTH
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.terms import GroupTerm, name_of
+from tractable.graph import listing
 
 
 def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: str, unit: float) -> Node:
@@ -39,21 +40,26 @@ def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: s
     if term.correlated and len(names) > 1:
         limits.CORRELATED.check(len(names), context)
         matrix, whole = f"cor({prefix}{group})", f"({' + '.join(columns)}|{group})"
-        if len(names) == 2 and variables.priors.get(pair := f"cor({','.join(columns)}|{group})"):
-            matrix = pair
-        if all(variables.priors.get(name) is None for name in (*sds, matrix)):
+        pairs = [f"cor({a},{b}|{group})" for a, b in itertools.combinations(columns, 2)]
+        if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
+            matrix = pairs[0]
+        if all(variables.priors.get(name) is None for name in (*sds, *pairs, matrix)):
             blocks = design(frame, term.terms, context)
         mixing = _mixing(blocks)
-        covariance = _covariance(variables, sds, matrix, whole, _scales(blocks, unit), mixing)
+        spread = _spreads(variables, sds, _scales(blocks, unit), mixing)
+        covariance = ex.outer(spread, spread) * _correlation(variables, matrix, pairs, f"cor{whole}", mixing)
+        for sd, row in zip(sds, mixing):
+            if sd not in variables.graph.quantities:  # it gets its name for the effect as written
+                variables.declare(sd, ex.sqrt(ex.sum_over(covariance * np.outer(row, row))))
         joint = variables.declare(
-            whole, dist.MultivariateNormal(0, cov=covariance), (len(levels), len(names)), levels
+            whole, dist.MultivariateNormal(0, cov=covariance), (len(levels), len(names)), levels, names
         )
         effects = [joint[:, j] for j in range(len(names))]
         for j, name in enumerate(names):
             variables.declare(name, joint @ mixing[j], labels=levels)
         known = ex.matmul(mixing, covariance @ mixing.T)
-        for i, j in itertools.combinations(range(len(names)), 2):
-            name = variables.name(f"cor({columns[i]},{columns[j]}|{group})", Kind.SPREAD)
+        for pair, (i, j) in zip(pairs, itertools.combinations(range(len(names)), 2)):
+            name = variables.name(pair, Kind.SPREAD)
             variables.declare(name, known[i, j] / ex.sqrt(known[i, i] * known[j, j]))
     else:
         spreads = [
@@ -91,28 +97,39 @@ def _mixing(blocks: list[Block]) -> Array:
     return np.triu(np.linalg.inv(centring))
 
 
-def _covariance(
-    variables: Declarations, sds: list[str], matrix: str, whole: str, scales: Array, mixing: Array
-) -> Node:
-    """That of the centred effects. The standard deviations get their names for the effects as written."""
-    order, is_moved = len(sds), [bool(row.any()) for row in np.triu(mixing, 1)]
-    given = variables.priors.get(matrix)
+def _correlation(variables: Declarations, matrix: str, pairs: list[str], name: str, mixing: Array) -> Node:
+    """The user's prior is for `matrix`, unless it is a number for each of the `pairs`."""
+    order, given = len(mixing), variables.priors.get(matrix)
+    each = [given if (own := variables.priors.get(pair)) is None else own for pair in pairs]
+    if len(numbers := [x for x in each if isinstance(x, float)]) == len(pairs):
+        fixed = np.eye(order)
+        fixed[np.triu_indices(order, 1)] = numbers
+        fixed += np.triu(fixed, 1).T
+        if np.linalg.eigvalsh(fixed)[0] <= 0:
+            raise InputError(
+                f"{listing(pairs)} cannot be fixed at {listing([f'{x:g}' for x in numbers])}: correlations "
+                "lie strictly between -1 and 1, and their matrix is positive definite."
+            )
+        for pair, number in zip(pairs, numbers):
+            variables.note(pair, number, "as given")
+        return ex.as_node(fixed)
+    if any(own is not given for own in each):
+        raise InputError(f"Fix all of {listing(pairs)} at numbers, or give {matrix} one LKJ prior.")
     if given is not None and not (isinstance(given, dist.LKJ) and given.order in (2, order)):
         raise InputError(
             f"The prior of {matrix} is {given!r}, but must be LKJ({order}, eta), as in LKJ({order}, 2)."
         )
     prior = dist.LKJ(order, 1 if given is None else given.eta)
+    variables.note(matrix, prior, "as given" if given else AT_MEANS * bool(np.triu(mixing, 1).any()))
+    return variables.declare(name, prior, (order, order), known_as=pairs)
+
+
+def _spreads(variables: Declarations, sds: list[str], scales: Array, mixing: Array) -> Node:
+    """The standard deviations of the centred effects."""
     spreads = []
-    for name, scale, moved in zip(sds, scales, is_moved):
+    for name, scale, is_moved in zip(sds, scales, map(np.any, np.triu(mixing, 1))):
         default = dist.HalfNormal(scale)
-        if moved:
+        if is_moved:
             variables.note(name, default, AT_MEANS)
-        spreads.append(
-            variables.declare(f"centred {name}", default) if moved else variables.positive(name, default)
-        )
-    variables.note(matrix, prior, "as given" if given else AT_MEANS * any(is_moved))
-    spread = ex.stack(spreads)
-    covariance = ex.outer(spread, spread) * variables.declare(f"cor{whole}", prior, (order, order))
-    for j in np.flatnonzero(is_moved):
-        variables.declare(sds[j], ex.sqrt(ex.sum_over(covariance * np.outer(mixing[j], mixing[j]))))
-    return covariance
+        spreads.append(variables.centred(name, default) if is_moved else variables.positive(name, default))
+    return ex.stack(spreads)

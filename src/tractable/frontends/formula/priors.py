@@ -19,6 +19,11 @@ from tractable.graph import listing
 Prior: TypeAlias = Distribution | float
 """A number fixes the parameter."""
 
+UNSCALED = (
+    "the default priors take the predictor to be near 0 and to vary by about 1. "
+    "On another scale, give priors= or fixed=."
+)
+
 _DISTRIBUTIONS = {
     name.lower(): family
     for name, family in vars(dist).items()

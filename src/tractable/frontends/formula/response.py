@@ -23,7 +23,7 @@ from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.links import LINKS
 from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.frontends.formula.terms import Statement
-from tractable.frontends.formula.tree import Tree, columns, spell
+from tractable.frontends.formula.tree import Call, Tree, columns, spell
 from tractable.graph import listing
 
 _LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
@@ -50,8 +50,10 @@ class Response:
 
     def __init__(self, frame: Frame, statement: Statement, family: str) -> None:
         self.frame, self.tree, self.family = frame, statement.response, family
-        self.name = spell(self.tree)
-        self.levels: list[str] = frame.learnt.get(f"levels of {self.name}", [])
+        # The options of `factor(y, ...)` say how to read y, and are no part of its name.
+        is_recoded = isinstance(self.tree, Call) and self.tree.arguments and frame.is_factor(self.tree)
+        self.name = spell(self.tree.arguments[0] if is_recoded else self.tree)  # type: ignore[union-attr]
+        self.levels: list[str] = frame.learnt.get(f"levels of {spell(self.tree)}", [])
         is_present = frame.columns.keys() >= set(columns(self.tree))
         self.values = self._read() if is_present else np.full(frame.size, np.nan)
         self.seen = ~np.isnan(self.values)

@@ -12,6 +12,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.expressions import Array, loops
 from tractable.frontends.bugs.censoring import IntervalMass
+from tractable.frontends.proxies import Proxy
 from tractable.graph import LogTerm, Measure, Model, Naming, Quantity, Site
 from tractable.report.notation import typeset
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread
@@ -77,6 +78,7 @@ class Notation:
         lines = [self._drawn(site) for site in model.sites if site.value.size and not _is_implied(site)]
         lines += [line for quantity in own + derived for line in self._computed(quantity, model)]
         self.statements = _from_the_data_up(_merged(lines), self.random)
+        self.legend = _CENTRING * any(isinstance(site.naming, Proxy) for site in model.sites)
 
     def _name_counters(self, model: Model) -> None:
         """Time is t, and the data's rows are i."""
@@ -189,6 +191,10 @@ class Notation:
         return "\n".join(f"\\begin{{align*}}\n{display}\n\\end{{align*}}" for display in displays)
 
 
+_CENTRING = (
+    'centred(x) is the column x less its mean, or an interaction less its fit on its parts. A "centred" '
+    "parameter belongs to those columns; the summary gives the parameters of the columns as written."
+)
 _MARGINAL = sign("p(#0)", markup="<i>p</i>(#0)")
 _EXPONENTIAL = sign("exp(#0)", r"\exp(#0)")
 _CONDITIONAL = sign("p(#0 | #1)", r"p(#0 \mid #1)", "<i>p</i>(#0 | #1)")

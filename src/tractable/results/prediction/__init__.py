@@ -14,12 +14,20 @@ from tractable import limits, runtime
 from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.graph import Model, Naming, Values
+from tractable.frontends.formula import FormulaModel
+from tractable.graph import Model, Naming, Values, listing
 from tractable.methods import Answer
 from tractable.results import estimates, tables
 from tractable.results.prediction.averaging import Averager
 from tractable.results.prediction.extension import Extension, check_new_labels, extend, new_groups
-from tractable.results.prediction.replication import Replicator, defined_elements, has_mean, outcomes
+from tractable.results.prediction.means import is_scalar
+from tractable.results.prediction.replication import (
+    Replicator,
+    defined_elements,
+    has_mean,
+    outcomes,
+    sites_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,6 +82,7 @@ def predict(
     weights: Any,
     by: Any,
     seed: int | None,
+    category: str | float | None,
 ) -> Prediction:
     if kind not in KINDS:
         raise InputError(f"kind is {kind!r}, but must be 'observation' or 'mean'.")
@@ -81,11 +90,13 @@ def predict(
         if value is not None and not (isinstance(value, numbers.Integral) and least <= value):
             raise InputError(f"{option} is {value!r}, but must be a whole number, at least {least}.")
     limits.STORED.check((steps or 0) * post.draws, f"{post.draws:,} draws of {steps} steps")
-    post.model.require_sites()
+    model = post.model if new_data is None else post.model.for_new_rows()
+    model.require_sites()
     new = None if new_data is None else load(new_data)
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
-        targets = _targets(post.model, names, kind)
-        extension = extend(post.model, draws, post.draws, targets, new, steps and int(steps))
+        targets = _targets(model, names, kind)
+        code = None if category is None else _code(model, targets, category)
+        extension = extend(model, draws, post.draws, targets, new, steps and int(steps))
         check_new_labels(extension.transfer)
         result = Prediction(post.record.answer, new_groups(extension.transfer))
         averagers: dict[str, Averager] = {}
@@ -96,13 +107,13 @@ def predict(
                     raise InputError(
                         f"{name} is ordered by label, not by row, so its rows cannot be weighted."
                     )
-                averager = Averager(post.model.data if new is None else new, weights, by, name, wanted.shape)
+                averager = Averager(model.data if new is None else new, weights, by, name, wanted.shape)
                 naming = Naming(name, averager.shape, naming.first, averager.labels)
                 averagers[name], result.by = averager, averager.keys
             result.namings[name] = naming
         entropy = post.record.seed if seed is None else int(seed)
-        seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(post.model, new)))
-        _fill(result, extension, averagers, draws, post.draws, kind, seeds)
+        seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(model, new)))
+        _fill(result, extension, averagers, draws, post.draws, kind, code, seeds)
     return result
 
 
@@ -113,6 +124,24 @@ def _targets(model: Model, names: Sequence[str] | str | None, kind: str) -> list
     if not observed:
         raise InputError("The model has no observed variable. Say what to predict with names=.")
     return [name for name in observed if kind != "mean" or has_mean(model, name)] or observed
+
+
+def _code(model: Model, targets: Sequence[str], category: str | float) -> float:
+    """The number that stands for a category: its place among a formula's levels, or else itself."""
+    for name in targets:
+        families = [site.distribution for site in sites_of(model, name)]
+        if not families or not all(is_scalar(its) and its.support.discrete for its in families):
+            raise InputError(
+                f"category= is for categories and counts, which {name} is not. Choose with names=."
+            )
+    levels = model.source.levels(model.data) if isinstance(model.source, FormulaModel) else []
+    text = f"{category:g}" if isinstance(category, float) else str(category)
+    if text in levels:
+        return float(levels.index(text))
+    if levels or not text.removeprefix("-").isdecimal():
+        rule = f"one of {listing(levels, 30)}" if levels else "a whole number"
+        raise InputError(f"category is {category!r}, but must be {rule}.")
+    return float(text)
 
 
 def _naming(extension: Extension, name: str) -> Naming:
@@ -142,6 +171,7 @@ def _fill(
     draws: Values,
     count: int,
     kind: str,
+    code: float | None,
     seeds: np.random.SeedSequence,
 ) -> None:
     """A chunk of draws at a time, so that averages over a large table never hold all of its rows."""
@@ -153,7 +183,8 @@ def _fill(
     )
     result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
     replicators = {
-        name: Replicator(transfer.model, name, wanted[name], kind, transfer.remainders) for name in wanted
+        name: Replicator(transfer.model, name, wanted[name], kind, transfer.remainders, code)
+        for name in wanted
     }
     nodes = [
         node for site in transfer.model.sites for node, _ in site.distribution.ranked_nodes if node.symbols

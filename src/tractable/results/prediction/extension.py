@@ -106,7 +106,10 @@ def _new_elements(transfer: Transfer, name: str, repeats: bool) -> Array | None:
 
     is_new = by_row(transfer.origins[name] == NEW).all(1)
     if not by_row(defined_elements(transfer.model, name))[is_new].any(1).all():
-        raise InputError(f"The model leaves new rows of {name} undefined: its loops do not reach them.")
+        raise InputError(
+            f"The model leaves new rows of {name} undefined: its loops do not reach them. "
+            "A loop must run to a length from the data, as in 1:N or 1:length(x), not to a fixed number."
+        )
     return ex.positions(after).compress(is_new | repeats, grown[0])
 
 

@@ -13,6 +13,8 @@ from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.bugs.censoring import Confined
 from tractable.graph import LogTerm, Model, Site, Values, draw
+from tractable.graph.simulation import at_points
+from tractable.results.prediction.means import is_scalar, numerical_mean
 from tractable.results.prediction.transfer import places_of, rows_of_site
 
 
@@ -35,6 +37,7 @@ def defined_elements(model: Model, name: str) -> Array:
 
 
 def has_mean(model: Model, name: str) -> bool:
+    """In closed form, and so at little cost."""
     return all(_uncensored(site).distribution.moments() for site in sites_of(model, name))
 
 
@@ -42,10 +45,20 @@ class Replicator:
     """For the elements at the flat positions `wanted`. A parent that is itself observed keeps its value.
 
     An element that is not observed has been drawn already, by the fit or for the prediction.
+    With a `category`, each value is replaced by whether it equals that number.
     """
 
-    def __init__(self, model: Model, name: str, wanted: Array, kind: str, remainders: Sequence[Site]) -> None:
-        node = model.quantity(name).node
+    def __init__(
+        self,
+        model: Model,
+        name: str,
+        wanted: Array,
+        kind: str,
+        remainders: Sequence[Site],
+        category: float | None = None,
+    ) -> None:
+        node, self._is_mean = model.quantity(name).node, kind == "mean"
+        self._category = category
         self.shape, self._whole = wanted.shape, ex.restrict(node, wanted.ravel())
         slots = np.full(node.size, -1)
         slots[wanted.ravel()] = np.arange(wanted.size)
@@ -56,13 +69,16 @@ class Replicator:
             is_wanted = (slots[places_of(site)] >= 0).reshape(math.prod(site.batch_shape), -1).any(1)
             if is_wanted.any():
                 part = rows_of_site(site, np.flatnonzero(is_wanted))
-                known = _mean(part) if kind == "mean" else part.value if site.is_latent else None
+                known = _mean(part, category) if self._is_mean else part.value if site.is_latent else None
                 self._parts.append((part, known, slots[places_of(part)].ravel()))
 
     def __call__(self, values: Values, count: int, rng: np.random.Generator) -> Array:
         (result,) = ex.evaluate([self._whole], values, count)
         for site, known, slots in self._parts:
-            if known is None:
+            if known is None and self._is_mean:
+                fixed = at_points(site.distribution, site.batch_shape, values, count)
+                found = numerical_mean(fixed, (count, *site.batch_shape))
+            elif known is None:
                 found = draw(site.distribution, site.batch_shape, values, count, rng)
             else:
                 (found,) = ex.evaluate([known], values, count)
@@ -70,6 +86,8 @@ class Replicator:
                 result = found.reshape(count, -1)
             else:
                 result[:, slots[slots >= 0]] = found.reshape(count, -1)[:, slots >= 0]
+        if self._category is not None and not self._is_mean:
+            result = np.where(np.isnan(result), np.nan, result == self._category)
         return result.reshape(count, *self.shape)
 
 
@@ -80,8 +98,15 @@ def _uncensored(site: Site) -> Site:
     return site
 
 
-def _mean(site: Site) -> Node:
+def _mean(site: Site, category: float | None) -> Node | None:
+    """None if it must be found numerically."""
+    if category is not None:
+        return ex.broadcast(
+            ex.exp(site.distribution.guarded_log_density(ex.as_node(category))), site.value.shape
+        )
     if (moments := site.distribution.moments()) is None:
+        if is_scalar(site.distribution):
+            return None
         raise InputError(
             f"The {site.distribution.name} distribution of {site.name} has no mean in closed form. "
             'Average draws of kind="observation" instead.'
