@@ -4,9 +4,8 @@ import argparse
 import time
 
 import numpy as np
-from scipy.special import expit
-
 import tractable as tr
+from scipy.special import expit
 from tractable.methods import HMC
 
 

@@ -107,10 +107,10 @@ def read_parquet(content: bytes, source: str) -> Dataset:
         table = parquet.ParquetFile(io.BytesIO(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {source} as a Parquet file: {error}") from None
-    return Dataset(map(_column, table.column_names, table.columns), is_table=True)
+    return Dataset(map(as_column, table.column_names, table.columns), is_table=True)
 
 
-def _column(name: str, values: pa.ChunkedArray) -> Column:
+def as_column(name: str, values: pa.ChunkedArray) -> Column:
     declared = None
     if pa.types.is_dictionary(values.type):
         levels = (level for chunk in values.chunks for level in chunk.dictionary.to_pylist())

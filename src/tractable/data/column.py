@@ -22,7 +22,7 @@ from tractable.errors import InputError
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
-def _row_in_memory(row: int) -> str:
+def describe_row(row: int) -> str:
     return f"row {row + 1} (index {row})"
 
 
@@ -40,7 +40,7 @@ class Column:
     name: str
     cells: Cells
     decimal: spelling.DecimalMark = spelling.DecimalMark()  # noqa: RUF009 (a tuple)
-    describe_row: Callable[[int], str] = _row_in_memory
+    describe_row: Callable[[int], str] = describe_row
     declared: Declared | None = None
 
     @property
@@ -111,6 +111,11 @@ class Column:
         )
         places = {text: place for place, text in enumerate(found)}
         return found, np.array([-1 if text is None else places[text] for text in texts], dtype=np.intp)[codes]
+
+    @property
+    def is_read_as_labels(self) -> bool:
+        """Whether anything has asked for its labels so far."""
+        return "_labels" in vars(self) or "_levels" in vars(self)
 
     def take_rows(self, positions: Positions) -> Column:
         """These rows alone. Messages go on naming rows as the source counts them."""

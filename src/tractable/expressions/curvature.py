@@ -44,6 +44,8 @@ def _bend(node: Node, bends: list[int]) -> int:
         return _scaled(bends[0], args[3])
     if function in (algebra.exp, algebra.softplus, algebra.logaddexp) or isinstance(node, LogSumExp):
         return together | _CONVEX
+    if getattr(node, "is_concave", False):
+        return _UNKNOWN if together else _CONCAVE
     if function is algebra.log_ndtr:
         return together | _CONCAVE
     if function is algebra.absolute or (function is algebra.power and literal(args[1]) == 2):

@@ -40,8 +40,10 @@ class DeviceProgram(Program):
         import jax
 
         super().__init__([points], outputs)
-        if any(getattr(node, "opaque", False) for node in self.nodes):
-            raise InputError("This log density calls plain Python, which a GPU cannot run. Leave out device.")
+        if self.is_opaque:
+            raise InputError(
+                "The model calls plain Python or reads its rows in chunks, which a GPU cannot do."
+            )
         traced = Program([points], outputs, jax_backend())
         self._device, self._data = device, None
         self._compiled = jax.jit(lambda data, batch: traced(batch, constants=data))

@@ -70,6 +70,11 @@ class Program:
         """Rough nanoseconds for a call under NumPy, however small the batch."""
         return float(sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes))
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether some step runs only under NumPy."""
+        return any(getattr(node, "opaque", False) for node in self.nodes)
+
     def batched(self, count: int, *values: Array) -> list[Array]:
         """Run under NumPy on `count` points, in chunks that fit the cache and on all cores if that pays."""
         results = [np.empty((count, *node.shape)) for node in self.outputs]

@@ -229,6 +229,10 @@ class Model:
     def require_sites(self) -> None:
         """A model from a file may have none, and then raises an InputError that says how to supply them."""
 
+    def for_new_rows(self) -> Model:
+        """The model to extend with new rows: itself, unless it has only a summary of its own."""
+        return self
+
     def quantity(self, name: str) -> Quantity:
         if name not in self.quantities:
             raise InputError(f"The model has no variable '{name}'.{suggestion(name, self.quantities)}")

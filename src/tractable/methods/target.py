@@ -88,7 +88,7 @@ class Target:
     @cached_property
     def has_gradient(self) -> bool:
         """Whether the gradient comes from formulas. That of a black box takes differences."""
-        return not any(getattr(node, "opaque", False) for node in self.program.nodes)
+        return all(getattr(node, "has_slopes", True) for node in self.program.nodes)
 
     @cached_property
     def gradient_program(self) -> ex.Program:

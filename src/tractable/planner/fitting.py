@@ -14,6 +14,7 @@ import numpy as np
 
 from tractable import limits, runtime
 from tractable.data import load
+from tractable.data.sources import tall
 from tractable.errors import InputError, UnreliableError, suggestion
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
@@ -62,7 +63,8 @@ def fit(
     progress: Callable[[str, float], None] | None = None,
     device: Any = "cpu",
 ) -> Posterior:
-    """The posterior of a model, given data: a mapping, a data frame or a file's path.
+    """The posterior of a model, given data: a mapping, a data frame or a path. Long Parquet files, folders
+    of them and Dask frames are read in chunks.
 
     It returns only when every parameter and reported quantity has `ess` effective draws and the method's
     checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
@@ -80,7 +82,7 @@ def fit(
         fitter = None
         try:
             with runtime.time_limit(seconds):
-                fitter = Fitter(build(model, data), goal, seed, report, device)
+                fitter = Fitter(build_to_fit(model, data), goal, seed, report, device)
                 return fitter.first_to_pass(fitter.routes(chosen, keep))
         except runtime.OutOfTimeError:
             pass
@@ -103,6 +105,15 @@ def require_source(model: object) -> None:
 def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
     require_source(model)
     return model.build(load(data), simulating=True) if simulating else build_with_inputs(model, load(data))
+
+
+def build_to_fit(model: ModelSource, data: Any) -> Model:
+    if (table := tall(data)) is None:
+        return build(model, data)
+    from tractable.planner.tall import build_in_chunks
+
+    require_source(model)
+    return build_in_chunks(model, table)
 
 
 def make_goal(ess: float, draws: int | None, progress: Callable[[str, float], None] | None = None) -> Goal:

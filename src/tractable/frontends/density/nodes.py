@@ -42,7 +42,7 @@ class _Opaque(Node):
     """Calls Python, so only NumPy can run it."""
 
     detail: BlackBox
-    opaque = True
+    opaque, has_slopes = True, False
     overhead = _CALL_OVERHEAD
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from tractable.graph import listing
 _FEW_ROWS = 20  # up to here, a category for each row may be meant
 _ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
 _ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
+_Columns = tuple[Term, list[str] | None, Array]
 
 
 class Block(NamedTuple):
@@ -45,11 +47,37 @@ class Block(NamedTuple):
 def design(frame: Frame, terms: list[Term], context: str, *, centred: bool = True) -> list[Block]:
     """A block for each term, after those that it is centred on. `context` tells apart a model's designs."""
     constant = next((term for term in terms if all(map(frame.is_factor, term))), None)
-    blocks: list[Block] = []
+    ordered = sorted(terms, key=lambda term: term != constant)
+    if frame.table is not None and any(terms):
+        _blocks(frame, _condensed(frame, terms, ordered), constant, context, centred)
+    return _blocks(frame, _as_written(frame, terms, ordered), constant, context, centred)
+
+
+def _as_written(frame: Frame, terms: list[Term], ordered: list[Term]) -> Iterator[_Columns]:
     entries = 0
-    for term in sorted(terms, key=lambda term: term != constant):
+    for term in ordered:
         labels, values = _columns(frame, term, terms[: terms.index(term)], entries)
         entries += values.size
+        yield term, labels, values
+
+
+def _condensed(frame: Frame, terms: list[Term], ordered: list[Term]) -> Iterator[_Columns]:
+    """A triangle with the mean cross-products of a tall table's rows. Blocks learn from nothing else."""
+    _, labels, own = zip(*_as_written(frame, terms, ordered))
+    edges = np.cumsum([len(values) for values in own])
+    triangle, count = np.empty((0, edges[-1])), 0
+    for chunk in frame.chunks(columns(*itertools.chain(*terms))):
+        values = np.vstack([values for *_, values in _as_written(chunk, terms, ordered)])
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, values.T]), mode="r"))
+        count += chunk.size
+    return zip(ordered, labels, np.split(triangle.T * math.sqrt(frame.size / count), edges))
+
+
+def _blocks(
+    frame: Frame, written: Iterable[_Columns], constant: Term | None, context: str, centred: bool
+) -> list[Block]:
+    blocks: list[Block] = []
+    for term, labels, values in written:
         own = set(columns(*term))
         simpler = [b for b in blocks if centred and (b.is_constant or own.issuperset(columns(*b.term)))]
         key = f"{'centred ' * centred}columns of {name_of(term)} in {context}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -17,6 +17,9 @@ from tractable.expressions import Array
 from tractable.frontends.formula.bases import TRANSFORMS
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
 from tractable.graph import listing
+
+if TYPE_CHECKING:
+    from tractable.data.tall import TallTable
 
 Learnt: TypeAlias = dict[str, Any]
 """All that was learnt from the training rows, as JSON could hold it: levels, centres, scales and knots."""
@@ -41,7 +44,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "==": np.equal,
     "!=": np.not_equal,
 }
-_FACTORS = ("factor", "as.factor", "C")
+FACTORS = ("factor", "as.factor", "C")
 _FUNCTIONS = [*(name for name in _ELEMENTWISE if name != BRACKETS), *TRANSFORMS, "factor", "offset"]
 
 
@@ -54,6 +57,9 @@ class Factor(NamedTuple):
 
 class Frame:
     """`inputs` are the columns that no row may lack. What `learnt` lacks is learnt from these rows."""
+
+    table: TallTable | None = None
+    """All the training rows, where these are only a few that have every level."""
 
     def __init__(
         self,
@@ -91,6 +97,16 @@ class Frame:
             self.learnt[key] = _plain(learn())
         return self.learnt[key]
 
+    def everywhere(self, names: Sequence[str]) -> Frame:
+        """A frame that has these columns for all training rows."""
+        if self.table is None or not names:
+            return self
+        return Frame(self.table.whole(list(dict.fromkeys(names))), names, (), False, self.learnt)
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Frame]:
+        assert self.table is not None
+        return (Frame(rows.dataset(), names, (), False, self.learnt) for rows in self.table.chunks(names))
+
     def rows(self, chosen: Array, most: int = 6) -> str:
         """The rows as their source counts them."""
         places, describe = np.flatnonzero(chosen), next(iter(self.columns.values())).describe_row
@@ -104,7 +120,7 @@ class Frame:
 
     def is_factor(self, tree: Tree) -> bool:
         if not isinstance(tree, Name):
-            return is_call(tree, *_FACTORS)
+            return is_call(tree, *FACTORS)
         column = self.columns[tree.text]
         return bool(self.recall(f"{tree.text} is a factor", lambda: bool(column.declared or column.is_text)))
 
@@ -153,7 +169,7 @@ class Frame:
             operands = [self.numbers(argument) for argument in arguments]
             return np.where(np.isnan(sum(operands)), np.nan, _OPERATORS[function](*operands))
         if function not in _ELEMENTWISE:
-            if function in (*_FACTORS, "offset") or not function[0].isidentifier():
+            if function in (*FACTORS, "offset") or not function[0].isidentifier():
                 raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
             hint = suggestion(function.rpartition(".")[2].upper(), _FUNCTIONS)  # so that np.log finds log
             raise InputError(
@@ -169,6 +185,7 @@ class Frame:
         x = self.numbers(call.arguments[0])
 
         def learn() -> dict[str, Any]:
+            x = self.everywhere(columns(call)).numbers(call.arguments[0])
             try:
                 options = {name: self._constant(value) for name, value in call.options}
                 return transform.learn(x[~np.isnan(x)], *map(self._constant, call.arguments[1:]), **options)
@@ -188,7 +205,7 @@ class Frame:
         if isinstance(tree, Name):
             column = self.columns[tree.text]
             return Factor(*column.levels(), bool(column.declared and column.declared.is_ordered))
-        if not is_call(tree, *_FACTORS):
+        if not is_call(tree, *FACTORS):
             values = self.numbers(tree)
             distinct = np.unique(values[~np.isnan(values)])
             codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))

@@ -50,7 +50,7 @@ class _Compiled(Sampler):
         program = ex.Program([free], [node, *ex.gradient(node, [free])])
         self.evaluation_cost = program.work + 20 * target.dimension + 2000
         self.metric = Metric.diagonal(np.zeros(target.dimension), np.ones(target.dimension))
-        self.is_opaque = not target.has_gradient
+        self.is_opaque = program.is_opaque
         example = self._arguments(np.zeros(target.dimension), 0, 1)
         key = None if self.is_opaque else fingerprint(program, __file__)
         self.faults: list[InputError] = []

@@ -1,0 +1,42 @@
+"""A formula on a table that is read in chunks: it learns from all rows what it would learn in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tractable.data import Dataset
+from tractable.data.tall import TallTable
+from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.builder import Builder
+from tractable.frontends.formula.families import CATEGORIES, FAMILIES
+from tractable.frontends.formula.frame import FACTORS, Frame
+from tractable.frontends.formula.priors import Priors
+from tractable.frontends.formula.tree import Call, Tree, columns
+
+
+def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[str]]]:
+    """The columns that it reads, and the sets of them whose values are levels even if they are numbers."""
+    stated = formula.statement
+    predictors = [stated.mean, *stated.others.values()]
+    groups = [group for predictor in predictors for group in predictor.groups]
+    sums = [predictor.terms for predictor in predictors] + [group.terms for group in groups]
+    trees = [tree for terms in sums for term in terms for tree in term]
+    keys = [columns(*group.group) for group in groups]
+    keys += [columns(call) for call in _factor_calls(stated.response, *stated.additions.values(), *trees)]
+    keys += [columns(stated.response)] * (FAMILIES[formula.family].values is CATEGORIES)
+    return list(dict.fromkeys([*stated.inputs, *stated.outputs])), list(keys)
+
+
+def _factor_calls(*trees: Tree) -> Iterator[Call]:
+    for call in (tree for tree in trees if isinstance(tree, Call)):
+        yield from [call] if call.function in FACTORS else _factor_calls(*call.arguments)
+
+
+def taught(formula: FormulaModel, rows: Dataset, table: TallTable) -> FormulaModel:
+    """With the centres, scales and knots of the whole table. `rows` have every level."""
+    stated = formula.statement
+    frame = Frame(rows, stated.inputs, stated.outputs, False, {}, stated.groups)
+    frame.table = table
+    Builder(stated, formula.family, formula.link, frame, Priors(formula.priors), False).model()
+    return replace(formula, learnt=frame.learnt)
