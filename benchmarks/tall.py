@@ -37,11 +37,12 @@ def measure(folder, rows, name):
     start = time.perf_counter()
     post = tr.fit(tr.formula(text, family=family), folder, seed=1)
     post.table()
-    seconds, megabytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    seconds = time.perf_counter() - start
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     slopes = post.table(PREDICTORS).columns
     miss = (abs(slopes["mean"] - SLOPES) / slopes["sd"]).max()
-    print(f"{name}, {rows:,} rows: {seconds:.1f} s, {megabytes:.0f} MB, worst slope {miss:.1f} sd off")
-    print(f"  {post.method}", flush=True)
+    print(f"{name}, {rows:,} rows: {seconds:.1f} s ({time.process_time():.1f} s of CPU), {megabytes:.0f} MB")
+    print(f"  {post.method}\n  The slopes are within {miss:.1f} sd of the truth.", flush=True)
 
 
 def in_fresh_process(function, *arguments):

@@ -96,6 +96,7 @@ class TallTable:
                 runtime.checkpoint()
                 yield Rows(pending[:count], np.arange(start, start + count))
                 pending, start = pending[count:], start + count
+        pa.default_memory_pool().release_unused()  # or Arrow keeps what the fit needs next
         if start < self.size or (pending is not None and len(pending)):
             raise InputError("The number of rows changed while the data were being read.")
 

@@ -21,7 +21,7 @@ from tractable.graph import Model, Site, distribution_of_rows, rows_of, variable
 from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.planner.tall.anchor import NeedsAllRowsError
 
-_IN_MEMORY = 64 * 2**20  # bytes; merged rows often take no more
+_IN_MEMORY = 16 * 2**20  # bytes; merged rows often take no more
 
 
 class Spooled:
