@@ -6,6 +6,7 @@ import contextlib
 import functools
 import math
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -77,6 +78,22 @@ def checkpoint() -> None:
     """Long work calls this often."""
     if time.monotonic() > _job.deadline or (_job.cancelled is not None and _job.cancelled.is_set()):
         raise OutOfTimeError
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Holds a Ctrl-C back until the end. While JAX loads, one would be lost or would crash the process."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 def cores() -> int:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import argparse
 import gc
 import io
 import os
 import sys
+import threading
 from collections.abc import Sequence
 
 from tractable import __version__
@@ -18,6 +20,14 @@ BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
 # Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
 _XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
 COMMANDS = [explore, explain, fit, check, compare, predict, crosscheck]
+
+
+def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops a Ctrl-C that lands in a callback of the garbage collector, and JAX has one."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if arguments is None:  # the process is ours
         gc.freeze()  # or a collection, in the fit or at exit, walks all that was imported
+        sys.unraisablehook = _interrupt_again
         os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -75,7 +75,8 @@ def compiled(
     constants: Sequence[Array],
 ) -> Callable[..., list[Array]]:
     """`make()(constants, *arguments)` in double precision on the CPU, for arguments like `example`."""
-    import jax
+    with runtime.uninterrupted():
+        import jax
 
     device = jax.devices("cpu")[0]
     with jax.enable_x64(True), jax.default_device(device):

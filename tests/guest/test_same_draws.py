@@ -1,0 +1,75 @@
+"""A seed gives the same bits, whatever else the process is doing or has done."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from guest.fits import FITS, digest
+
+from tractable import expressions as ex
+
+WITHOUT_JAX = [name for name in FITS if name != "nuts"]
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return {name: digest(name) for name in FITS}
+
+
+@pytest.fixture
+def restless_threads():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def printed_by(script, **environment):
+    environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    output = subprocess.check_output(
+        [sys.executable, "-W", "error", "-c", script], env=environment, timeout=300
+    )
+    return json.loads(output)
+
+
+def test_in_threads(alone):
+    names = sorted(2 * list(FITS))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(digest, names)) == [alone[name] for name in names]
+
+
+def test_threads_that_build_one_expression_get_one_node(restless_threads):
+    x = ex.Symbol("x")
+    with ThreadPoolExecutor(4) as pool:
+        built = list(pool.map(lambda _: [x + number / 7 for number in range(5000)], range(4)))
+    assert all(len(set(nodes)) == 1 for nodes in zip(*built))
+
+
+# JAX itself cannot run in a process that was forked after it started.
+@pytest.mark.parametrize(
+    ("start", "names"), [("fork", WITHOUT_JAX), ("spawn", ["threaded", "summed", "nuts"])]
+)
+def test_in_a_worker_after_a_fit(alone, start, names):
+    script = f"""if True:
+        import json, multiprocessing
+        from guest.fits import digest
+        digest("threaded")
+        with multiprocessing.get_context({start!r}).Pool(1) as pool:
+            print(json.dumps(pool.map(digest, {names})))
+    """
+    assert printed_by(script, PYTHONHASHSEED="1") == [alone[name] for name in names]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="a process cannot be pinned here")
+def test_on_one_core_with_other_hashes_and_in_another_order(alone):
+    script = """if True:
+        import json, os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        from guest.fits import FITS, digest
+        print(json.dumps({name: digest(name) for name in reversed(FITS)}))
+    """
+    assert printed_by(script, PYTHONHASHSEED="2") == alone

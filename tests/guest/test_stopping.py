@@ -1,0 +1,109 @@
+"""`max_seconds` and Ctrl-C end a fit that would otherwise take very long."""
+
+import contextlib
+import itertools
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from guest.fits import FITS, fit
+
+import tractable as tr
+from tractable import runtime
+
+PROMPT = 10  # seconds; generous, for a busy machine
+WITH_EARLY_DRAWS = [
+    "gaussian",
+    "transported",
+    "summed",
+    "threaded",
+    "importance",
+    "metropolis",
+    "gibbs",
+    "nuts",
+]
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_time_can_run_out_at_any_stage(name, monkeypatch):
+    """A clock that ticks whenever it is read puts the deadline at the same stage on every machine."""
+    ticks = itertools.count()
+    monkeypatch.setattr(runtime, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    fit(name, max_seconds=1e9)
+    whole = next(ticks)
+    for share in (0.1, 0.5, 0.99):
+        with pytest.raises(tr.UnreliableError, match="No reliable answer within") as caught:
+            fit(name, max_seconds=max(share * whole - 2, 0.5))
+    if name in WITH_EARLY_DRAWS:
+        partial = caught.value.partial
+        assert np.isfinite(partial.summary()["mean"]).all()
+        assert not all(check.passed for check in partial.record.checks)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_long_fit_is_bounded(name):
+    start = time.monotonic()
+    with contextlib.suppress(tr.UnreliableError):
+        fit(name, ess=1e6, max_seconds=0.2)
+    assert time.monotonic() - start < PROMPT
+
+
+def test_a_slow_function_is_stopped_between_its_calls():
+    calls = itertools.count()
+
+    def slow(x):
+        time.sleep(0.2 * (next(calls) > 40))
+        return -(float(x[0]) ** 2) - float(x[1]) ** 2
+
+    start = time.monotonic()
+    with pytest.raises(tr.UnreliableError, match="No reliable answer within"):
+        tr.fit(tr.density(slow, x=tr.real(2)), seed=1, max_seconds=0.5)
+    assert time.monotonic() - start < PROMPT
+
+
+# It says when work has begun in the function that is named, and then goes on as the command does.
+COMMAND = """
+import os, signal, sys, threading, time
+from tractable.cli import main
+
+def announce(function):
+    while not any(frame.f_code.co_name == function for frame in frames()):
+        time.sleep(0.005)
+    os.write(1, b"working\\n")
+
+def frames():
+    for frame in sys._current_frames().values():
+        while frame:
+            yield frame
+            frame = frame.f_back
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
+threading.Thread(target=announce, args=[sys.argv.pop(1)], daemon=True).start()
+sys.exit(main())
+"""
+MODEL = """
+data { for (i in 1:20000) { x[i] ~ dnorm(0, 1); y[i] ~ dt(x[i], 1, 4) } }
+model { for (j in 1:3) b[j] ~ dnorm(0, 1); for (i in 1:20000) y[i] ~ dt(b[1] + b[2] * x[i], exp(b[3]), 4) }
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals are sent in another way")
+@pytest.mark.parametrize(
+    ("method", "function"),
+    [("importance", "in_parallel"), ("gibbs", "advance"), ("nuts", "compiled"), ("nuts", "transitions")],
+)
+def test_an_interrupt_ends_the_command_quietly(method, function, tmp_path):
+    (path := tmp_path / "model.bug").write_text(MODEL)
+    command = [sys.executable, "-c", COMMAND, function, "fit", path, "--method", method, "--ess", "1e6"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"working\n"
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=PROMPT) == (b"", b"")
+        finally:
+            process.kill()
+    assert process.returncode == 130
