@@ -99,7 +99,7 @@ def test_unreadable_files(tmp_path):
         load(tmp_path / "sleep.csv")
     with pytest.raises(InputError, match=r"no data file.*Did you mean 'sleep\.csv'"):
         load(tmp_path / "slep.csv")
-    with pytest.raises(InputError, match="Cannot read the data file"):
+    with pytest.raises(InputError, match="is a folder"):
         load(tmp_path)
 
 

@@ -44,8 +44,8 @@ def test_single_elements_can_be_summarised(post, tmp_path, capsys):
 
 
 def test_one_value_stands_for_all_new_rows(post):
-    short = post.predict({"x": [0, 5], "arm": "drug", "g": 3}, kind="mean")["y"]
-    full = post.predict({"x": [0, 5], "arm": ["drug"] * 2, "g": [3, 3]}, kind="mean")["y"]
+    short = post.predict({"x": [0, 5], "arm": "none", "g": 3}, kind="mean")["y"]
+    full = post.predict({"x": [0, 5], "arm": ["none"] * 2, "g": [3, 3]}, kind="mean")["y"]
     np.testing.assert_array_equal(short, full)
 
 
@@ -87,3 +87,26 @@ def test_a_check_counts_a_row_as_often_as_its_weight():
     post = tr.fit(tr.formula("y | weights(w) ~ 1", family="poisson"), rows, seed=1)
     check = tr.check(post)
     assert check["zeros"].observed[0] == 30 and check["max"].observed[0] == 2 and not check.extreme
+
+
+def test_a_word_that_r_left_missing_is_no_category(tmp_path):
+    rows = ROWS.assign(arm=ROWS["arm"].where(ROWS.index % 7 > 0))
+    rows.to_csv(path := tmp_path / "rows.csv", index=False, na_rep="NA")
+    with pytest.raises(tr.InputError, match=r"'arm' is missing in row 1 .*If 'NA' is a category"):
+        tr.fit(tr.formula("y ~ arm"), path)
+    for model in (tr.formula("y ~ arm", drop_missing=True), tr.formula("arm ~ x", family="bernoulli")):
+        post = tr.fit(model, path, seed=1)
+        pd.testing.assert_frame_equal(post.summary(), tr.fit(model, rows, seed=1).summary())
+        post.save(tmp_path / "fit.nc")
+        np.testing.assert_equal(dict(tr.load(tmp_path / "fit.nc").predict()), dict(post.predict()))
+    assert "'NA', which counts as a label" in repr(tr.fit(tr.formula("y ~ (1 | arm)"), path, seed=1))
+    countries = tr.fit(tr.formula("y ~ land"), ROWS.assign(land=["DE", "NA"] * 45), seed=1)
+    assert countries.predict({"land": ["NA"]}) and "land[NA]" in countries.summary().index
+
+
+def test_curves_and_averages_follow_transforms_and_dropped_rows():
+    rows = ROWS.assign(x=ROWS["x"].where(ROWS.index % 7 > 0))
+    post = tr.fit(tr.formula("y ~ ns(x, 2) + factor(g)", drop_missing=True), rows, seed=1)
+    assert [ax.get_xlabel() for ax in post.plot("curve").axes] == ["x"]
+    assert post.predict(kind="mean", by="g")["y"].shape == (post.draws, 15)
+    assert post.predict({"x": 1, "g": 2, "w": [1, 3]}, weights="w", by="g")["y"].shape == (post.draws, 1)

@@ -1,10 +1,11 @@
 """The posterior in a terminal and in a notebook."""
 
+import numpy as np
 import pytest
 from rich.cells import cell_len
 
 import tractable as tr
-from tractable.results.tables import rounded
+from tractable.results.tables import Table, cells, rounded
 
 
 @pytest.mark.parametrize(
@@ -44,3 +45,9 @@ def test_a_long_table_keeps_the_start_of_each_variable():
     shown = [line.split()[0] for line in repr(post).splitlines()[3:]]
     assert shown == ["a[0]", "a[1]", "a[2]", "...", "b"]
     assert len(post.summary()) == 501
+
+
+def test_a_far_tail_does_not_blot_out_the_quantiles():
+    row = {"mean": 1e-4, "sd": 0.1, "q2.5": 4.6e-5, "q50": 6.7e-5, "q97.5": 1e-4, "mcse": 3e-6, "ess": 2000}
+    table = Table(["r"], {name: np.array([x]) for name, x in row.items()}, np.array([False]))
+    assert float(cells(table, 0)[4]) == 6.7e-5

@@ -42,6 +42,8 @@ class Column:
     decimal: spelling.DecimalMark = spelling.DecimalMark()  # noqa: RUF009 (a tuple)
     describe_row: Callable[[int], str] = describe_row
     declared: Declared | None = None
+    blanks: frozenset[str] = frozenset()
+    """If any are given, the column holds labels, and only these mark a missing one."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -117,6 +119,18 @@ class Column:
         """Whether anything has asked for its labels so far."""
         return "_labels" in vars(self) or "_levels" in vars(self)
 
+    def likely_blanks(self) -> frozenset[str]:
+        """The labels, such as R's NA, that more likely mark a gap. Among codes such as DE, NA is one too."""
+        if self.declared or not self.is_text:
+            return frozenset()
+        labels = {value.strip() for value in self._distinct[0] if isinstance(value, str)}
+        has_codes = "NA" in labels and any(re.fullmatch("[A-Z]{2,4}", label) for label in labels - {"NA"})
+        return (spelling.LIKELY_BLANKS & labels) - ({"NA"} if has_codes else set())
+
+    def with_blanks(self, blanks: Iterable[str]) -> Column:
+        """The column as labels, of which these too are missing."""
+        return replace(self, blanks=spelling.BLANKS.union(blanks))
+
     def take_rows(self, positions: Positions) -> Column:
         """These rows alone. Messages go on naming rows as the source counts them."""
         return replace(
@@ -141,8 +155,9 @@ class Column:
         """For each distinct value."""
         readings, unread = self._readings
         absent = np.isnan(readings) & ~unread
-        if absent.any() and self.is_text:
-            absent &= [not isinstance(x, str) or x.strip() in spelling.BLANKS for x in self._distinct[0]]
+        if absent.any() and (self.blanks or self.is_text):
+            blanks = self.blanks or spelling.BLANKS
+            absent &= [not isinstance(x, str) or x.strip() in blanks for x in self._distinct[0]]
         return absent
 
     @cached_property

@@ -11,6 +11,8 @@ from typing import NamedTuple
 BLANKS = frozenset({"", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N"})
 # Missing among numbers, in any case, but possible names among words: Namibia, no treatment, Rh negative.
 _GAPS = ("na", "n.a.", "none", "missing", "#na", "#null!", ".", "..", "?", "-", "--", "–", "—")
+LIKELY_BLANKS = frozenset({"NA", "n.a.", "#NA", "#NULL!", ".", "..", "?"})
+"""Those of them that seldom name a category."""
 _CONSTANTS = {
     **dict.fromkeys([*map(str.lower, BLANKS), *_GAPS], math.nan),
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
@@ -29,6 +31,11 @@ class DecimalMark(NamedTuple):
 
     mark: str = "."
     is_sure: bool = False
+
+
+def is_gap(text: str) -> bool:
+    """Whether it would be missing among numbers."""
+    return text.lower() in _GAPS
 
 
 @cache

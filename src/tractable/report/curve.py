@@ -14,13 +14,14 @@ from matplotlib.figure import Figure
 from tractable import expressions as ex
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
+from tractable.frontends.formula import FormulaModel, fitted_rows
 from tractable.graph import listing
 from tractable.report import canvas
 from tractable.report.canvas import BLUE, GREY, ORANGE
 from tractable.report.columns import profile
 from tractable.report.scatter import bins
 from tractable.results import Posterior
-from tractable.results.prediction.replication import Replicator, outcomes
+from tractable.results.prediction.replication import Replicator, has_mean, outcomes
 
 _NUMBERS, _FEWEST_DRAWS = 10**6, 200
 _SMOOTH_BINS, _ROUGH_BINS = 100, 15
@@ -29,7 +30,8 @@ _SMOOTH_BINS, _ROUGH_BINS = 100, 15
 def predictors(post: Posterior, response: str) -> dict[str, Array]:
     """The columns of numbers that have a value for each element of the response, and vary."""
     shape, found = post.model.quantity(response).node.shape, {}
-    for column in (profile(post.model.data, name) for name in post.model.data if name != response):
+    data = fitted_rows(post.model)
+    for column in (profile(data, name) for name in data if name != response):
         varies = column.range is not None and column.range[0] < column.range[1]
         if varies and not column.problem and column.shape in (shape, shape[-1:]):
             found[column.name] = np.broadcast_to(column.values.reshape(column.shape), shape).ravel()
@@ -42,6 +44,8 @@ def used_predictors(post: Posterior, response: str) -> list[str]:
         x for site in post.model.sites if site.name == response for x, _ in site.distribution.ranked_nodes[:1]
     ]
     used = {node.name for node in ex.walk(roots, lambda _: True) if isinstance(node, ex.Data)}
+    if isinstance(post.model.source, FormulaModel):  # its graph holds log(x) or a spline's basis, and not x
+        used = set(post.model.source.covariates)
     return [name for name, x in predictors(post, response).items() if name in used and len(np.unique(x)) > 2]
 
 
@@ -61,7 +65,8 @@ def draw(post: Posterior, names: Sequence[str] | None) -> Figure:
                 f"The curve plot needs the name of a column of numbers as long as {response}{given}.{hint}"
             )
     node = post.model.quantity(response).node
-    rows = slice(None, None, max(post.draws // max(_NUMBERS // node.size, _FEWEST_DRAWS), 1))
+    affordable = _NUMBERS // node.size if has_mean(post.model, response) else 0  # quadrature is slow
+    rows = slice(None, None, max(post.draws // max(affordable, _FEWEST_DRAWS), 1))
     values, count = {symbol: x[rows] for symbol, x in post._values.items()}, len(range(post.draws)[rows])
     means, fresh = (
         Replicator(post.model, response, np.arange(node.size), kind, ())(

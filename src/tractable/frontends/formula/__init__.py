@@ -12,13 +12,13 @@ from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.frontends.formula.builder import Builder, free_parameters
 from tractable.frontends.formula.families import FAMILIES, choose
-from tractable.frontends.formula.frame import Frame, Learnt, require_columns
+from tractable.frontends.formula.frame import FACTORS, Frame, Learnt, require_columns
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.terms import Statement, statement
-from tractable.frontends.formula.tree import columns, spell
+from tractable.frontends.formula.tree import columns, is_call, spell
 from tractable.graph import Model, listing
 
-__all__ = ["FormulaModel", "Learnt", "formula"]
+__all__ = ["FormulaModel", "Learnt", "fitted_rows", "formula"]
 
 _OF_OBSERVED_ROWS = ("cens", "upper", "weights")
 
@@ -43,15 +43,18 @@ class FormulaModel:
         if not simulating:
             require_columns(data, columns(self.statement.response))
         learnt = dict(self.learnt) if learnt is None else learnt
-        frame = Frame(
-            data,
-            self.statement.inputs,
-            self.statement.outputs,
-            self.drop_missing,
-            learnt,
-            self.statement.groups,
-        )
+        frame = self._frame(data, learnt)
         return Builder(self.statement, self.family, self.link, frame, Priors(self.priors), simulating).model()
+
+    def _frame(self, data: Dataset, learnt: Learnt) -> Frame:
+        stated = self.statement
+        return Frame(data, stated.inputs, stated.outputs, self.drop_missing, learnt, stated.groups)
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns of the mean's shared terms, less those that are wrapped in `factor`."""
+        trees = (tree for term in self.statement.mean.terms for tree in term if not is_call(tree, *FACTORS))
+        return list(dict.fromkeys(columns(*trees)))
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
@@ -78,10 +81,18 @@ class FormulaModel:
         return f"<formula {self.text}, {self.family} family, {self.link} link>"
 
 
+def fitted_rows(model: Model) -> Dataset:
+    """The model's data, less the rows that a formula left out."""
+    if not (isinstance(source := model.source, FormulaModel) and source.drop_missing):
+        return model.data
+    return Dataset(source._frame(model.data, dict(source.learnt)).columns.values())
+
+
 def _filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:
     """A single value stands for all rows."""
     used = [rows[name] for name in inputs if name in rows]
-    count = max((column.shape[0] for column in used if column.shape), default=1)
+    lengths = [column.shape[0] for column in used if column.shape]
+    count = max(lengths or [column.shape[0] for column in rows.values() if column.shape], default=1)
     repeated = {
         column.name: np.full(count, column.cells.distinct()[0][0]) for column in used if not column.shape
     }

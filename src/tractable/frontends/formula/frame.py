@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from tractable.data import Column, Dataset
+from tractable.data import Column, Dataset, spelling
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.frontends.formula.bases import TRANSFORMS
@@ -76,13 +76,14 @@ class Frame:
         present = [name for name in (*inputs, *optional) if _composed(name) in names]
         self.columns = {name: data[names[_composed(name)]] for name in present}
         self.size = _common_length(list(self.columns.values()) or list(data.values()))
+        blanks = {name: self._read_blanks(name, name in groups) for name in present}
         gaps = {name: gap for name in inputs if (gap := _gaps(self.columns[name], name in groups)).any()}
         if gaps and not drop_missing:
             places = (f"'{name}' is missing in {self.rows(gap)}" for name, gap in gaps.items())
-            raise InputError(
-                f"{'; '.join(places)}. Fill in the values, or leave out such rows with drop_missing=True "
-                "(--drop-missing)."
-            )
+            advice = ", or leave out such rows with drop_missing=True (--drop-missing)" * self.is_training
+            spelt = sorted({blank for name in gaps for blank in blanks.get(name, ())})
+            label = "".join(f" If '{blank}' is a category, rename it." for blank in spelt[:1])
+            raise InputError(f"{'; '.join(places)}. Fill in the values{advice}.{label}")
         if gaps:
             kept = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
             count = f"{self.size - kept.size:,} of {self.size:,} rows"
@@ -91,6 +92,15 @@ class Frame:
             self.size = kept.size
         if not self.size:
             raise InputError(f"The data have no {'complete ' * bool(gaps)}rows.")
+
+    def _read_blanks(self, name: str, is_group: bool) -> list[str]:
+        """R writes a missing word as NA, which must not become a category."""
+        column = self.columns[name]
+        blanks = self.recall(f"blanks of {name}", lambda: [] if is_group else sorted(column.likely_blanks()))
+        # New rows may hold no word but a level such as "none", and would then pass for missing numbers.
+        if blanks or any(map(spelling.is_gap, self.learnt.get(f"levels of {name}", ()))):
+            self.columns[name] = column.with_blanks(blanks)
+        return list(blanks)
 
     def recall(self, key: str, learn: Callable[[], Any]) -> Any:
         if key not in self.learnt:
@@ -221,6 +231,9 @@ class Frame:
 
     def _note_lookalikes(self, tree: Tree, levels: list[str]) -> None:
         """They may be slips of the hand, or as different as the alleles A and a."""
+        if isinstance(tree, Name) and not spelling.LIKELY_BLANKS.isdisjoint(levels):
+            for blank in sorted(self.columns[tree.text].likely_blanks().intersection(levels)):
+                self.notes.append(f"{spell(tree)} has '{blank}', which counts as a label, not as missing.")
         seen: dict[str, str] = {}
         for level in levels:
             twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)

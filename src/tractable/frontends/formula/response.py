@@ -102,7 +102,10 @@ class Response:
         values = frame.numbers(self.tree)
         if not (holds := kind.contains(values) | np.isnan(values)).all():
             rule = f"under the {self.family} family it must be {kind.rule}."
-            frame.require(self.tree, values, holds, f"{rule} {_advice(values[~np.isnan(values)], self.name)}")
+            advice = _advice(values[~np.isnan(values)], self.name)
+            if "n" in FAMILIES[self.family].additions and 0 <= np.nanmin(values) <= np.nanmax(values) <= 1:
+                advice = f"Give the successes, not their share, as in successes | trials(n). {advice}"
+            frame.require(self.tree, values, holds, f"{rule} {advice}")
         return values
 
     def _codes(self) -> Array:

@@ -14,7 +14,7 @@ from tractable import limits, runtime
 from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, fitted_rows
 from tractable.graph import Model, Naming, Values, listing
 from tractable.methods import Answer
 from tractable.results import estimates, tables
@@ -107,7 +107,8 @@ def predict(
                     raise InputError(
                         f"{name} is ordered by label, not by row, so its rows cannot be weighted."
                     )
-                averager = Averager(model.data if new is None else new, weights, by, name, wanted.shape)
+                rows = fitted_rows(model) if new is None else new
+                averager = Averager(rows, weights, by, name, wanted.shape)
                 naming = Naming(name, averager.shape, naming.first, averager.labels)
                 averagers[name], result.by = averager, averager.keys
             result.namings[name] = naming

@@ -47,6 +47,8 @@ class Averager:
                 f"{option} names '{given}', which is not in the data.{suggestion(given, self._data)}"
             )
         column = self._data[given] if isinstance(given, str) else load({option: given})[option]
+        if isinstance(given, str) and not column.shape:  # one value stands for all rows
+            column = load({given: np.full(self._shape[0], column.cells.distinct()[0][0])})[given]
         if column.shape != self._shape[:1]:
             raise InputError(
                 f"{option} has shape {column.shape}, but must name a column or have a value for each of the "

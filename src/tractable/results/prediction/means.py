@@ -76,12 +76,20 @@ def _by_formula(distribution: Truncated, low: Array, high: Array) -> Array | Non
 def _integrated(distribution: Distribution, low: Array, high: Array) -> Array:
     """As a function of its normal score a quantile is smooth, so Gauss-Hermite quadrature serves."""
     scores, weights = special.roots_hermitenorm(_SCORES)
-    total = np.zeros(low.shape)
-    for score, weight in zip(scores, weights / weights.sum()):
-        log_tail = np.full(low.shape, special.log_ndtr(-abs(score)))
-        if log_tail[0] > _LOG_NEGLIGIBLE:
-            total += weight * quantile(distribution, log_tail, score > 0, low, high)
-    return total
+    log_tails, weights = special.log_ndtr(-abs(scores)), weights / weights.sum()
+
+    def total(nodes: Array, low: Array, high: Array) -> Array | float:
+        """Each quantile bounds the search for its neighbours."""
+        if not nodes.size:
+            return 0
+        node = nodes[middle := nodes.size // 2]
+        x = quantile(distribution, np.full(low.shape, log_tails[node]), scores[node] > 0, low, high)
+        below, above = nodes[:middle], nodes[middle + 1 :]
+        return (
+            weights[node] * x + total(below, low, x) + total(above, x - distribution.support.discrete, high)
+        )
+
+    return np.asarray(total(np.flatnonzero(log_tails > _LOG_NEGLIGIBLE), low, high))
 
 
 def _summed(distribution: Distribution, low: Array, high: Array) -> Array | None:
