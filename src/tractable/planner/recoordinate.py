@@ -73,11 +73,11 @@ def open_funnel(target: Target, rng: np.random.Generator) -> Reduction | None:
     draws = draws[rng.choice(len(draws), _PILOT_DRAWS)]
     centres, logs = _conditionals(target, draws)
     rows = np.isfinite(logs).mean(1) > 0.5
+    if rows.sum() < _PILOT_DRAWS / 2:
+        return None
     known = np.isfinite(logs[rows]).mean(0) > 0.9
     draws, centres, logs = draws[rows], centres[rows], logs[rows]
     logs = np.where(np.isfinite(logs), logs, np.median(np.nan_to_num(logs), axis=0))
-    if len(draws) < _PILOT_DRAWS / 2:
-        return None
     fits = np.nan_to_num(np.corrcoef(logs.T, draws.T)[: target.dimension, target.dimension :]) ** 2
     np.fill_diagonal(fits, 0)
     parents = fits.argmax(1)
