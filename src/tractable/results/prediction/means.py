@@ -84,10 +84,9 @@ def _integrated(distribution: Distribution, low: Array, high: Array) -> Array:
             return 0
         node = nodes[middle := nodes.size // 2]
         x = quantile(distribution, np.full(low.shape, log_tails[node]), scores[node] > 0, low, high)
-        below, above = nodes[:middle], nodes[middle + 1 :]
-        return (
-            weights[node] * x + total(below, low, x) + total(above, x - distribution.support.discrete, high)
-        )
+        below = total(nodes[:middle], low, x)
+        above = total(nodes[middle + 1 :], x - distribution.support.discrete, high)
+        return np.asarray(weights[node] * x + below + above)
 
     return np.asarray(total(np.flatnonzero(log_tails > _LOG_NEGLIGIBLE), low, high))
 
