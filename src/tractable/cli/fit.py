@@ -150,7 +150,8 @@ def run(options: argparse.Namespace) -> str:
     with contextlib.redirect_stdout(sys.stderr), progress_bar() as progress:
         names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "device")
         settings = {name: getattr(options, name) for name in names}
-        model, data = read_model(options), options.data if tall(options.data) else read_data(options)
+        is_chunked = options.report is None and tall(options.data) is not None  # a report needs the rows
+        model, data = read_model(options), options.data if is_chunked else read_data(options)
         post = fit(model, data, report=_variables(options.var, model, data), progress=progress, **settings)
         table = post.table(options.var, prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
