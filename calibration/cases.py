@@ -309,7 +309,11 @@ CASES = {
         options={"method": "nuts"},
     ),
     "collapsed-gibbs": Case(
-        *crossed(4, 3), "collapsed Gibbs", (), SLOW, options={"method": Collapsed(), "ess": 400}
+        *crossed(4, 3),
+        "collapsed Gibbs",
+        (),
+        SLOW,
+        options={"method": Collapsed(), "ess": 400, "max_seconds": 30},
     ),
     "coupled-gibbs": Case(*indicators(True), "gibbs", (GAUSSIAN,), SLOW),
     "smc": Case(two_roots, exact_two_roots, "sequential", (), SLOW, options={"method": "smc"}),
