@@ -297,8 +297,9 @@ CASES = {
     "unbounded-count": Case(animals, exact_animals, "grid", (SUMMED,)),
     "label-switching": Case(mixture, exact_mixture, "grid", ("swap labels",)),
     "transport-importance": Case(
-        *effects(25, tr.Normal, log_normal, *binomial(3)), "importance", (STAND_IN,)
+        *effects(60, tr.Normal, log_normal, *binomial(60)), "importance", (STAND_IN,)
     ),
+    "transport-sparse": Case(*effects(25, tr.Normal, log_normal, *binomial(3)), "HMC", (STAND_IN,), SLOW),
     "hmc": Case(*effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(12)), "HMC", (), SLOW),
     "transport-hmc": Case(*effects(70, tr.Normal, log_normal, *VOLATILITY), "HMC", (STAND_IN,), SLOW),
     "nuts": Case(

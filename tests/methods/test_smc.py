@@ -8,7 +8,8 @@ from problems import ERRORS, assert_close
 from scipy import special, stats
 
 import tractable as tr
-from tractable.methods import Goal, MethodFailedError, Target, smc
+from tractable.methods import Goal, MethodFailedError, Target
+from tractable.methods.weighting import smc
 from tractable.methods.weighting.particles import Path
 from tractable.planner.fitting import build
 

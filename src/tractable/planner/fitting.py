@@ -16,6 +16,8 @@ from tractable import limits, runtime
 from tractable.data import load
 from tractable.data.sources import tall
 from tractable.errors import InputError, UnreliableError, suggestion
+from tractable.expressions import Array
+from tractable.frontends.proxies import declared_names, known_names
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
 from tractable.graph.validation import has_atoms
@@ -33,11 +35,12 @@ from tractable.methods import (
 from tractable.methods.base import EndlessDensityError
 from tractable.methods.chains.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
-from tractable.planner.promise import judge
+from tractable.planner.promise import judge, refuse_rounded
 from tractable.planner.refusals import (
     may_be_improper,
     refuse_impossible,
     refuse_improper,
+    refuse_overflow,
     refuse_unidentified,
 )
 from tractable.planner.routes import Route, Router
@@ -46,7 +49,7 @@ from tractable.results import Posterior, Record
 
 _MOST_EXTENSIONS = 8
 _MOST_GROWTH = 64
-_VERIFIED_POINTS = 4
+_VERIFIED_POINTS, _WALL_PROBES = 4, 24
 
 
 def fit(
@@ -153,6 +156,14 @@ def _as_list(words: Sequence[str] | str) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
 
 
+def _is_walled_in(target: Target, points: Array) -> bool:
+    """Methods take an unknown density for zero, and would pile their draws up against it."""
+    if not target.dimension or target.coordinates.is_discrete.any():
+        return False
+    some = points[:: len(points) // _WALL_PROBES + 1]
+    return bool(np.isnan(target.raw_log_density(1.5 * some - 0.5 * some.mean(0))).sum() > 1)
+
+
 class Fitter:
     """One model, and the routes that have been tried on it."""
 
@@ -202,12 +213,13 @@ class Fitter:
             # The model stays as written, but for discrete predictions, which would rule out most methods.
             movable = [s for s in sites if not (s.distribution.support.discrete or has_atoms(s.distribution))]
             return self.router.named(prune(sites, frozenset(variables(movable))), method)
-        for name in _as_list(keep):
+        keep = declared_names(_as_list(keep), sites)
+        for name in keep:
             if not self.model.quantity(name).is_parameter:
                 raise InputError(f"keep names {name}, which is not a parameter of the model.")
-        kept = frozenset(symbol for symbol in variables(sites) if symbol.name in _as_list(keep))
+        kept = frozenset(symbol for symbol in variables(sites) if symbol.name in keep)
         plan = prune(sites, kept).reduced(RULES, kept)
-        if left := names(frozenset(plan.variables) - kept):
+        if left := known_names(names(frozenset(plan.variables) - kept), sites):
             raise InputError(
                 f"{listing(left)} cannot be integrated out in closed form. Add to keep: {', '.join(left)}."
             )
@@ -295,8 +307,11 @@ class Fitter:
     def _posterior(self, plan: Plan, target: Target, answer: Answer, rng: np.random.Generator) -> Posterior:
         count = len(answer.points)
         values: Values = target.coordinates.constrain(answer.points)
+        if not self.model.proper:
+            refuse_overflow(values)
         plan.draw_back(values, count, rng)
         self.model.audit(values)
+        refuse_rounded([self.model.quantity(name) for name in self.reported], values)
         checks = list(answer.checks)
         if plan.is_rewritten or target.collapsed:
             rows = np.linspace(0, count - 1, _VERIFIED_POINTS).astype(int)
@@ -308,6 +323,8 @@ class Fitter:
                     f"the reduced model agrees with the model as written, to {max(gap, 1e-15):.0e} in logs",
                 )
             )
+        if plan.is_rewritten and _is_walled_in(target, answer.points):
+            checks.append(Check(False, "the density cannot be computed just beyond the draws", True))
         seed = self.seeds.spawn(1)[0]
 
         def evidence() -> Estimate:

@@ -11,7 +11,8 @@ from tractable.methods.proposals.guide import Guide
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.weighting.importance import adapt
 
-_WORTH_BENDING, _NOISIEST, _HOPELESS = 0.2, 1.5, 30.0  # variances of the log weights
+_WORTH_BENDING, _NOISIEST_TAIL, _NOISIEST, _HOPELESS = 0.2, 1.1, 1.5, 30.0  # variances of the log weights
+_MOST_TAILS = 6
 
 
 def attach_guide(target: Target, approximate: Target, has_nuisance: bool, rng: np.random.Generator) -> bool:
@@ -40,7 +41,20 @@ def attach_guide(target: Target, approximate: Target, has_nuisance: bool, rng: n
             ) < 1.5 * variance + _WORTH_BENDING:
                 guide, variance = bent, lower
     target.guide = guide
-    return variance < _NOISIEST
+    return variance < _NOISIEST and _variance_in_tails(target, guide, rng) < _NOISIEST_TAIL + variance
+
+
+def _variance_in_tails(target: Target, guide: Guide, rng: np.random.Generator) -> float:
+    """Of the log weights, where a hyperparameter is far out. For sparse groups the stand-in fails there."""
+    if not guide.components:
+        return 0.0
+    _, centre, root, _ = max(guide.components, key=lambda component: component.share)
+    axes = (root @ root.T / np.linalg.norm(root, axis=1)).T[:_MOST_TAILS]
+    count = int(np.clip(1e7 / (len(axes) * target.program.work), 24, 100))
+    first = np.repeat(centre + 3 * np.vstack([axes, -axes]), count, axis=0)
+    points = guide.draw_given(first, rng)
+    log_weights = target.log_density(points) - guide.log_density(points)
+    return float(np.nan_to_num(log_weights.reshape(-1, count).var(1)).max())
 
 
 def _log_weight_variance(

@@ -19,6 +19,8 @@ from tractable.reductions.gram import GaussianFactor, gram
 _MOST_AXES, _MOST_FLAT = 100, 2000
 _LOG_DISTANCES = np.array([40.0, 80.0, 120.0])  # along the log of a bounded variable
 _LADDER = np.arange(-14.0, 41, 2)
+_LONG_LADDER = np.arange(len(_LADDER)) ** 2.05  # to beyond where an exponential overflows
+_OVERFLOWING = 1e250
 _DISTANCES = np.array([1e3, 1e4, 1e5])  # in standard deviations, along an unbounded one
 
 
@@ -88,11 +90,13 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
         return target.raw_log_density(probes.reshape(-1, target.dimension)).reshape(len(rays), -1)
 
     heights = heights_at(np.where(is_log[:, None], _LOG_DISTANCES, _DISTANCES))
-    if (is_lost := is_log & np.isnan(heights).all(1)).any():
+    if (is_lost := np.where(is_log, np.isnan(heights).all(1), ~np.isfinite(heights).any(1))).any():
         # Precision ran out first. The density is at fault if it was level until shortly before that.
-        ladder = heights_at(_LADDER)
-        last = np.take_along_axis(ladder, np.isnan(ladder).argmax(1)[:, None] + [-5, -4, -3], axis=1)
-        heights = np.where((is_lost & (np.ptp(last, axis=1) < 2e-3))[:, None], last[:, :1], heights)
+        ladder = heights_at(np.where(is_log[:, None], _LADDER, _LONG_LADDER / np.abs(rays).max(1)[:, None]))
+        ends = np.where(is_log[:, None], np.isnan(ladder), ~np.isfinite(ladder)).argmax(1)[:, None]
+        last = np.take_along_axis(ladder, ends - np.array([5, 4, 3]), axis=1)
+        is_level = is_lost & (np.ptp(last, axis=1) < np.where(is_log, 2e-3, 1e-7))
+        heights = np.where(is_level[:, None], last[:, :1], heights)
     first, second = -np.diff(heights).T
     integrable = np.where(is_log, 1e-6, math.log(10) * 1.001)
     steady = np.abs(first - second) <= 1e-3 * (1 + np.abs(first))
@@ -101,6 +105,16 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
     )
     if guilty.size:
         raise InputError(_complaint(target, point, rays[guilty[0]], heights[guilty[0]]))
+
+
+def refuse_overflow(values: Values) -> None:
+    """Rounding can hide that a density never dies away, and its draws then gather at the largest number."""
+    for variable, draws in values.items():
+        if (np.abs(draws) > _OVERFLOWING).mean(0).max(initial=0) > 0.9:
+            raise InputError(
+                f"The posterior is improper: its density does not die away as {variable.name} grows. "
+                "Give it a proper prior."
+            )
 
 
 def _complaint(target: Target, point: Array, ray: Array, heights: Array) -> str:

@@ -16,10 +16,11 @@ from tractable.expressions.affine import NotAffineError, not_affine_in
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, merged, touching
 from tractable.reductions.elimination import Elimination
-from tractable.reductions.gram import GaussianFactor, gram
+from tractable.reductions.gram import GaussianFactor, gram, least_squares
 from tractable.reductions.sparsity import FillsInError
 
 _DEEPEST_SHIFT = 4
+_FAR_FROM_ZERO = 30  # times their range
 _SHORTEST_PROCESS = 7
 _MOST_EXACT_VARIANCES = 1000
 GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal)
@@ -63,7 +64,9 @@ class GaussianSystem:
         deviations, shifted = _deviations(involved, latents)
         factors = [_factor(site, deviations, shifted) for site in involved]
         unknowns = [deviations.get(latent, latent) for latent in self.latents]
-        statistics = gram(factors, unknowns)
+        centres = _centres(involved, factors, unknowns, list(deviations.values()))
+        moved = ex.substitute([factor.residual for factor in factors], centres)
+        statistics = gram([f._replace(residual=residual) for f, residual in zip(factors, moved)], unknowns)
         # A precision that all factors share, as under a normal-gamma prior, stays outside the algebra.
         shared = ex.as_node(1)
         if statistics.features.size == 1:
@@ -91,7 +94,7 @@ class GaussianSystem:
         solution = ex.split(
             ex.finite(elimination.solve(self.noise * shared**-0.5)), [latent.shape for latent in self.latents]
         )
-        expressed = [shifted.get(latent, latent) for latent in self.latents]
+        expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
 
     @property
@@ -122,6 +125,21 @@ def _deviations(
             shifted[variable] = mean + (deviation if root is None else ex.matvec(root, deviation))
         depths[variable] = depth
     return deviations, shifted
+
+
+def _centres(
+    sites: Sequence[Site],
+    factors: Sequence[GaussianFactor],
+    unknowns: Sequence[Symbol],
+    held: Sequence[Symbol],
+) -> dict[Symbol, Node]:
+    """Data far from zero would cancel in the sums of squares, so the origin moves to a rough fit."""
+    observed = [(site.value.value, f.residual) for site, f in zip(sites, factors) if site.value.fixed]
+    if not any(y.size > 1 and np.abs(y).min() > _FAR_FROM_ZERO * np.ptp(y) for y, _ in observed):
+        return {}
+    centre = least_squares([residual for _, residual in observed], unknowns, held)
+    parts = np.split(centre, np.cumsum([unknown.size for unknown in unknowns])[:-1])
+    return {x: x + part.reshape(x.shape) for x, part in zip(unknowns, parts) if part.any()}
 
 
 def _process_root(site: Site) -> Node | None:

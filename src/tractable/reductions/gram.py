@@ -191,6 +191,23 @@ def _dense_products(
     return _Products(rows, columns, np.ones(len(rows)), place, 0 * rows, 0 * rows)
 
 
+def least_squares(residuals: Sequence[Node], latents: Sequence[Symbol], held: Sequence[Symbol]) -> Array:
+    """Roughly the latents with the smallest residuals, when those `held` and all coefficients are zero."""
+    *edges, size = np.cumsum([0, *(latent.size for latent in latents)]).tolist()
+    is_used = np.repeat(
+        [latent not in held for latent in latents] + [True], np.diff([*edges, size, size + 1])
+    )
+    blocks = []
+    for residual in residuals:
+        design = _design(residual, dict(zip(latents, edges)), size, _Coefficients())
+        kept = (is_used[design.latent] & (design.coefficient == 0))[design.columns]
+        entries = design.values * kept, (design.rows, design.latent[design.columns])
+        blocks.append(scipy.sparse.csc_array(entries, shape=(residual.size, size + 1)))
+    matrix = scipy.sparse.vstack(blocks).tocsc()
+    offsets = matrix[:, [-1]].toarray()
+    return np.asarray(scipy.sparse.linalg.lsqr(matrix[:, :-1], -offsets, atol=0, btol=0, iter_lim=50)[0])
+
+
 def gram(factors: Sequence[GaussianFactor], latents: Sequence[Symbol]) -> Gram:
     """Raises NotAffineError if a residual is not affine in the latents, or its design is too large."""
     *edges, size = np.cumsum([0, *(latent.size for latent in latents)]).tolist()

@@ -55,7 +55,10 @@ class Guide(NamedTuple):
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         first = np.empty((count, 0)) if self.mixture is None else self.mixture.draw(count, rng)
-        noise = rng.standard_normal((count, len(self.scales)))
+        return self.draw_given(first, rng)
+
+    def draw_given(self, first: Array, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((len(first), len(self.scales)))
         if self.bends.any():
             noise = self._shifts(first) + self.scales * (
                 noise + self.bends * np.sqrt(noise * noise + _KNEE**2)

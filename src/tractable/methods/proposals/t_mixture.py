@@ -148,6 +148,14 @@ class TMixture:
             [*self.components, parent._replace(share=0.1, centre=0.75 * seed + 0.25 * parent.centre)]
         )
 
+    def covering(self, points: Array) -> TMixture:
+        """With one more component, as wide as these points and the main one together."""
+        main = max(self.components, key=lambda component: component.share)
+        whitened = main.whiten(points)
+        spread = np.cov(whitened.T, bias=True) + np.eye(self.dimension)
+        extra = Component(0.2, points.mean(0), main.root @ np.linalg.cholesky(spread))
+        return TMixture([*self.components, extra])
+
 
 def _moved(component: Component, points: Array, weights: Array) -> Component:
     total = weights.sum()

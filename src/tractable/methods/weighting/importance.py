@@ -25,12 +25,15 @@ from tractable.methods.proposals.given import Given, UserProposal, check_given
 from tractable.methods.proposals.guide import Guide
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
+from tractable.methods.weighting.scouting import missed_points
 
 Adaptive = TypeVar("Adaptive", TMixture, Guide)
 
 PARETO_LIMIT = 0.7
 _GOOD_EFFICIENCY, _EXCELLENT_EFFICIENCY, _GOOD_K = 0.5, 0.8, 0.5
-_MOST_ROUNDS = 10
+_MOST_ROUNDS, _MOST_REPAIRS = 10, 5
+_MOST_SCOUTED = 50  # dimensions of a transported target; in more, some heavy weights are to be expected
+_MISSED = "the density has a ridge or a shoulder that the proposal misses"
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
 _SPARE = 1.25  # resampling loses a little of the effective size
@@ -111,11 +114,23 @@ class Importance(Method):
             given.verify(rng, bounded=False)
             return weigh(target, given, Sample.drawn(target, given, 2000, rng), goal, rng)
         if target.guide is not None:
-            return weigh(target, *adapt(target, target.guide, goal, rng), goal, rng)
+            guide, sample = adapt(target, target.guide, goal, rng)
+            if target.dimension <= _MOST_SCOUTED and len(missed_points(target, guide, *sample[:2], rng)):
+                raise MethodFailedError(_MISSED)
+            return weigh(target, guide, sample, goal, rng)
         if not target.modes:
             raise MethodFailedError("no mode was found to build a proposal around")
         proposal, sample = adapt(target, TMixture.around(target.modes), goal, rng)
-        return weigh(target, proposal, sample, goal, rng)
+        if target.is_log_concave:
+            return weigh(target, proposal, sample, goal, rng)
+        for repairs in range(_MOST_REPAIRS + 1):
+            # A variance may not exist, so the last search asks for the mass alone.
+            missed = missed_points(target, proposal, *sample[:2], rng, 0 < repairs < _MOST_REPAIRS)
+            if not len(missed):
+                return weigh(target, proposal, sample, goal, rng)
+            proposal = proposal.covering(missed)
+            sample = Sample.drawn(target, proposal, 1500, rng)
+        raise MethodFailedError(_MISSED)
 
 
 def _unfinished(sample: Sample, rng: np.random.Generator) -> Answer:

@@ -1,0 +1,66 @@
+"""A search for mass that a proposal misses. Weights cannot show it, since no draw goes there.
+
+Short Metropolis chains run on the target times its capped weights. They start in equilibrium if the
+sample is complete; otherwise they are drawn along a ridge or a shoulder to where the proposal is thin.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tractable.diagnostics import resample
+from tractable.expressions import Array
+from tractable.methods.proposals.guide import Guide
+from tractable.methods.proposals.t_mixture import TMixture
+from tractable.methods.target import Target
+
+_SCOUTS, _STEPS, _CALM_STEPS = 96, 28, 8
+_LOG_CALM, _LOG_HEAVY, _LOG_CAP = np.log([6, 15, 3000])  # weights, in units of their mean
+
+
+def missed_points(
+    target: Target,
+    proposal: TMixture | Guide,
+    points: Array,
+    log_weights: Array,
+    rng: np.random.Generator,
+    for_variance: bool = False,
+) -> Array:
+    """Points that hold some mass, or some variance, though the proposal hardly reaches them. Usually none."""
+    level = np.logaddexp.reduce(log_weights) - math.log(len(points))
+    low, centre, high = np.quantile(points[resample(log_weights, 200, rng)], [0.16, 0.5, 0.84], axis=0)
+
+    def measured(scouts: Array) -> tuple[Array, Array]:
+        heights = target.log_density(scouts)
+        if for_variance:
+            heights += np.log1p(np.square((scouts - centre) / (high - low)).max(1) / 4)
+        excess = np.nan_to_num(heights - proposal.log_density(scouts) - level, nan=-np.inf, neginf=-np.inf)
+        return heights + np.minimum(excess, _LOG_CAP), excess
+
+    scouts = points[
+        resample(log_weights + (measured(points)[1] if for_variance else log_weights), _SCOUTS, rng)
+    ]
+    heights, excess = measured(scouts)
+    for step in range(_STEPS):
+        if step == _CALM_STEPS and excess.max() < _LOG_CALM and not for_variance:
+            break
+        moved, log_jacobian = _moved(scouts, centre, rng)
+        new_heights, new_excess = measured(moved)
+        taken = -rng.exponential(size=_SCOUTS) < new_heights - heights + log_jacobian
+        scouts[taken], heights[taken], excess[taken] = moved[taken], new_heights[taken], new_excess[taken]
+    is_heavy = excess > _LOG_HEAVY
+    return scouts[is_heavy & (is_heavy.sum() > 1)]  # type: ignore[no-any-return]
+
+
+def _moved(scouts: Array, centre: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each stretches from the centre, in all coordinates or some, or steps by the gap between two others."""
+    count, dimension = scouts.shape
+    stretched = rng.random((count, dimension)) < rng.choice([0, 1 / dimension, 0.6, 1], (count, 1))
+    log_stretch = rng.standard_normal((count, 1)) * rng.choice([0.3, 0.8], (count, 1))
+    gaps = scouts[rng.permutation(count)] - scouts[rng.permutation(count)]
+    steps = gaps * ~stretched.any(1, keepdims=True) * rng.random((count, 1)) / math.sqrt(dimension)
+    return centre + (scouts - centre) * np.exp(log_stretch * stretched) + steps, (
+        log_stretch * stretched
+    ).sum(1)
