@@ -67,7 +67,7 @@ def test_data_far_from_zero_give_the_same_spread(offset):
     ("text", "culprit"),
     [
         (
-            "m ~ dflat(); l ~ dflat(); for (i in 1:5) { t[i] ~ dnorm(m, exp(-2 * l)); y[i] ~ dnorm(t[i], 1) }",
+            "l ~ dflat(); for (i in 1:5) { t[i] ~ dnorm(0, exp(-2 * l)); y[i] ~ dnorm(t[i], 0.1) }",
             "l",
         ),
         ("r ~ dflat() T(0,); m ~ dgamma(1, 0.1); for (i in 1:5) { y[i] ~ dnegbin(r / (r + m), r) }", "r"),

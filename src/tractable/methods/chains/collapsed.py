@@ -45,6 +45,8 @@ class CollapsedGibbs(Method):
         is_hyper = np.repeat([v not in effects for v in target.coordinates.values], target.coordinates.sizes)
         steps = [_Step(target, block, is_hyper) for block in self.blocks]
         point, proposal = np.zeros((1, target.dimension)), None
+        for step in steps:  # effects that are all zero would leave their scale without a mode
+            step.draw_effects(point, rng)
         for _ in range(_SEARCHES if is_hyper.any() else 0):
             for step in steps:
                 mode = step.best_hyperparameters(point[0])
