@@ -53,7 +53,7 @@ def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Ord
         return Order(np.arange(size), np.arange(0), [])
     linked = (gram.rows != gram.columns) & (gram.rows < size)
     ends = np.stack(np.divmod(number(gram.rows[linked] * size + gram.columns[linked])[0], size))
-    is_local = _likely_local(ends, sizes)
+    is_local, is_unlinked = _likely_local(ends, sizes)
     while True:
         local = np.flatnonzero(is_local)
         if _dense_work(size - len(local), len(local)) > most_work + 1000 * size:
@@ -62,14 +62,18 @@ def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Ord
         if not stuck.size:
             return Order(np.flatnonzero(~is_local), local, rounds)
         is_local[local[stuck]] = False
+        is_local = max(is_local, is_unlinked, key=np.count_nonzero)
 
 
 def _dense_work(border: int, local: int) -> float:
     return 0.03 * border**3 + 4 * border**2 + local * (border + 1) * (3 + 0.06 * border)
 
 
-def _likely_local(ends: Array, sizes: Sequence[int]) -> Array:
-    """Whole variables go to the border, the best connected first, for as long as that saves work."""
+def _likely_local(ends: Array, sizes: Sequence[int]) -> tuple[Array, Array]:
+    """Whole variables go to the border, the best connected first, for as long as that saves work.
+
+    Also gives those that are left when no two are linked, which serve if the first choice fills in.
+    """
     size = sum(sizes)
     degrees = np.bincount(ends.ravel(), minlength=size)
     variable = np.repeat(np.arange(len(sizes)), sizes)
@@ -83,7 +87,7 @@ def _likely_local(ends: Array, sizes: Sequence[int]) -> Array:
         return _dense_work(border, size - border) + float(4 * left @ (left + border + 2) + 300 * left.max())
 
     splits = {0, size, *(np.flatnonzero(np.diff(variable[order]))[:64] + 1).tolist()}
-    return rank >= min(sorted(splits), key=work)
+    return rank >= min(sorted(splits), key=work), rank > first_end.max(initial=-1)
 
 
 def _rounds(ends: Array, count: int) -> tuple[list[Round], Array]:
