@@ -327,6 +327,7 @@ class Fitter:
             checks.append(Check(False, "the density cannot be computed just beyond the draws", True))
         seed = self.seeds.spawn(1)[0]
 
+        @np.errstate(all="ignore")
         def evidence() -> Estimate:
             return (
                 answer.evidence() if answer.evidence else bridge(target, answer, np.random.default_rng(seed))
