@@ -1,4 +1,4 @@
-"""Time and peak memory of a varying-intercept model as rows and groups grow tenfold, each in a fresh process."""
+"""Time and peak memory of a varying-intercept model as rows and groups grow tenfold, in fresh processes."""
 
 import resource
 import subprocess
@@ -6,9 +6,8 @@ import sys
 import time
 
 import numpy as np
-from scipy.special import expit
-
 import tractable as tr
+from scipy.special import expit
 
 
 def measure(rows, is_binary, has_slope):
