@@ -9,6 +9,8 @@ import numpy as np
 import tractable as tr
 from scipy.special import expit
 
+CASES = ("normal", 0, 0), ("normal, with a slope", 0, 1), ("binary", 1, 0), ("binary, with a slope", 1, 1)
+
 
 def measure(rows, is_binary, has_slope):
     rng = np.random.default_rng(0)
@@ -37,7 +39,7 @@ def measure(rows, is_binary, has_slope):
 
 def main():
     print("| Data | 100,000 rows, s | 1,000,000 rows, s | Ratio | Peak, GB |\n|---|--:|--:|--:|--:|")
-    for name, *flags in ("normal, with a slope", 0, 1), ("binary", 1, 0), ("binary, with a slope", 1, 1):
+    for name, *flags in CASES:
         commands = [[sys.executable, __file__, *map(str, (rows, *flags))] for rows in (10**5, 10**6)]
         (small, _), (large, memory) = (map(float, subprocess.check_output(call).split()) for call in commands)
         print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.1f} | {memory:.2f} |", flush=True)

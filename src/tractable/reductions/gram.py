@@ -94,8 +94,10 @@ def _design(residual: Node, starts: dict[Symbol, int], size: int, coefficients: 
             np.broadcast_to(a, shape).reshape(-1, term.width)
             for a in (term.weight, coefficient * (size + 1) + latent)
         )
-        used = weight != 0
-        triplets.append((np.nonzero(used)[0], keys[used], weight[used]))
+        if (used := weight != 0).all():
+            triplets.append((np.repeat(np.arange(len(used)), term.width), keys.ravel(), weight.ravel()))
+        else:
+            triplets.append((np.nonzero(used)[0], keys[used], weight[used]))
     rows, keys, values = map(np.concatenate, zip(*triplets))
     keys, columns = number(keys)
     return _Design(rows, columns, values, keys % (size + 1), keys // (size + 1))

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from tractable.results.prediction import Prediction
 
+_MOST_JOINED = 500  # elements
+
 
 class Posterior:
     """Draws of every variable, with their errors and the story of how they were made."""
@@ -120,15 +122,20 @@ class Posterior:
     def estimates(self, names: Sequence[str]) -> list[Estimates]:
         """For each variable, the best estimates at hand: closed forms, quadrature, weights or draws."""
         new = [name for name in dict.fromkeys(names) if name not in self._estimates]
-        if new:
-            draws = self._columns(new)
-            together = estimates.from_draws(draws, self.record.answer)
-            quantities = [self.model.quantity(name) for name in new]
-            edges = np.cumsum([0, *(quantity.places.size for quantity in quantities)])
-            for name, start, stop in zip(new, edges, edges[1:]):
+        if not new:
+            return [self._estimates[name] for name in names]
+        quantities = [self.model.quantity(name) for name in new]
+        # Small variables share one pass; to join large ones would cost more than it saves.
+        small = [quantity for quantity in quantities if quantity.places.size <= _MOST_JOINED]
+        large = [[quantity] for quantity in quantities if quantity.places.size > _MOST_JOINED]
+        for batch in filter(None, [small, *large]):
+            members = [quantity.naming.name for quantity in batch]
+            together = estimates.from_draws(self._columns(members), self.record.answer)
+            edges = np.cumsum([0, *(quantity.places.size for quantity in batch)])
+            for name, start, stop in zip(members, edges, edges[1:]):
                 self._estimates[name] = Estimates(*(column[start:stop] for column in vars(together).values()))
-            self._use_weights(quantities)
-            self._use_closed_forms(quantities)
+        self._use_weights(quantities)
+        self._use_closed_forms(quantities)
         return [self._estimates[name] for name in names]
 
     def _use_weights(self, quantities: Sequence[Quantity]) -> None:
