@@ -16,6 +16,7 @@ from tractable.data.cells import Cells, Positions
 from tractable.data.column import Column, Declared
 from tractable.data.dataset import Dataset
 from tractable.errors import InputError
+from tractable.runtime import in_parallel
 
 
 class ArrowText(Cells):
@@ -61,7 +62,8 @@ class ArrowText(Cells):
 
 def _floats(texts: pa.ChunkedArray) -> NDArray[Any]:
     # Arrow's own to_numpy imports pandas.
-    return np.concatenate([np.from_dlpack(chunk.cast(pa.float64())) for chunk in texts.chunks if len(chunk)])
+    chunks = [chunk for chunk in texts.chunks if len(chunk)]
+    return np.concatenate(in_parallel(lambda chunk: np.from_dlpack(chunk.cast(pa.float64())), chunks))
 
 
 def split(

@@ -43,7 +43,6 @@ from tractable.expressions.algebra import (
     not_equal,
     numeric,
     power,
-    provable,
     rint,
     sign,
     softplus,
@@ -94,6 +93,7 @@ from tractable.expressions.linalg import (
 )
 from tractable.expressions.loops import map_over, scan
 from tractable.expressions.optimise import Totaller, fuse_linear, plain_total
+from tractable.expressions.simplification import provable
 from tractable.expressions.special import (
     capped,
     digamma,

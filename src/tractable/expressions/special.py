@@ -12,6 +12,7 @@ from tractable.expressions import algebra, intervals
 from tractable.expressions.algebra import Function, exp, expm1, log, log_normal_density, square, weigh
 from tractable.expressions.intervals import REAL, Interval, when_finite, when_positive
 from tractable.expressions.node import Backend, Kernel, Node, Operand
+from tractable.expressions.simplification import is_exponential
 
 _STIRLING_FROM = 1e4
 _SAFE_EXPONENT = 300.0  # exp of this, and its square, neither overflow nor underflow
@@ -109,7 +110,7 @@ log_rising = Function(
 @log_rising.simplify
 def _(a: Node, k: Node) -> Node | None:
     """Where `a` is too small or too large to compute, the result is linear in its logarithm."""
-    if not (algebra.is_exponential(a) or _may_underflow(a)):
+    if not (is_exponential(a) or _may_underflow(a)):
         return None
     t = log(a)
     if t.detail is algebra.minimum and t.args[0].detail is algebra.maximum:  # already held in range
@@ -157,7 +158,7 @@ log_inverse_cloglog = Function(
 
 @algebra.log1mexp.simplify
 def _(x: Node) -> Node | None:
-    return log_inverse_cloglog(log(-x)) if algebra.is_exponential(-x) else None
+    return log_inverse_cloglog(log(-x)) if is_exponential(-x) else None
 
 
 def _log1p_square_kernel(backend: Backend) -> Kernel:
@@ -185,7 +186,7 @@ log1p_square = Function(
 
 @log1p_square.simplify
 def _(x: Node, t: Node) -> Node | None:
-    return algebra.softplus(2 * log(x) + t) if algebra.is_exponential(x) else None
+    return algebra.softplus(2 * log(x) + t) if is_exponential(x) else None
 
 
 def capped(x: Node) -> Node:
