@@ -49,7 +49,7 @@ from tractable.results import Posterior, Record
 
 _MOST_EXTENSIONS = 8
 _MOST_GROWTH = 64
-_VERIFIED_POINTS, _WALL_PROBES = 4, 24
+_VERIFIED_POINTS, _WALL_PROBES, _TIE_PROBES = 4, 24, 200
 
 
 def fit(
@@ -162,6 +162,13 @@ def _is_walled_in(target: Target, points: Array) -> bool:
         return False
     some = points[:: len(points) // _WALL_PROBES + 1]
     return bool(np.isnan(target.raw_log_density(1.5 * some - 0.5 * some.mean(0))).sum() > 1)
+
+
+def _has_ties(target: Target, points: Array) -> bool:
+    """Deep in a funnel, effects round to one value, and a chain's moves no longer keep the posterior."""
+    is_plain = ~(target.is_transformed | target.coordinates.is_discrete)
+    some = points[:: len(points) // _TIE_PROBES + 1, is_plain]
+    return bool((np.diff(some) == 0).any(1).mean() > 0.05)
 
 
 class Fitter:
@@ -325,6 +332,8 @@ class Fitter:
             )
         if plan.is_rewritten and _is_walled_in(target, answer.points):
             checks.append(Check(False, "the density cannot be computed just beyond the draws", True))
+        if answer.chains and _has_ties(target, answer.points):
+            checks.append(Check(False, "some variables are closer together than rounding can tell apart"))
         seed = self.seeds.spawn(1)[0]
 
         @np.errstate(all="ignore")
