@@ -16,7 +16,6 @@ from tractable import limits, runtime
 from tractable.data import load
 from tractable.data.sources import tall
 from tractable.errors import InputError, UnreliableError, suggestion
-from tractable.expressions import Array
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
@@ -35,7 +34,7 @@ from tractable.methods import (
 from tractable.methods.base import EndlessDensityError
 from tractable.methods.chains.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
-from tractable.planner.promise import judge, refuse_rounded
+from tractable.planner.promise import judge, precision_faults, refuse_rounded
 from tractable.planner.refusals import (
     may_be_improper,
     refuse_impossible,
@@ -49,7 +48,7 @@ from tractable.results import Posterior, Record
 
 _MOST_EXTENSIONS = 8
 _MOST_GROWTH = 64
-_VERIFIED_POINTS, _WALL_PROBES, _TIE_PROBES = 4, 24, 200
+_VERIFIED_POINTS = 4
 
 
 def fit(
@@ -154,21 +153,6 @@ def chosen_device(device: object) -> Any:
 
 def _as_list(words: Sequence[str] | str) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
-
-
-def _is_walled_in(target: Target, points: Array) -> bool:
-    """Methods take an unknown density for zero, and would pile their draws up against it."""
-    if not target.dimension or target.coordinates.is_discrete.any():
-        return False
-    some = points[:: len(points) // _WALL_PROBES + 1]
-    return bool(np.isnan(target.raw_log_density(1.5 * some - 0.5 * some.mean(0))).sum() > 1)
-
-
-def _has_ties(target: Target, points: Array) -> bool:
-    """Deep in a funnel, effects round to one value, and a chain's moves no longer keep the posterior."""
-    is_plain = ~(target.is_transformed | target.coordinates.is_discrete)
-    some = points[:: len(points) // _TIE_PROBES + 1, is_plain]
-    return bool((np.diff(some) == 0).any(1).mean() > 0.05)
 
 
 class Fitter:
@@ -330,10 +314,7 @@ class Fitter:
                     f"the reduced model agrees with the model as written, to {max(gap, 1e-15):.0e} in logs",
                 )
             )
-        if plan.is_rewritten and _is_walled_in(target, answer.points):
-            checks.append(Check(False, "the density cannot be computed just beyond the draws", True))
-        if answer.chains and _has_ties(target, answer.points):
-            checks.append(Check(False, "some variables are closer together than rounding can tell apart"))
+        checks += precision_faults(target, answer, plan.is_rewritten)
         seed = self.seeds.spawn(1)[0]
 
         @np.errstate(all="ignore")

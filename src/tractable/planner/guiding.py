@@ -46,9 +46,9 @@ def attach_guide(target: Target, approximate: Target, has_nuisance: bool, rng: n
 
 def _variance_in_tails(target: Target, guide: Guide, rng: np.random.Generator) -> float:
     """Of the log weights, where a hyperparameter is far out. For sparse groups the stand-in fails there."""
-    if not guide.components:
+    if guide.mixture is None:
         return 0.0
-    _, centre, root, _ = max(guide.components, key=lambda component: component.share)
+    _, centre, root, _ = guide.mixture.main
     axes = (root @ root.T / np.linalg.norm(root, axis=1)).T[:_MOST_TAILS]
     count = int(np.clip(1e7 / (len(axes) * target.program.work), 24, 100))
     first = np.repeat(centre + 3 * np.vstack([axes, -axes]), count, axis=0)

@@ -44,9 +44,7 @@ class Guide(NamedTuple):
     @property
     def moments(self) -> tuple[Array, Array]:
         """A centre and a scale for each coordinate."""
-        _, centre, root, *_ = max(
-            self.components, key=lambda c: c.share, default=(1, np.empty(0), np.empty((0, 0)))
-        )
+        centre, root = (np.empty(0), np.empty((0, 0))) if self.mixture is None else self.mixture.main[1:3]
         noise = self._shifts(centre) + self.scales * self.bends * _MEAN_BEND
         return np.append(centre, noise), np.append(np.linalg.norm(root, axis=1), self.scales)
 

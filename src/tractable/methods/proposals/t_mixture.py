@@ -99,6 +99,10 @@ class TMixture:
             [Component(math.exp(m.log_mass - modes[0].log_mass) + 0.05, m.point, m.root) for m in modes]
         )
 
+    @property
+    def main(self) -> Component:
+        return max(self.components, key=lambda component: component.share)
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         is_wide = rng.random(count) < _DEFENCE
         df = np.where(is_wide, _DEFENCE_DF, self.df)
@@ -150,7 +154,7 @@ class TMixture:
 
     def covering(self, points: Array) -> TMixture:
         """With one more component, as wide as these points and the main one together."""
-        main = max(self.components, key=lambda component: component.share)
+        main = self.main
         whitened = main.whiten(points)
         spread = np.cov(whitened.T, bias=True) + np.eye(self.dimension)
         extra = Component(0.2, points.mean(0), main.root @ np.linalg.cholesky(spread))
