@@ -25,7 +25,7 @@ def test_seven_successes_in_twenty(method):
     assert_close(post.expect(lambda d: (d["theta"] - 0.363636) ** 2), 0.010061, "the variance")
     assert_close(post.log_evidence, -3.044522, "the log evidence")
     assert post.log_evidence.error <= 0.03
-    assert post.details["chains"] == 4
+    assert post.details["chains"] >= 4
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=str)

@@ -144,6 +144,9 @@ class Distribution:
             return Distribution.log_cdf(self, x)
         low, high = support.edges
         x = ex.floor(x) if support.discrete else x
+        if support.discrete and ex.provable(ex.equal(x, low)):  # as for counts without their zeros
+            first = ex.broadcast(self.log_density(x), ex.common_shape(x.shape, self.batch_shape))
+            return ex.log1mexp(first) if upper else first
         above_start, below_end = x >= low if support.discrete else x > low, x < high
         tail = self.log_sf(x) if upper else self.log_cdf(x)
         if not ex.provable(above_start):

@@ -62,6 +62,10 @@ def not_affine_in(node: Node, latents: frozenset[Symbol]) -> frozenset[Symbol]:
     return next(filter(None, (_culprits(step, latents) for step in steps)), frozenset())
 
 
+def keeps_affine(step: Node, latents: frozenset[Symbol]) -> bool:
+    return not _culprits(step, latents)
+
+
 def _culprits(step: Node, latents: frozenset[Symbol]) -> frozenset[Symbol]:
     """Those that keep one step from being affine in its arguments' latents."""
     if step.detail is algebra.multiply or isinstance(step, MatMul):
@@ -222,8 +226,10 @@ def _summed(term: Term, shape: Shape, axis: int) -> Term:
     return term.rearranged(fold)
 
 
-def affine_frontier(nodes: list[Node], latents: frozenset[Symbol]) -> list[Node]:
-    """The largest parts of the nodes that are affine in the latents."""
+def affine_frontier(
+    nodes: list[Node], latents: frozenset[Symbol], shunned: frozenset[Symbol] = frozenset()
+) -> list[Node]:
+    """The largest parts of the nodes that are affine in the latents, if possible without the `shunned`."""
     found: dict[Node, None] = {}
     bent: set[Node] = set()
     for step in walk(nodes, lambda step: not latents.isdisjoint(step.symbols)):
@@ -239,15 +245,21 @@ def affine_frontier(nodes: list[Node], latents: frozenset[Symbol]) -> list[Node]
 
     walk(nodes, enter)
     # Parts that differ only by a sign or an offset, as the two sides of a link do, are one predictor.
-    descents = [_descent(node, latents) for node in found]
-    uses = Counter(step for descent in descents for step in descent)
-    return list(dict.fromkeys(max(descent, key=uses.__getitem__) for descent in descents))
+    descents = [descent(node, latents) for node in found]
+    uses = Counter(step for steps in descents for step in steps)
+
+    def merit(step: Node) -> tuple[bool, int]:
+        return shunned.isdisjoint(step.symbols), uses[step]
+
+    return list(dict.fromkeys(max(steps, key=merit) for steps in descents))
 
 
-def _descent(node: Node, latents: frozenset[Symbol]) -> list[Node]:
-    """The node and those under it, for as long as each is an elementwise function of the next."""
+def descent(node: Node, latents: frozenset[Symbol]) -> list[Node]:
+    """The node and those under it, for as long as each element is a function of one in the next."""
     steps = [node]
-    while isinstance(steps[-1], algebra.Elementwise | layout.Reshape | layout.Broadcast):
+    while isinstance(steps[-1], algebra.Elementwise | layout.Reshape | layout.Broadcast) or (
+        isinstance(steps[-1], Rearrangement) and steps[-1].size < steps[-1].args[0].size
+    ):
         inner = [arg for arg in steps[-1].args if not latents.isdisjoint(arg.symbols)]
         if len(inner) != 1:
             break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from tractable.expressions import layout
 from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
 from tractable.expressions.linalg import MatMul
-from tractable.expressions.node import Array, Node, Shape, Symbol, walk
-from tractable.expressions.sums import Reduction, Sum, sum_over
+from tractable.expressions.node import Array, Node, Shape, walk
+from tractable.expressions.sums import Reduction, SparseMap, Sum, sparse_map, sum_over
 
 NO_ELEMENT = np.iinfo(np.int32).max
 _DEEPEST, _MOST_VISITS = 100, 5000  # beyond these, as in a recursion written out, all elements are computed
@@ -50,6 +51,12 @@ def restrict(node: Node, index: Array) -> Node:
         if isinstance(node, MatMul) and node.args[1].fixed and node.size == node.shape[-1]:
             row, matrix = layout.ravel(node.args[0]), node.args[1].value.reshape(-1, node.size)
             return layout.reshape(row @ matrix[:, index.ravel()], index.shape)
+        if isinstance(node, SparseMap):
+            wanted, places = np.unique(index, return_inverse=True)
+            entries = node.matrix[wanted].tocoo()
+            used, columns = np.unique(entries.col, return_inverse=True)
+            some = sparse_map(visit(node.args[0], used), entries.row, columns, entries.data, len(wanted))
+            return layout.take(some, places)
         if isinstance(node, Select):
             choices, choice = node.args
             if choices.size > choices.shape[-1]:
@@ -58,7 +65,7 @@ def restrict(node: Node, index: Array) -> Node:
             else:
                 choices = layout.ravel(choices)
             return layout.select(choices, from_broadcast(choice, node.shape, index))
-        if isinstance(node, Join) and index.size < node.size / 4:
+        if isinstance(node, Join) and index.size < node.size / 2:
             wanted, places = np.unique(index, return_inverse=True)
             shares = np.split(wanted, wanted.searchsorted(node.edges[1:-1]))
             parts = [
@@ -82,8 +89,8 @@ def _along_last(shape: Shape, axis: int) -> Array:
     return np.moveaxis(positions(shape), axis, -1).reshape(-1, shape[axis])
 
 
-def spans(node: Node, numbering: Mapping[Symbol, Array]) -> tuple[Array, Array]:
-    """For each element, the lowest and the highest number among the elements of symbols that it reads.
+def spans(node: Node, numbering: Mapping[Any, Array]) -> tuple[Array, Array]:
+    """For each element, the lowest and the highest number among the numbered elements that it reads.
 
     Where it reads none they are NO_ELEMENT and -NO_ELEMENT.
     """
@@ -94,10 +101,11 @@ def spans(node: Node, numbering: Mapping[Symbol, Array]) -> tuple[Array, Array]:
     def of(arg: Node) -> Array:
         return np.broadcast_to(ends.get(arg, nothing), (*arg.shape, 2))
 
-    for step in walk([node], lambda step: step not in ends and not step.symbols.isdisjoint(numbering)):
+    symbols = frozenset().union(*(numbered.symbols for numbered in numbering))
+    for step in walk([node], lambda step: step not in ends and step.args and step.symbols & symbols):
         first = of(step.args[0])
         if isinstance(step, Elementwise):
-            ends[step] = reduce(np.minimum, [ends[arg] for arg in step.args if arg in ends])
+            ends[step] = reduce(np.minimum, [ends[arg] for arg in step.args if arg in ends], nothing)
         elif isinstance(step, Rearrangement):
             ends[step] = first.reshape(-1, 2)[step.sources()]
         elif isinstance(step, Join):
@@ -139,6 +147,10 @@ def signatures(node: Node) -> Array:
                 known[step] = line(of(step.args[0]), step.detail) + salt
             elif isinstance(step, Select):
                 known[step] = _mix(line(of(step.args[0]), -1) + salt) + of(step.args[1])
+            elif isinstance(step, SparseMap):
+                into, out_of, entries = step.args[1:]
+                known[step] = np.full(step.size, salt)
+                np.add.at(known[step], into.value, _mix(_mix(of(entries)) + of(step.args[0])[out_of.value]))
             elif isinstance(step, MatMul):
                 rows, columns = line(of(step.args[0]), -1), line(of(step.args[1]), -2)
                 known[step] = _mix(_mix(rows[..., :, None] + salt) + columns[..., None, :])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
@@ -78,6 +79,11 @@ class Program:
     def overhead(self) -> float:
         """Rough nanoseconds for a call under NumPy, however small the batch."""
         return float(sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes))
+
+    def filling_batch(self, share: float, least: int, most: int) -> int:
+        """A power of two: the points whose arithmetic comes to this share of the cost of the calls."""
+        count = 2 ** math.ceil(math.log2(max(share * self.overhead / max(self.work, 1), 1)))
+        return int(np.clip(count, least, most))
 
     @property
     def is_opaque(self) -> bool:

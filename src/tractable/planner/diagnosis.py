@@ -6,7 +6,6 @@ import numpy as np
 
 from tractable import runtime
 from tractable.graph import Model, Values
-from tractable.graph.coordinates import support_of
 from tractable.methods import Target
 from tractable.planner.refusals import refuse_exact_fit, refuse_impossible
 from tractable.planner.routes import Router
@@ -50,7 +49,9 @@ class Diagnosis:
     @runtime.cached_property
     def _continuous(self) -> Target | None:
         """The model with only its discrete variables summed out, if it is small enough to be searched."""
-        sites = [site for site in self._written.sites if not support_of(site).discrete]
+        sites = [site for site in self._written.sites if not site.distribution.support.discrete]
+        if all(site.is_latent for site in sites):  # the probability of a count cannot grow without limit
+            return None
         if not 1 < sum(site.variable.size for site in sites if site.variable is not None) <= _MOST_PROFILED:
             return None
         target = self._router.target(self._written.reduced([sum_discrete]))

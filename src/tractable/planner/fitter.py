@@ -31,6 +31,7 @@ from tractable.methods.base import EndlessDensityError
 from tractable.methods.chains.bridge import bridge
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.diagnosis import Diagnosis
+from tractable.planner.necks import missed_necks
 from tractable.planner.promise import Verdict, judge
 from tractable.planner.refusals import (
     may_be_improper,
@@ -85,7 +86,10 @@ class Fitter:
         self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
     def _target(self, sites: Sequence[Site]) -> Target:
-        return Target(sites, self.seeds.spawn(1)[0], lambda: as_values(self.model, self.crude()), self.device)
+        return Target(sites, self.seeds.spawn(1)[0], self._guess, self.device)
+
+    def _guess(self) -> Values:
+        return as_values(self.model, self.crude()) | self.router.guess
 
     def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
         sites = self.model.sites
@@ -187,6 +191,10 @@ class Fitter:
             if failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
                 break
             answer = answer.extend(factor) if answer.extend else method.run(target, goal.scaled(growth), rng)
+        if answer.chains and all(check.passed for check in post.record.checks):
+            post.record.checks += missed_necks(
+                self.pruned, route.plan, post.values, self.router.target, goal.ess
+            )
         faults = [check.text for check in post.record.checks if not check.passed]
         sites = self.router.folds[-1].sites if self.router.folds else self.pruned.sites
         if answer.approximation is None and (fold := fold_reflection(sites, post.values, not faults)):

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tractable.expressions import Symbol
+from tractable.expressions import Array, Symbol
 from tractable.expressions.affine import NotAffineError
-from tractable.graph import Site, variables
+from tractable.graph import Site, Values, listing, variables
 from tractable.methods import (
     HMC,
     NUTS,
@@ -37,26 +37,33 @@ from tractable.planner.crossed import FILL_IN_WORK, for_large_factors
 from tractable.planner.guiding import attach_guide
 from tractable.planner.recoordinate import open_funnel, shorten_tails
 from tractable.planner.stand_in import MOST_SEARCHED, StandInFitter
+from tractable.planner.straightening import Straightener
 from tractable.reductions import RULES, Plan, Reduction, Rule
 from tractable.reductions.base import touching
 from tractable.reductions.conjugate import integrate_conjugate
+from tractable.reductions.curves import Curves
 from tractable.reductions.discrete import sum_discrete, sum_discrete_array
 from tractable.reductions.gaussian import integrate_gaussian
 from tractable.reductions.innovations import use_levels
+from tractable.reductions.log_scale import on_log_scale
 from tractable.reductions.non_centred import non_centre
+from tractable.reductions.partly_centred import Pull, partly_centre, pulls_on_effects
+from tractable.reductions.sorting import hold_in_order
 from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.symmetry import break_symmetry, is_mixture
-from tractable.reductions.transport import LatentGaussian
+from tractable.reductions.transport import LatentGaussian, transport
 
 _GRADIENTS = 30_000  # what a Hamiltonian run of ordinary difficulty takes
 _SMALL = 30  # dimensions in which modes can be found, and methods without a gradient work
-_FEW_COEFFICIENTS = 12
+_MOST_SWEPT = 2000
+_FEW_COEFFICIENTS, _FEW_EFFECTS = 12, 4
 _MOST_FOLDS = 6
 _LARGE_GROUP = 10
 _COSTLY_POINT = 8000  # beyond this work, the extra points of a two-dimensional grid matter
 _MOST_SUM_WORK = 3e6
 _FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _LAST_RESORT = 5e10
+_HMC = HMC()
 
 
 class Route(NamedTuple):
@@ -72,6 +79,8 @@ class Router:
         self.new_target, self.rng = new_target, rng
         self.target: Callable[[Plan], Target] = functools.cache(lambda plan: new_target(plan.sites))
         self.distrusted: set[Reduction | None] = set()
+        self.guess: Values = {}
+        """A start for every later search, where it is better than the crude estimates."""
         self.folds: list[Reduction] = []
         """Each is added once some draws have shown that the posterior has a mirror image."""
 
@@ -106,7 +115,7 @@ class Router:
 
     def automatic(self, base: Plan) -> Iterator[Route]:
         is_rewritten = False
-        for route in self._reduced(base.reduced([sum_discrete_array, use_levels])):
+        for route in self._reduced(base.reduced([hold_in_order, sum_discrete_array, use_levels])):
             is_rewritten |= any(step.is_exact for step in route.plan.steps[len(base.steps) :])
             yield route
         if is_rewritten:  # a reduction may have lost precision, or failed its check
@@ -139,13 +148,20 @@ class Router:
             yield from self._with_short_sums(summed)
             yield from self.as_it_stands(reduced if _discrete_size(reduced) <= _FEW_DISCRETE else summed)
             return
-        latent = LatentGaussian(summed.sites, frozenset(summed.variables), 3 * FILL_IN_WORK)
+        gone = frozenset(summed.variables) - frozenset(reduced.variables)
+        logged = summed.then(on_log_scale, keep=gone)
+        curves = Curves(logged.sites)
+        is_curved = curves.has_one_factor and sum(x.size for x in curves.effects - gone) >= _FEW_EFFECTS
+        if is_curved and not _discrete_size(summed):
+            yield from self._straightened(logged, curves)
+        removable = frozenset(summed.variables) - curves.coefficients
+        latent = LatentGaussian(summed.sites, removable, 3 * FILL_IN_WORK)
         left = sum(symbol.size for symbol in latent.hierarchical & frozenset(reduced.variables))
         transported = self._transported(summed, latent) if left and not _discrete_size(summed) else iter(())
         size = sum(symbol.size for symbol in reduced.variables)
         is_plain = size <= _FEW_COEFFICIENTS and not latent.has_effects
         if (
-            left >= 4
+            left >= _FEW_EFFECTS
             and not is_plain
             and (latent.hyperparameters.free.size <= MOST_SEARCHED or latent.has_chain)
         ):
@@ -214,35 +230,60 @@ class Router:
             yield Route(plan, SMC(), _LAST_RESORT)
         elif target.dimension <= 3 and target.modes:  # a thin ridge or a ring, along which chains crawl
             yield Route(plan, SMC(), _LAST_RESORT / 20)
-        for option in plans:
-            yield from self._batched(option, shortens_steps=option is plans[-1])
+        yield from self._centred_or_not(plan, plans[-1])
         yield from transported
         if target.dimension <= MOST_DIMENSIONS and (opening := open_funnel(target, self.rng)):
             plans = [self._in_coordinates(plan, opening), *plans]
             yield from self._independent(plans[0])
             yield from self._batched(plans[0])
-        if target.dimension <= _SMALL:  # slice steps need no gradient, and pass walls and funnels
-            yield Route(plan, Gibbs(), _LAST_RESORT)
+        if target.dimension <= _MOST_SWEPT:  # slice steps need no gradient, and pass walls and funnels
+            yield Route(plan, Gibbs(), _LAST_RESORT if target.dimension <= _SMALL else COMPILE_COST)
         for option in plans if target.has_gradient else ():
             yield Route(option, NUTS(), 30 * self._compiled_cost(option))
         if target.dimension <= 3:  # in more, tempering can miss the neck of a funnel and not know
             yield Route(plan, SMC(), _LAST_RESORT)
 
+    def _centred_or_not(self, plan: Plan, opened: Plan) -> Iterator[Route]:
+        """Effects stay centred unless the warm-up shows that some are weak, or the run fails."""
+        pulls: list[Pull] = []
+
+        def vet(points: Array) -> None:
+            pulls.extend(pulls_on_effects(plan.sites, self.target(plan).coordinates.constrain(points)))
+            if weak := [pull.site.name for pull in pulls if pull.is_weak]:
+                raise MethodFailedError(f"the data say little of {listing(weak)}, which makes a funnel")
+
+        if opened is not plan:
+            yield from self._batched(plan, HMC(shortens_steps=False, vet=vet))
+        if pulls:
+            yield from self._batched(plan.followed_by(partly_centre(plan.sites, pulls)))
+        yield from self._batched(opened)
+
     def _compiled_cost(self, plan: Plan) -> float:
         return COMPILE_COST + 2 * _GRADIENTS * self.target(plan).gradient_program.work
 
-    def _batched(self, plan: Plan, shortens_steps: bool = True) -> Iterator[Route]:
+    def _batched(self, plan: Plan, method: HMC = _HMC) -> Iterator[Route]:
         """Chains in NumPy, if they should finish before compiled ones would."""
         target, compiled = self.target(plan), self._compiled_cost(plan)
         if _GRADIENTS * gradient_cost(target) < compiled or not target.has_gradient:
             patience = min(4 * compiled, 10 * _GRADIENTS * gradient_cost(target))
-            yield Route(plan, HMC(shortens_steps), max(patience, compiled) if shortens_steps else patience)
+            yield Route(plan, method, max(patience, compiled) if method.shortens_steps else patience)
+
+    def _straightened(self, plan: Plan, curves: Curves) -> Iterator[Route]:
+        straightener = Straightener(curves, self.new_target, self.rng)
+        self.guess |= straightener.pooled_guess()
+        try:
+            step, guide = straightener.fit(self.target(plan))
+        except (MethodFailedError, NotAffineError, FillsInError):
+            return
+        plan = plan.followed_by(step)
+        self.target(plan).guide = guide(self.target(plan))
+        yield from self._batched(plan)
 
     def _transported(self, plan: Plan, latent: LatentGaussian) -> Iterator[Route]:
         try:
             fitter = StandInFitter(latent, self.new_target, self.rng)
-            step, approximate = fitter.fit()
-            plan = plan.followed_by(step)
+            system, approximate = fitter.fit()
+            plan = plan.followed_by(transport(plan.sites, system))
             can_be_weighted = attach_guide(self.target(plan), approximate, fitter.has_nuisance, self.rng)
         except (MethodFailedError, NotAffineError, FillsInError):
             return

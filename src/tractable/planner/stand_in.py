@@ -17,7 +17,6 @@ from tractable.expressions import Array, Symbol
 from tractable.graph import Site
 from tractable.methods import MethodFailedError, Target
 from tractable.methods.modes import Mode, climb
-from tractable.reductions import Reduction
 from tractable.reductions.gaussian import GaussianSystem
 from tractable.reductions.transport import LatentGaussian, StandIn
 
@@ -53,8 +52,8 @@ class StandInFitter:
         self.noise = np.vstack([noise, -noise])
         (self.fused,) = ex.fuse_linear([model.predictors])
 
-    def fit(self) -> tuple[Reduction, Target]:
-        """The change of coordinates, and the approximate posterior of the variables that are not latents."""
+    def fit(self) -> tuple[GaussianSystem, Target]:
+        """The latents' system, and the approximate posterior of the variables that are not latents."""
         model, size = self.model, self.predictors.size
         others = model.hyperparameters
         mode = Mode(np.zeros(others.free.size), 0.0, np.empty(0))
@@ -83,7 +82,7 @@ class StandInFitter:
                 pace /= 2
             means, last_move = before + pace * (means - before), move
             means = before + self._within_walls(before, means - before, values)
-        return model.transported(stand_in, system), target
+        return system, target
 
     def _within_walls(self, means: Array, step: Array, values: dict[Symbol, Array]) -> Array:
         """The step, shortened until the likelihood is defined at its end, as a rate must stay positive."""

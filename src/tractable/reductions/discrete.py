@@ -11,12 +11,14 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.expressions import Array, Node, Symbol, intervals
+from tractable.expressions import Array, Node, Symbol
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
 
 _MOST_CELLS = 2 * 10**7
 _WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets the terms simplify
+_MOST_PADDING = 4  # times the elements; chains of more unequal lengths are joined into one
+_MANY_CHAINS = 8  # so many fill each step of a loop over time
 _TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a factor of their number more
 
 
@@ -100,11 +102,16 @@ class _Tables:
         rows = [np.flatnonzero(high.astype(np.int64) - low == reach) for low, high in self.spans]
         parts = [ex.restrict(term, chosen) for term, chosen in zip(self.terms, rows) if chosen.size]
         owners = [high[chosen] for (_, high), chosen in zip(self.spans, rows) if chosen.size]
-        shape = (self.length,)
         return lambda values: sum(
-            (ex.scatter_add(part, owner, shape) for part, owner in zip(self._at(parts, values), owners)),
-            ex.as_node(np.zeros(shape)),
+            (_summed_by(part, owner, self.length) for part, owner in zip(self._at(parts, values), owners)),
+            ex.as_node(np.zeros(self.length)),
         )
+
+    @property
+    def starts(self) -> Array:
+        """The elements that are not linked to the one before."""
+        linked = [high[high.astype(np.int64) - low == 1] for low, high in self.spans]
+        return np.setdiff1d(np.arange(self.length), np.concatenate(linked))
 
     def singles(self) -> Node:
         """Shape (state, element)."""
@@ -119,6 +126,16 @@ class _Tables:
         return ex.once_each(ex.take(table, np.where(odd, places, places.swapaxes(0, 1))))
 
 
+def _summed_by(rows: Node, owners: Array, size: int) -> Node:
+    """Rows that are alike, as the repeated visits to one site are, are computed once."""
+    if rows.symbols and rows.size > size:
+        first, group = ex.distinct(ex.signatures(rows))
+        if 2 * len(first) < rows.size:
+            cells, counts = np.unique(owners * np.int64(len(first)) + group, return_counts=True)
+            return ex.sparse_map(ex.restrict(rows, first), *np.divmod(cells, len(first)), counts, size)
+    return ex.scatter_add(rows, owners, (size,))
+
+
 def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
     if len(arguments) <= _WRITTEN_OUT_UP_TO:
         return ex.stack([function(ex.as_node(argument)) for argument in arguments])
@@ -128,23 +145,15 @@ def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
 def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
     table, removed, count = tables.singles(), list(tables.numbering), len(tables.states)
     totals = ex.logsumexp(table, 0)
-    if count <= _WRITTEN_OUT_UP_TO:
-        noise = _uniform_noise(tables.length)
-        choices = _chosen([table[state] - totals for state in range(count)], noise.value)
-        conditional, whole = noise, choices + tables.states[0]
-        log_conditional = ex.sum_over(ex.select(ex.matrix_transpose(table), choices) - totals)
-    else:
-        logits = ex.matrix_transpose(ex.maximum(table, -intervals.HUGE))
-        posterior = dist.Categorical(logits=logits, first=int(tables.states[0]))
-        whole = drawn = Symbol(removed[0].name, (tables.length,), posterior.support.bounds)
-        conditional, log_conditional = Site(Naming(drawn.name, drawn.shape), posterior, drawn, drawn), None
+    noise = _uniform_noise(tables.length)
+    choices = _chosen(table - totals, noise.value)
     return Reduction(
         sites=merged(sites, removed, [totals, *tables.untouched]),
         removed=removed,
         reason=f"it is discrete, and was summed over its {count} values",
-        conditionals=[conditional],
-        outputs=tables.pieces_of(whole),
-        log_conditional=log_conditional,
+        conditionals=[noise],
+        outputs=tables.pieces_of(choices + tables.states[0]),
+        log_conditional=ex.sum_over(ex.select(ex.matrix_transpose(table), choices) - totals),
     )
 
 
@@ -153,37 +162,75 @@ def _uniform_noise(length: int) -> Site:
     return Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)
 
 
-def _chosen(log_chances: Sequence[Node], noise: Node) -> Node:
-    """The number of the state, by the inverse of its distribution function."""
-    below = itertools.accumulate(map(ex.exp, log_chances[:-1]))
-    return ex.broadcast(sum(ex.numeric(share <= noise) for share in below), log_chances[0].shape)
+def _chosen(log_chances: Node, noise: Node) -> Node:
+    """The number of the state, which is on the first axis, by the inverse of its distribution function."""
+    if (count := log_chances.shape[0]) > _WRITTEN_OUT_UP_TO:
+        below = ex.cumsum(ex.move_axis(ex.exp(log_chances), 0, -1))
+        return ex.minimum(ex.sum_over(below < noise[..., None] * below[..., -1:], -1), count - 1)
+    shares = itertools.accumulate(
+        ex.exp(ex.restrict(log_chances, places)) for places in ex.positions(log_chances.shape)[:-1]
+    )
+    return ex.broadcast(sum(ex.numeric(share <= noise) for share in shares), log_chances.shape[1:])
+
+
+def _side_by_side(starts: Array, length: int) -> Array:
+    """Shape (chain, time): the elements of each separate chain, padded with `length`."""
+    sizes = np.diff(starts, append=length)
+    if len(starts) * sizes.max() > _MOST_PADDING * length:
+        return np.arange(length)[None]
+    times = np.arange(sizes.max())
+    return np.where(times < sizes[:, None], starts[:, None] + times, length)
 
 
 def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     """Forward filtering, backward sampling."""
     removed, count = list(tables.numbering), len(tables.states)
-    singles, pairs = tables.singles(), tables.pairs()
-    first, moves = singles[:, 0], (pairs + singles)[..., 1:]
-    later = ex.scan(
-        lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)]
-    )
-    filtered = ex.concatenate([first[:, None], ex.matrix_transpose(later)], -1)
-    marginal = ex.logsumexp(first[:, None] + _product(moves) if count <= _TREE_UP_TO else later[-1])
-    # By state, following state and time: the log probability of the state. Nothing follows the last.
-    odds = filtered[:, None] + ex.concatenate([moves, np.zeros((count, count, 1))], -1)
+    elements = _side_by_side(tables.starts, tables.length)
+    real, singles = np.flatnonzero(elements < tables.length), tables.singles()
+    padding = np.full((count, count, 1), -math.log(count))
+    first = singles[:, elements[:, 0]]
+    moves = ex.concatenate([tables.pairs() + singles, padding], -1)[..., elements[:, 1:]]
+    filtered = ex.concatenate([first[..., None], ex.move_axis(_filtered(first, moves), 0, -1)], -1)
+    # By state, following state, chain and time: the log probability of the state. Nothing follows the last.
+    odds = filtered[:, None] + ex.concatenate([moves, np.zeros((*moves.shape[:-1], 1))], -1)
     chances = odds - ex.logsumexp(odds, 0)
     noise = _uniform_noise(tables.length)
-    choices = ex.matrix_transpose(_chosen([chances[state] for state in range(count)], noise.value))
-    path = ex.scan(lambda following, options: ex.select(options, following), 0.0, [choices[::-1]])[::-1]
-    taken = ex.select(ex.transpose(chances, (2, 0, 1)), ex.join([path[1:], 0.0])[:, None])
+    uniforms = ex.join([noise.value, 0.5])[elements]
+    choices = ex.transpose(_chosen(chances, uniforms), (2, 1, 0))
+    ends = np.zeros((len(elements), 1))
+    path = ex.scan(lambda following, options: ex.select(options, following), ends[:, 0], [choices[::-1]])
+    path = ex.matrix_transpose(path[::-1])
+    following = ex.concatenate([path[:, 1:], ends], -1)
+    taken = ex.select(ex.select(ex.transpose(chances, (2, 3, 0, 1)), following[..., None]), path)
     return Reduction(
-        sites=merged(sites, removed, [marginal, *tables.untouched]),
+        sites=merged(sites, removed, [_marginals(first, moves), *tables.untouched]),
         removed=removed,
         reason=f"it is a Markov chain on {count} states, and was summed by the forward algorithm",
         conditionals=[noise],
-        outputs=tables.pieces_of(path + tables.states[0]),
-        log_conditional=ex.sum_over(ex.select(taken, path)),
+        outputs=tables.pieces_of(ex.take(path, real) + tables.states[0]),
+        log_conditional=ex.sum_over(ex.take(taken, real)),
     )
+
+
+def _filtered(first: Node, moves: Node) -> Node:
+    """Shape (time after the first, state, chain)."""
+    return ex.scan(
+        lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)]
+    )
+
+
+def _marginals(first: Node, moves: Node) -> Node:
+    """The log probability of each distinct chain, times its number of copies."""
+    count, copies = first.shape[0], np.ones(1, np.intp)
+    if first.shape[1] > 1:
+        by_chain = [np.moveaxis(ex.signatures(x), axis, 0) for x, axis in ((first, 1), (moves, 2))]
+        histories = np.hstack([hashes.reshape(len(hashes), -1) for hashes in by_chain])
+        _, kept, copies = np.unique(histories, axis=0, return_index=True, return_counts=True)
+        first = ex.restrict(first, ex.positions(first.shape)[:, kept])
+        moves = ex.restrict(moves, ex.positions(moves.shape)[:, :, kept])
+    if count <= _TREE_UP_TO and len(copies) < _MANY_CHAINS:
+        return copies * ex.logsumexp(ex.logsumexp(first[:, None] + _product(moves), 0), 0)
+    return copies * ex.logsumexp(_filtered(first, moves)[-1], 0)
 
 
 def _product(moves: Node) -> Node:

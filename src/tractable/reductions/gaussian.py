@@ -50,8 +50,13 @@ def obstacles(site: Site, latents: frozenset[Symbol]) -> frozenset[Symbol]:
     family = site.distribution
     if not isinstance(family, GAUSSIAN):
         return latents & site.parents
-    spread = [node.symbols for name, node in family.parameters.items() if name != "loc"]
-    return latents & frozenset().union(*spread) or not_affine_in(family.loc, latents)
+    return latents & in_spread(site) or not_affine_in(family.loc, latents)
+
+
+def in_spread(site: Site) -> frozenset[Symbol]:
+    """The variables on which the spread of a Gaussian site depends."""
+    parameters = site.distribution.parameters
+    return frozenset().union(*(node.symbols for name, node in parameters.items() if name != "loc"))
 
 
 class GaussianSystem:
@@ -62,6 +67,7 @@ class GaussianSystem:
         involved = [site for site in touching(sites, latents) if isinstance(site.distribution, GAUSSIAN)]
         if not involved:
             raise NotAffineError
+        self.sites = involved
         deviations, shifted = _deviations(involved, latents)
         factors = [_factor(site, deviations, shifted) for site in involved]
         unknowns = [deviations.get(latent, latent) for latent in self.latents]
@@ -123,8 +129,7 @@ def _deviations(
             continue
         assert variable is not None and isinstance(family, GAUSSIAN)
         depth = 1 + max((depths.get(parent, 0) for parent in site.parents), default=0)
-        is_spread_unknown = any(node.symbols for name, node in family.parameters.items() if name != "loc")
-        if (root := _process_root(site)) is not None or (is_spread_unknown and depth <= _DEEPEST_SHIFT):
+        if (root := _process_root(site)) is not None or (in_spread(site) and depth <= _DEEPEST_SHIFT):
             deviation = deviations[variable] = Symbol(variable.name, variable.shape)
             (mean,) = ex.substitute([family.loc], shifted)
             shifted[variable] = mean + (deviation if root is None else ex.matvec(root, deviation))

@@ -18,24 +18,24 @@ _SCALE_FAMILIES = (
 )
 
 
+def has_unknown_scale(site: Site) -> bool:
+    family = site.distribution
+    scale = family.parameters.get("scale") if isinstance(family, _SCALE_FAMILIES) else None
+    return scale is not None and not scale.fixed and site.is_latent and site.stages is None
+
+
 def non_centre(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
     """Write each effect with an unknown spread in units of that spread, which opens its funnel."""
     values: dict[Symbol, Node] = {}
+    units: dict[Symbol, Node] = {}
     jacobians: list[Node] = []
     new_sites = []
     for site in sites:
         family, variable = site.distribution, site.variable
-        scale = vars(family).get("scale") if isinstance(family, _SCALE_FAMILIES) else None
-        if (
-            variable not in removable
-            or scale is None
-            or scale.fixed
-            or site.stages is not None
-            or not site.is_latent
-        ):
+        if variable not in removable or not has_unknown_scale(site):
             new_sites.append(site)
             continue
-        assert variable is not None
+        scale = family.parameters["scale"]
         unit, standard = Symbol(variable.name, variable.shape, variable.bounds), copy.copy(family)
         vars(standard).update(
             {name: ex.as_node(x) for name, x in (("loc", 0), ("scale", 1)) if name in vars(family)}
@@ -44,6 +44,7 @@ def non_centre(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction
         is_log = isinstance(family, dist.LogNormal)
         value = ex.exp(loc + scale * ex.log(unit)) if is_log else loc + scale * unit
         values[variable] = ex.substitute([value], values)[0]
+        units[unit] = ex.exp((ex.log(variable) - loc) / scale) if is_log else (variable - loc) / scale
         jacobians.append(
             ex.broadcast(ex.log(scale) + (ex.log(variable) - ex.log(unit) if is_log else 0), variable.shape)
         )
@@ -59,5 +60,6 @@ def non_centre(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction
         conditionals=[],
         outputs=values,
         log_conditional=-ex.plain_total(jacobians),
+        inverse=units,
         is_exact=False,
     )

@@ -49,17 +49,21 @@ def break_symmetry(sites: Sequence[Site], probes: Values) -> Reduction | None:
     return None
 
 
+def has_shared_bounds(site: Site) -> bool:
+    """Whether its elements are real numbers with one fixed range, so that they can be held in order."""
+    return type(support := site.distribution.support) is Reals and all(
+        edge is None or (ex.as_node(edge).fixed and ex.as_node(edge).size == 1)
+        for edge in (support.lower, support.upper)
+    )
+
+
 def _candidates(sites: Sequence[Site]) -> Iterator[tuple[Site, Axes]]:
     """A variable to sort by, locations first, and the axes that might be numbered with it."""
     latent = [site for site in sites if site.is_latent]
     keys = [
         site
         for site in latent
-        if type(support := site.distribution.support) is Reals
-        and all(
-            edge is None or (ex.as_node(edge).fixed and ex.as_node(edge).size == 1)
-            for edge in (support.lower, support.upper)
-        )
+        if has_shared_bounds(site)
         and site.value.ndim in (1, 2)
         and 2 <= site.value.shape[0] <= _MOST_COMPONENTS
     ]

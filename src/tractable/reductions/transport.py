@@ -17,6 +17,7 @@ from tractable import expressions as ex
 from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Node, Symbol
 from tractable.expressions.affine import affine_frontier, is_linear_step
+from tractable.expressions.algebra import add, subtract
 from tractable.graph import Coordinates, Measure, Naming, Site, joint_log_density, variables
 from tractable.reductions.base import Reduction, merged, symbols_in_bounds, touching
 from tractable.reductions.gaussian import GaussianSystem, gaussian_latents, has_gaussian_prior, obstacles
@@ -43,7 +44,19 @@ class LatentGaussian:
     @cached_property
     def _frontier(self) -> list[Node]:
         nodes = [node for site in self.others for node, _ in site.distribution.ranked_nodes]
-        return affine_frontier([*nodes, *(site.value for site in self.others)], self.latents)
+        return affine_frontier([*nodes, *(site.value for site in self.others)], self.latents, self._shapes)
+
+    @property
+    def _shapes(self) -> frozenset[Symbol]:
+        """Variables such as a dispersion or cut points. They may shift a predictor, but are no part of it."""
+        found: set[Symbol] = set()
+        for node, rank in (pair for site in self.others for pair in site.distribution.ranked_nodes):
+            if self.latents.isdisjoint(node.symbols):
+                found |= node.symbols
+            for step in ex.walk([node] * rank, lambda step: step.symbols & self.latents):
+                if step.detail in (add, subtract) and any(arg.shape[-1:] == (1,) for arg in step.args):
+                    found.update(*(arg.symbols for arg in step.args if self.latents.isdisjoint(arg.symbols)))
+        return frozenset(found)
 
     @cached_property
     def _distinct(self) -> list[tuple[Array, Array]]:
@@ -108,24 +121,22 @@ class LatentGaussian:
         family = dist.Normal(self.predictors, stand_in.precisions**-0.5)
         return Site(Naming("stand-in", self.predictors.shape), family, ex.as_node(stand_in.observations))
 
-    def transported(self, stand_in: StandIn, system: GaussianSystem) -> Reduction:
-        noise = system.noise_site
-        sites = [site.substituted(system.values) for site in self.sites]
-        gaussian = [site for site in touching(self.sites, self.latents) if site not in self.others]
-        # The Jacobian again, by another road, so that the check of the reduction also proves the map.
-        whitening = joint_log_density([*gaussian, self._pretended(stand_in)]) - ex.plain_total(
-            [*system.marginal, noise.log_density]
-        )
-        return Reduction(
-            sites=[
-                *sites,
-                replace(noise, distribution=Measure(REAL)),
-                Site.term("Jacobian", -system.half_logdet),
-            ],
-            removed=system.latents,
-            reason="a Gaussian stand-in for the likelihood makes it nearly standard normal, at no loss",
-            conditionals=[],
-            outputs=system.values,
-            log_conditional=whitening,
-            is_exact=False,
-        )
+
+def transport(sites: Sequence[Site], system: GaussianSystem) -> Reduction:
+    """The model in terms of the system's noise. The system may come from any model with the same latents."""
+    noise = system.noise_site
+    # The Jacobian again, by another road, so that the check of the reduction also proves the map.
+    whitening = joint_log_density(system.sites) - ex.plain_total([*system.marginal, noise.log_density])
+    return Reduction(
+        sites=[
+            *(site.substituted(system.values) for site in sites),
+            replace(noise, distribution=Measure(REAL)),
+            Site.term("Jacobian", -system.half_logdet),
+        ],
+        removed=system.latents,
+        reason="a Gaussian stand-in for the likelihood makes it nearly standard normal, at no loss",
+        conditionals=[],
+        outputs=system.values,
+        log_conditional=whitening,
+        is_exact=False,
+    )

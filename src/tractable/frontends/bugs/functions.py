@@ -109,6 +109,16 @@ def _element(vector: Node, place: Node) -> Node:
     return ex.select(vector, place - 1)
 
 
+def _times(a: Node, b: Node) -> Node:
+    """As in JAGS, a zero wins over the log of zero. Formulas for a deviance rely on that."""
+    for weight, x in ((a, b), (b, a)):
+        if weight.fixed and not x.bounds.finite and not weight.value.all():
+            steps = ex.walk([x], lambda step: not step.bounds.finite)
+            if any(np.isinf(step.value).any() if step.fixed else step.detail is ex.log for step in steps):
+                return ex.weigh(weight, x)
+    return a * b
+
+
 def _icloglog(x: Node) -> Node:
     return 1 - ex.exp(-ex.exp(x))
 
@@ -148,7 +158,7 @@ _UNARY: dict[str, Callable[[Node], Node]] = {
 _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "+": operator.add,
     "-": operator.sub,
-    "*": operator.mul,
+    "*": _times,
     "/": operator.truediv,
     "^": operator.pow,
     "**": operator.pow,

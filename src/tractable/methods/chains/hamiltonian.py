@@ -47,6 +47,7 @@ class Sampler:
     batch: int
     """Transitions between changes of the step size."""
     evaluation_cost: float
+    metric: Metric
     acceptance_goals: tuple[float, ...] = (0.85, 0.95, 0.99)
     """Each divergent run is tried again at the next."""
 
@@ -59,10 +60,20 @@ class Sampler:
     def transitions(self, points: Array, count: int) -> Steps:
         raise NotImplementedError
 
-    def run(self, starts: Array | None = None, metric: Metric | None = None) -> Answer:
+    def whitened(self, points: Array) -> Array:
+        return np.asarray(self.metric.whitened(points))
+
+    def refit(self, points: Array, gradients: Array) -> None:
+        self.metric = self.metric.refitted(points, gradients, self.rng)
+
+    def warmed_up(self, starts: Array | None = None, metric: Metric | None = None) -> Array:
+        """The last few states of the warm-up, of shape (chains, steps, dimension)."""
         points = start_points(self.target, self.chains, self.rng) if starts is None else starts
         self.metric = metric or self._first_metric(points)
-        points = self._warm_up(points, self.acceptance_goals[0], patient=starts is None)
+        return self._warm_up(points, self.acceptance_goals[0], patient=starts is None)
+
+    def run(self, warm: Array) -> Answer:
+        points = warm[:, -1]
         for acceptance in self.acceptance_goals:
             if acceptance != self.acceptance_goals[0]:
                 self.step /= 1.5
@@ -120,10 +131,11 @@ class Sampler:
                 field[healthy, late].reshape(-1, self.target.dimension)
                 for field in (steps.points, steps.gradients)
             )
-            before, previous, height = self.metric, height, float(np.median(steps.heights[healthy, late]))
+            previous, height = height, float(np.median(steps.heights[healthy, late]))
+            spreads = [self.whitened(x).std(0)]
             if len(heavy_modes(self.target)) < 2 and steps.acceptance.mean() > 0.1:
-                self.metric = before.refitted(x, g, self.rng)
-            spreads = [metric.whitened(x).std(0) for metric in (before, self.metric)]
+                self.refit(x, g)
+            spreads.append(self.whitened(x).std(0))
             # While chains are still arriving, their spread overstates how far a transition should go.
             widest = np.sort(np.nan_to_num(spreads[1]))[-3:].mean()
             self.duration = math.pi / 2 * float(np.clip(widest, 1, min(1.5 + round_**2 / 2, 25)))
@@ -135,7 +147,7 @@ class Sampler:
                 break
             length *= 1.35
             self.tunings = 0 if moved or drifted else self.tunings
-        return self._tune(points, max(4, 2 * self.batch), acceptance).points[:, -1]
+        return self._tune(points, max(4, 2 * self.batch), acceptance).points
 
     def _replace_strays(self, steps: Steps) -> tuple[Array, Array]:
         """A chain that is stuck, or far below the others, starts again from one of them."""

@@ -7,13 +7,14 @@ Gaussian, the fewer gradients a draw takes, whatever the dimension.
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Goal, Method
+from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.hamiltonian import DIVERGENT_ENERGY, Sampler, Steps
 from tractable.methods.chains.metric import Metric
 from tractable.methods.target import Target, finite_or_zero_density
@@ -29,6 +30,8 @@ class HMC(Method):
 
     shortens_steps: bool = True
     """Whether to try again after divergences. Other coordinates, if there are any, are a better remedy."""
+    vet: Callable[[Array], None] | None = None
+    """Sees where the chains are after warm-up, and raises MethodFailedError if it is no use going on."""
 
     name = "hmc"
 
@@ -36,22 +39,34 @@ class HMC(Method):
         sampler = _Batched(target, goal, rng)
         if not self.shortens_steps:
             sampler.acceptance_goals = sampler.acceptance_goals[:1]
-        if target.guide is None:
-            return sampler.run()
-        points = target.guide.draw(4 * sampler.chains, rng)
+        points = sampler.warmed_up(*_guided_start(target, sampler.chains, rng))
+        if self.vet:
+            self.vet(points.reshape(-1, target.dimension))
+        return sampler.run(points)
+
+
+def _guided_start(
+    target: Target, chains: int, rng: np.random.Generator
+) -> tuple[Array | None, Metric | None]:
+    if target.guide is not None:
+        points = target.guide.draw(4 * chains, rng)
         log_weights = target.log_density(points) - target.guide.log_density(points)
-        typical = points[log_weights > np.median(log_weights) - 1]
-        if len(typical) < sampler.chains:
-            return sampler.run()
-        return sampler.run(typical[: sampler.chains], Metric.diagonal(*target.guide.moments))
+        if len(typical := points[log_weights > np.median(log_weights) - 1]) >= chains:
+            return typical[:chains], Metric.diagonal(*target.guide.moments)
+    return None, None
+
+
+def pilot_run(target: Target, gradients: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Where chains are after a warm-up of about so many gradients, and the log density there."""
+    ends = _Batched(target, Goal(patience=2 * gradients * gradient_cost(target)), rng).warmed_up()[:, -1]
+    return ends, target.log_density(ends)
 
 
 def chain_count(target: Target) -> int:
     """Enough to outweigh the cost of a NumPy call; few enough that warming them all up is cheap."""
     if target.device is not None:
         return _DEVICE_CHAINS
-    program = target.gradient_program
-    return int(np.clip(2 ** math.ceil(math.log2(max(6 * program.overhead / program.work, 1))), 16, 64))
+    return target.gradient_program.filling_batch(6, 16, 64)
 
 
 def gradient_cost(target: Target) -> float:
@@ -68,6 +83,15 @@ class _Batched(Sampler):
         super().__init__(target, goal, rng)
         self.chains, self.evaluation_cost = chain_count(target), gradient_cost(target)
         self._last: tuple[Array, Array, Array] | None = None
+        self.bends = Bends()
+
+    def whitened(self, points: Array) -> Array:
+        return super().whitened(self.bends.straightened(points))
+
+    def refit(self, points: Array, gradients: Array) -> None:
+        self.bends = Bends.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
+        straight = self.bends.straightened(points)
+        super().refit(straight, self.bends.bent(straight).pulled_back(gradients))
 
     def transitions(self, points: Array, count: int) -> Steps:
         if self._last is None or not np.array_equal(self._last[0], points):
@@ -115,20 +139,22 @@ class _Batched(Sampler):
     ) -> tuple[Array, ...]:
         metric, program = self.metric, self.target.gradient_program
         cosines, sines = np.cos(sizes), np.sin(sizes)
-        z = metric.whitened(points)
-        energy = 0.5 * np.vecdot(momenta, momenta) - heights
-        momenta = momenta + sizes / 2 * (metric.whitened_gradient(gradients) + z)
+        straight = self.bends.straightened(points)
+        z, placed = metric.whitened(straight), self.bends.bent(straight)
+        energy = 0.5 * np.vecdot(momenta, momenta) - heights - placed.log_jacobian
+        momenta = momenta + sizes / 2 * (metric.whitened_gradient(placed.pulled_back(gradients)) + z)
         for leap in range(leaps):
             z, momenta = cosines * z + sines * momenta, cosines * momenta - sines * z
-            proposed = metric.point(z)
-            new_heights, new_gradients = program(proposed)
+            placed = self.bends.bent(metric.point(z))
+            new_heights, new_gradients = program(placed.points)
             momenta += (sizes if leap < leaps - 1 else sizes / 2) * (
-                metric.whitened_gradient(new_gradients) + z
+                metric.whitened_gradient(placed.pulled_back(new_gradients)) + z
             )
-        gain = finite_or_zero_density(energy - 0.5 * np.vecdot(momenta, momenta) + new_heights)
+        energy += new_heights + placed.log_jacobian
+        gain = finite_or_zero_density(energy - 0.5 * np.vecdot(momenta, momenta))
         accepted = thresholds < gain
         return (
-            np.where(accepted[:, None], proposed, points),
+            np.where(accepted[:, None], placed.points, points),
             np.where(accepted, new_heights, heights),
             np.where(accepted[:, None], new_gradients, gradients),
             np.exp(np.minimum(gain, 0)),

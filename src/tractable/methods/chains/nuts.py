@@ -37,7 +37,7 @@ class NUTS(Method):
 
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
         sampler = _Compiled(target, goal, rng)
-        return sampler.run(None, target.guide and Metric.diagonal(*target.guide.moments))
+        return sampler.run(sampler.warmed_up(None, target.guide and Metric.diagonal(*target.guide.moments)))
 
 
 class _Compiled(Sampler):

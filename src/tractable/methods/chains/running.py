@@ -45,6 +45,8 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
         elif count > 4 * chains:
             target.anchors  # noqa: B018  (once they are known, the scatter favours them)
             points[::2] = target.scattered(count // 2, rng)
+        else:
+            points[: chains // 2] = target.scattered(2, rng)[0]  # the crude guess
         heights = target.log_density(points)
         usable = np.isfinite(heights)
         if modes:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Check, Goal, Method
+from tractable.methods.base import Answer, Check, Goal, Method, MethodFailedError
 from tractable.methods.chains.gibbs.ridges import Ridge, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
 from tractable.methods.chains.gibbs.state import Unknowns
@@ -31,18 +31,23 @@ class Gibbs(Method):
     """Draws each variable from its conditional distribution, given the others.
 
     `chains` is the number of chains that run side by side, from 2 to 4,096. More of them start from more
-    places, and so show poor mixing sooner, but each must warm up.
+    places, and so show poor mixing sooner, but each must warm up. Left out, it is as many as cost little
+    more than four, up to 32.
     """
 
     name = "gibbs"
-    chains: int = 4
+    chains: int | None = None
 
     def __post_init__(self) -> None:
-        check_chains(self.chains)
+        if self.chains is not None:
+            check_chains(self.chains)
 
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
-        points = feasible_points(target, self.chains, rng)
+        chains = self.chains or target.program.filling_batch(0.25, 4, 32)
+        points = feasible_points(target, chains, rng)
         sampler = _Sampler(target, points, rng)
+        if 2 * _WINDOW * chains * sampler.sweep.cost > goal.patience:
+            raise MethodFailedError("a sweep costs too much, since few elements are independent")
         points = sampler.warm_up(points, goal)
         cost = sampler.sweep.cost + sum(ridge.cost for ridge in sampler.ridges)
         advance, goal = with_stretches(target, sampler.advance, goal, rng)

@@ -1,0 +1,83 @@
+"""A vector that is only ever used sorted, as the cut points of an ordinal model are in JAGS.
+
+Its posterior has a copy for each order, with a kink wherever two meet. One copy is fitted, then shuffled.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tractable import distributions as dist
+from tractable import expressions as ex
+from tractable.distributions.supports import Increasing, Reals
+from tractable.expressions import Node, Symbol, algebra
+from tractable.expressions.sums import Order
+from tractable.graph import Coordinates, Measure, Naming, Site, joint_log_density
+from tractable.reductions.base import Reduction, touching
+from tractable.reductions.symmetry import has_shared_bounds
+
+_PROBES = 8
+
+
+def hold_in_order(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+    parameters = [node for site in sites for node, _ in site.distribution.ranked_nodes]
+    sorts = {
+        step
+        for step in ex.walk(parameters, lambda step: step.symbols)
+        if isinstance(step, Order) or step.detail is algebra.minimum
+    }
+    for site in sites if sorts else ():
+        if site.is_latent and site.variable in removable and site.value.ndim and has_shared_bounds(site):
+            unsorting = _without_sorting(site.value)
+            if not sorts.isdisjoint(unsorting) and _is_exchangeable(sites, site):
+                return _in_order([other.substituted(unsorting) for other in sites], sites.index(site))
+    return None
+
+
+def _without_sorting(x: Node) -> dict[Node, Node]:
+    """What the steps of `ex.sort(x)` come to, if x is already in order."""
+    if x.shape[-1] == 2:
+        low, high = x[..., 0], x[..., 1]
+        return {ex.minimum(low, high): low, ex.maximum(low, high): high}
+    return {ex.argsort(x): ex.broadcast(np.arange(x.shape[-1]), x.shape)}
+
+
+def _is_exchangeable(sites: Sequence[Site], key: Site) -> bool:
+    """Whether each row can be put in any order by itself, as a swap and a rotation of random rows show."""
+    rng, space, shape = np.random.default_rng(0), Coordinates(sites), key.value.shape
+    values = space.constrain(rng.standard_normal((_PROBES, space.free.size)) / 2)
+    (variable,), labels = key.value.symbols, np.arange(shape[-1])
+    x, density = values[variable], joint_log_density(touching(sites, [variable]))
+    is_chosen = rng.random((_PROBES, *shape[:-1], 1)) < 0.5
+    is_chosen[_PROBES // 2 :] = ~is_chosen[: _PROBES // 2]
+    orders = labels, np.r_[1, 0, labels[2:]], np.roll(labels, 1)
+    heights = [
+        ex.evaluate([density], values | {variable: np.where(is_chosen, x[..., order], x)}, _PROBES)[0]
+        for order in orders
+    ]
+    return bool(np.isfinite(heights).all() and np.allclose(heights, heights[0], rtol=1e-11, atol=1e-8))
+
+
+def _in_order(sites: list[Site], place: int) -> Reduction:
+    key = sites[place]
+    (variable,), support = key.value.symbols, key.distribution.support
+    assert isinstance(support, Reals)
+    ordered, noise = Symbol(key.name, variable.shape, variable.bounds), Symbol("noise", variable.shape)
+    log_copies = math.lgamma(variable.shape[-1] + 1) * math.prod(variable.shape[:-1])
+    smaller = [site.substituted({variable: ordered}) for site in sites]
+    smaller.insert(
+        place, replace(key, distribution=Measure(Increasing(support)), value=ordered, variable=ordered)
+    )
+    return Reduction(
+        sites=[*smaller, Site.term("copies", ex.as_node(log_copies))],
+        removed=[variable],
+        reason="it is only used sorted, so it was fitted in order, then shuffled",
+        conditionals=[Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)],
+        outputs={variable: ex.select(ordered[..., None, :], ex.argsort(noise))},
+        log_conditional=ex.as_node(-log_copies),
+        is_exact=False,
+    )
