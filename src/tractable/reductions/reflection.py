@@ -24,6 +24,7 @@ from tractable.reductions.base import Reduction, bounds_depend_on, symbols_in_bo
 
 _MOST_VARIABLES, _PROBES = 6, 8
 _NEGLIGIBLE = 12.0  # in the log density
+_SPLIT = 0.1  # of the draws; so many on each side show that the chains have found two modes
 _APART = 2.0  # sds from zero, beyond which draws may fail to cross it
 
 
@@ -50,10 +51,13 @@ def fold_reflection(sites: Sequence[Site], draws: Values, are_mixed: bool) -> Re
     elements = draws[pivot].reshape(len(draws[pivot]), -1)
     distances = np.nan_to_num(np.abs(elements).mean(0) / np.abs(elements).std(0))
     place = int(distances.argmax())
-    is_covered = are_mixed and 0.001 < (elements[:, place] > 0).mean() < 0.999
+    rarer_side = 0.5 - abs((elements[:, place] > 0).mean() - 0.5)
+    is_covered = are_mixed and rarer_side > 0.001
     if is_covered or distances[place] < _APART or -totals[best] > min(_NEGLIGIBLE, distances[place] ** 2 / 2):
         return None
     changed = [site for site, gain in zip(involved, gains[:, best]) if not (np.abs(gain) < 1e-7).all()]
+    if not are_mixed and rarer_side < _SPLIT and not all(site.is_latent for site in changed):
+        return None  # chains that are stuck where the data seem blind say nothing of the posterior
     return _folded(sites, subsets[best], pivot, place, changed)
 
 

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 NARROW = 24  # columns; NumPy sums so few faster if each is contiguous
 _BLOCK = 2**18  # numbers
+_FAR_SPREAD = 100  # times that of the draws; it then comes from points too light ever to be drawn
 _NO_VARIANCE_OF_POWER = 0.52
 _NO_VARIANCE = 0.75  # the estimate of a tail's shape is noisy, so this is well past the true limit of 0.5
 
@@ -39,10 +40,10 @@ class Estimates:
     def joined(cls, parts: Sequence[Estimates]) -> Estimates:
         return cls(*map(np.concatenate, zip(*[vars(part).values() for part in parts])))
 
-    def allow_for_unseen(self, where: Array | bool) -> None:
-        """An event that was never drawn is not thereby impossible."""
-        is_unseen = where & self.constant & ((self.mean == 0) | (self.mean == 1))
-        self.mcse = np.where(is_unseen, 1 / self.ess, self.mcse)
+    def allow_for_unseen(self, is_event: Array | bool, is_discrete: Array | bool = False) -> None:
+        """An event or a value that was never drawn is not thereby impossible."""
+        may_differ = is_discrete | (is_event & ((self.mean == 0) | (self.mean == 1)))
+        self.mcse = np.where(may_differ & self.constant, 1 / self.ess, self.mcse)
 
 
 def _spread(centred: Array, weights: Array | None = None) -> Array:
@@ -114,7 +115,8 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         centred = values - mean
         sd = _spread(centred, rule.weights)
         if rule.coarse is None:
-            error, heavy = _spread(centred, np.square(rule.weights)), estimates.heavy
+            error = _spread(centred, np.square(rule.weights))
+            heavy = estimates.heavy | ~(sd < _FAR_SPREAD * estimates.sd)
         else:
             error, heavy = np.abs(rule.coarse @ centred) + (rule.slack + 1e-9) * sd, estimates.heavy
         if rule.rims is not None:

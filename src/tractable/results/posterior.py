@@ -195,8 +195,9 @@ class Posterior:
         quantities = [self.model.quantity(name) for name in names]
         if found.constant.any():
             events = _with_steps([q.node for q in quantities if not q.is_parameter])
-            is_event = [q.node in events for q in quantities]
-            found.allow_for_unseen(np.repeat(is_event, [q.places.size for q in quantities]))
+            discrete = {site.variable for site in self.model.sites if site.distribution.support.discrete}
+            kinds = [(q.node in events, q.is_parameter and q.node.symbols <= discrete) for q in quantities]
+            found.allow_for_unseen(*np.repeat(kinds, [q.places.size for q in quantities], axis=0).T)
         if self.record.answer.approximation is not None:  # its bias is an error too
             found.mcse = np.hypot(found.mcse, np.abs(self.details.get("mean_shift", 0)).max() * found.sd)
         elements = [element for quantity in quantities for element in quantity.elements]

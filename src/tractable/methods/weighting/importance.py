@@ -125,16 +125,17 @@ class Importance(Method):
         proposal, sample = adapt(target, TMixture.around(target.modes), goal, rng)
         if target.is_log_concave:
             return weigh(target, proposal, sample, goal, rng)
+        is_followed = 1 < target.dimension <= MOST_FOLLOWED and len(target.modes) <= _FEW_MODES
         for repairs in range(_MOST_REPAIRS + 1):
             # A rough density gets the keener search. A variance may not exist, so the last is for mass.
             for_variance = (repairs > 0 or len(target.modes) > 2) and repairs < _MOST_REPAIRS
             missed = missed_points(target, proposal, *sample[:2], rng, for_variance)
-            if not len(missed):  # where a long tail was found, rare values carry the variance
+            mended = proposal.covering(missed) if len(missed) else proposal
+            if is_followed and not repairs:
+                mended = along_ridges(target, mended, must_hold_mass=not len(missed))
+            if mended is proposal:  # where a long tail was found, rare values carry the variance
                 return weigh(target, proposal, sample, goal.scaled(_FOR_A_TAIL if repairs else 1), rng)
-            proposal = proposal.covering(missed)
-            if not repairs and 1 < target.dimension <= MOST_FOLLOWED and len(target.modes) <= _FEW_MODES:
-                proposal = along_ridges(target, proposal)
-            sample = Sample.drawn(target, proposal, 1500, rng)
+            proposal, sample = mended, Sample.drawn(target, mended, 1500, rng)
         raise MethodFailedError(_MISSED)
 
 
