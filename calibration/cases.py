@@ -261,6 +261,35 @@ VOLATILITY = (
 )
 
 
+AGES = np.linspace(-2, 3, 5)
+
+
+@tr.model
+def growth(m, y):
+    m.s = tr.LogNormal(0, 0.5)
+    m.height, m.onset = tr.Normal(3, 0.4 * m.s, shape=6), tr.Normal(0, 0.3 * m.s, shape=6)
+    m.y = tr.Normal(m.height[:, None] * special.expit(AGES - m.onset[:, None]), 0.15, observed=y)
+
+
+def exact_growth(y):
+    """Given its onset, a group's height is Gaussian."""
+    log_prior, s = nodes(LOG_NORMAL, points=101)
+    onset = np.sinh(grid := np.linspace(-4, 4, 801))[:, None]
+    shapes, variance = special.expit(AGES - onset), (0.4 * s[:, None, None]) ** 2
+    gaps = y - 3 * shapes[:, None]
+    pulls, information = (
+        (gaps * shapes[:, None]).sum(-1) / 0.15**2,
+        (shapes**2).sum(1, keepdims=True) / 0.15**2,
+    )
+    shifts = pulls / (1 / variance + information)
+    logs = log_normal(gaps, 0, 0.15).sum(-1) + (pulls * shifts - np.log1p(variance * information)) / 2
+    logs += (
+        log_normal(onset, 0, 0.3 * s[:, None, None]) + np.log(np.cosh(grid) * (grid[1] - grid[0]))[:, None]
+    )
+    totals, heights = summed(logs.swapaxes(1, 2), 3 + shifts.swapaxes(1, 2))
+    return log_prior + totals.sum(1), {"s": s, "height[0]": heights[:, 0]}
+
+
 class Collapsed(Method):
     """The planner's collapsed Gibbs, on a design far smaller than those for which it is chosen."""
 
@@ -301,6 +330,10 @@ CASES = {
     ),
     "transport-sparse": Case(*effects(25, tr.Normal, log_normal, *binomial(3)), "HMC", (STAND_IN,), SLOW),
     "hmc": Case(*effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(12)), "HMC", (), SLOW),
+    "partly-centred": Case(
+        *effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(2)), "HMC", ("prior and data leave",), SLOW
+    ),
+    "curves": Case(growth, exact_growth, "HMC", (STAND_IN,), SLOW),
     "transport-hmc": Case(*effects(70, tr.Normal, log_normal, *VOLATILITY), "HMC", (STAND_IN,), SLOW),
     "nuts": Case(
         *effects(3, tr.Logistic, stats.logistic.logpdf, *binomial(12)),

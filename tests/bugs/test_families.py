@@ -103,3 +103,9 @@ def test_structural_zeros_of_a_dirichlet():
 def test_the_missing_part_of_a_normal_vector_is_a_variable():
     (site,) = build("y ~ dmnorm(p, S)", ARRAYS | {"y": [1, np.nan, 2]}).sites
     assert site.variable.shape == (1,)
+
+
+def test_counts_without_their_zeros():
+    text = "rate ~ dexp(1); for (i in 1:2) { y[i] ~ dpois(rate) T(1, ) }"
+    expected = -0.3 + (stats.poisson.logpmf([1, 4], 0.3) - stats.poisson.logsf(0, 0.3)).sum()
+    np.testing.assert_allclose(log_density(text, {"y": [1, 4]}, rate=0.3), expected)

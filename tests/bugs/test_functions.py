@@ -124,3 +124,8 @@ def test_a_quantile_has_its_derivative():
     by_shape = np.diff(stats.gamma.ppf(0.2, [3 - 1e-5, 3 + 1e-5], scale=0.5)) / 2e-5
     law = stats.gamma(3, scale=0.5)
     np.testing.assert_allclose(np.ravel(found), [*by_shape, 1 / law.pdf(law.ppf(0.2))], rtol=1e-6)
+
+
+def test_zero_times_the_log_of_zero_is_zero():
+    text = "p ~ dbeta(1, 1); for (i in 1:2) { x[i] <- r[i] * (log(r[i]) - log(5 * p)) }"
+    np.testing.assert_allclose(computed(text, {"r": [0, 3]}, p=0.4), [0, 3 * np.log(1.5)])

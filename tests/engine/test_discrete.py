@@ -68,6 +68,37 @@ def test_hidden_markov_chain_with_forbidden_moves(states):
     by_enumeration(post, "z[3]", 2, states, log_joint)
 
 
+@pytest.mark.parametrize("states", [2, 5])
+@pytest.mark.parametrize("lengths", [(3, 3), (1, 2, 3), (2, 2, 2)])
+def test_separate_chains_of_any_lengths_and_with_repeated_histories(states, lengths):
+    moves = np.random.default_rng(states).dirichlet(np.ones(states), states)
+    last = np.cumsum(lengths)
+    first, y = last - lengths, np.tile(Y[1:3], 3)
+    text = """model {
+      mu ~ dnorm(2, 1)
+      for (i in 1:length(first)) {
+        s[first[i]] ~ dcat(P[1, ])
+        for (t in (first[i] + 1):last[i]) { s[t] ~ dcat(P[s[t - 1], ]) }
+      }
+      for (t in 1:6) { z[t] <- s[t] - 1; y[t] ~ dnorm(mu * z[t], 1) }
+    }"""
+    post = tr.fit(tr.bugs(text), {"y": y, "P": moves, "first": first + 1, "last": last}, seed=1)
+    assert removed(post) == {"s"}
+
+    def log_joint(paths, mu):
+        before = np.where(np.isin(np.arange(6), first), 0, np.roll(paths, 1, axis=1))
+        return np.log(moves[before, paths]).sum(1) + stats.norm.logpdf(y, mu * paths).sum(-1)
+
+    for time in (1, 3, 6):
+        by_enumeration(post, f"z[{time}]", time - 1, states, log_joint)
+
+
+def test_a_value_that_is_never_drawn_still_has_an_error():
+    model = tr.bugs("model { mu ~ dnorm(0, 100); k ~ dcat(c(1, 1)); y ~ dt(mu + 5 * k, 1, 200) }")
+    row = tr.fit(model, {"y": 10.0}, seed=1).summary().loc["k"]
+    assert row.sd == 0 and 0 < row.mcse < 1e-3
+
+
 def test_indicators_that_are_coupled_are_updated_in_the_chain():
     @tr.model
     def model(m, y):

@@ -7,6 +7,9 @@ from scipy import special, stats
 
 import tractable as tr
 from tractable.methods import HMC
+from tractable.methods.base import Answer, Weighted
+from tractable.reductions.reflection import fold_reflection
+from tractable.results.estimates import from_draws, refine
 
 SEEDS = range(1, 9)
 
@@ -153,6 +156,43 @@ def test_a_product_with_one_mode_has_no_mirror_image_however_few_the_draws():
     model = tr.bugs("model { a ~ dnorm(0, 0.01); y ~ dnorm(a, 1); b ~ dnorm(5, 1); z ~ dnorm(a * b, 1e-4) }")
     for seed in range(20):
         assert not tr.fit(model, {"y": 3.3, "z": 16}, seed=seed, ess=5, draws=5).record.abandoned
+
+
+def test_stuck_chains_show_no_mirror_image_that_the_data_can_tell():
+    model = tr.bugs("model { a ~ dnorm(0, 1); s ~ dexp(0.01); w ~ dnorm(a, 1 / s^2); y ~ dnorm(a^2, 1) }")
+    sites = tr.fit(model, {"w": 2, "y": 4}, seed=1).model.sites
+    a, s = (next(site.variable for site in sites if site.name == name) for name in "as")
+    stuck = {a: np.linspace(1.9, 2.1, 100), s: np.full(100, 500.0)}
+    assert fold_reflection(sites, stuck, are_mixed=False) is None
+    assert fold_reflection(sites, stuck | {a: stuck[a] * np.resize([1, -1], 100)}, are_mixed=False)
+
+
+def test_the_shoulder_of_a_dose_response_curve_is_found_with_every_seed():
+    doses = np.repeat([0.0, 10, 25, 50, 100, 150], 10)
+    y = np.repeat([3.0, 3.8, 7.8, 8.7, 9.2, 9.8], 10) + 2 * np.resize([1, -1], 60)
+
+    @tr.model
+    def emax(m, x, y):
+        m.half, m.h, m.s = tr.Uniform(0, 300), tr.Uniform(0.5, 5), tr.Uniform(1.5, 3)
+        m.base, m.rise = tr.Normal(0, 30), tr.Normal(0, 30)
+        m.y = tr.Normal(m.base + m.rise * x**m.h / (m.half**m.h + x**m.h), m.s, observed=y)
+
+    def log_density(half, h, s):
+        shares = special.expit(h[:, None] * np.log(np.maximum(doses[::10], 1e-99) / half[:, None]))
+        covariance = 900 * (1 + shares[:, :, None] * shares[:, None]) + s[:, None, None] ** 2 / 10 * np.eye(6)
+        between = gaussian_model(y.reshape(6, 10).mean(1), np.eye(6), covariance, 0)[0]
+        return between - 54 * np.log(s) - 120 / s**2
+
+    exact = Quadrature(log_density, (1, 299, 150), (0.525, 4.975, 90), (1.55, 2.95, 15))
+    for seed in range(10):
+        assert_moments(tr.fit(emax, {"x": doses, "y": y}, seed=seed), "half", *exact.moments(exact.nodes[0]))
+
+
+def test_a_mean_that_only_weightless_points_would_move_has_no_error():
+    draws = np.random.default_rng(0).normal(size=(1000, 1))
+    found = from_draws(draws, Answer("", draws))
+    refine(found, np.vstack([draws, [1e250]]), Weighted(draws, np.append(np.full(1000, 1e-3), 1e-200)))
+    assert found.heavy.all() and abs(found.mean[0]) < MAX_Z / np.sqrt(1000)
 
 
 def test_an_event_too_rare_to_be_drawn_still_has_an_error():

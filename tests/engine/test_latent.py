@@ -6,6 +6,9 @@ from references import Quadrature, assert_evidence, assert_moments
 from scipy import special, stats
 
 import tractable as tr
+from tractable.methods import Goal
+from tractable.planner.fitter import Fitter
+from tractable.planner.necks import missed_necks
 
 Z = np.linspace(-7, 7, 113)
 CUTS = np.array([-0.5, 1.0])
@@ -109,7 +112,23 @@ def test_effects_with_heavy_tails_are_not_taken_for_gaussian():
         m.effect = tr.StudentT(12, m.mu, m.s, shape=len(y))
         m.y = family(m.effect[:, None], observed=y)
 
-    against_quadrature(tr.fit(model, {"y": y}, seed=1), y, log_likelihood, stats.t.logpdf(Z, 12))
+    post = tr.fit(model, {"y": y}, seed=1)
+    assert "prior and data leave it" in " ".join(post.explain().split())
+    against_quadrature(post, y, log_likelihood, stats.t.logpdf(Z, 12))
+
+
+def test_draws_that_stop_short_of_the_neck_of_a_funnel_fail():
+    _, _, family, _ = FAMILIES["sparse binary"]
+    fitter = Fitter(tr.fit(grouped(family), {"y": simulated(family, 12, 2)}, seed=1).model, Goal(), seed=1)
+    draws = fitter.first_to_pass(fitter.routes(None, None)).values
+    scales = next(x for symbol, x in draws.items() if symbol.name == "s")
+
+    def faults(share):
+        some = {symbol: x[scales >= np.quantile(scales, share)] for symbol, x in draws.items()}
+        return missed_necks(fitter.pruned, fitter.pruned, some, fitter.router.target, 1000)
+
+    assert not faults(0)
+    assert "the neck of a funnel in s" in faults(0.05)[0].text
 
 
 def test_truncated_effects_are_not_taken_for_gaussian():

@@ -1,0 +1,95 @@
+"""Effects that enter through a curve, and vectors that are only used sorted."""
+
+import numpy as np
+import pytest
+from references import Quadrature, assert_evidence, assert_moments
+from scipy import special, stats
+
+import tractable as tr
+from calibration.cases import AGES, exact_growth, growth
+
+
+def reasons(post):
+    return " ".join(step.reason for step in post.record.plan.steps)
+
+
+def test_a_growth_curve_for_each_group_is_transported_by_its_tangent():
+    rng = np.random.default_rng(0)
+    y = rng.normal(rng.normal(3, 0.4, (6, 1)) * special.expit(AGES - rng.normal(0, 0.3, (6, 1))), 0.15)
+    post, (logs, means) = tr.fit(growth, {"y": y}, seed=1), exact_growth(y)
+    weights = special.softmax(logs)
+    mean = weights @ means["s"]
+    assert "Gaussian stand-in" in reasons(post)
+    assert_moments(post, "s", mean, np.sqrt(weights @ (means["s"] - mean) ** 2))
+    assert_evidence(post, special.logsumexp(logs))
+
+
+def test_log_normal_effects_in_a_curve():
+    rng, times = np.random.default_rng(1), np.array([0.5, 1, 2, 4])
+    y = rng.normal(np.exp(rng.normal(0, 0.3, (8, 1)) - np.exp(rng.normal(-1, 0.3, (8, 1))) * times), 0.05)
+
+    @tr.model
+    def decay(m, y):
+        m.s = tr.Uniform(0.1, 1)
+        m.start, m.rate = tr.LogNormal(0, m.s, shape=8), tr.LogNormal(-1, m.s, shape=8)
+        m.y = tr.Normal(m.start[:, None] * np.exp(-m.rate[:, None] * times), 0.05, observed=y)
+
+    a, b = (x.ravel() for x in np.meshgrid(*[np.linspace(-2, 2, 201)] * 2))
+    curves = np.exp(a[:, None] - np.exp(b[:, None] - 1) * times)
+    likelihoods = stats.norm.pdf(y[:, None], curves, 0.05).prod(-1) * 0.02**2
+
+    def log_density(s):
+        priors = stats.norm.pdf(a[:, None], 0, s) * stats.norm.pdf(b[:, None], 0, s)
+        return np.log(likelihoods @ priors).sum(0) - np.log(0.9)
+
+    post, exact = tr.fit(decay, {"y": y}, seed=1), Quadrature(log_density, (0.105, 0.995, 90))
+    assert "its logarithm is Gaussian" in reasons(post)
+    assert_moments(post, "s", *exact.moments(exact.nodes[0]))
+    assert_evidence(post, exact.log_evidence)
+
+
+def test_the_slope_on_a_predictor_that_is_measured_with_error():
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=80)
+    w, y = rng.normal(x, 0.5), rng.binomial(1, special.expit(1.2 * x))
+
+    @tr.model
+    def model(m, w, y):
+        m.slope, m.s = tr.Normal(0, 2), tr.Uniform(0.5, 2)
+        m.x = tr.Normal(0, m.s, shape=80)
+        m.w, m.y = tr.Normal(m.x, 0.5, observed=w), tr.Bernoulli(logit=m.slope * m.x, observed=y)
+
+    def log_density(slope, s):
+        share, (scores, weights) = s[:, None] ** 2 / (s[:, None] ** 2 + 0.25), special.roots_hermitenorm(21)
+        x = (share * w)[..., None] + np.sqrt(0.25 * share)[..., None] * scores
+        chances = special.expit((2 * y[:, None] - 1) * slope[:, None, None] * x) @ weights / weights.sum()
+        logs = np.log(chances) + stats.norm.logpdf(w, 0, np.hypot(s[:, None], 0.5))
+        return logs.sum(1) + stats.norm.logpdf(slope, 0, 2) - np.log(1.5)
+
+    post = tr.fit(model, {"w": w, "y": y}, seed=1)
+    exact = Quadrature(log_density, (-1, 6, 71), (0.525, 1.975, 30))
+    assert "Gaussian stand-in" in reasons(post)
+    assert_moments(post, "slope", *exact.moments(exact.nodes[0]))
+    assert_evidence(post, exact.log_evidence)
+
+
+@pytest.mark.parametrize("means", [(0, 0, 0), (0, 0, 1)])
+def test_cut_points_that_are_sorted(means):
+    model = tr.bugs("""model {
+      for (k in 1:3) { raw[k] ~ dnorm(means[k], 1) }
+      cut <- sort(raw)
+      for (k in 1:3) { y[k] ~ dbin(ilogit(cut[k]), 10) }
+    }""")
+    y, found = np.array([3, 4, 8]), {}
+
+    def log_density(*raw):
+        raw = np.stack(raw, 1)
+        found["cut"] = np.sort(raw)
+        return (stats.norm.logpdf(raw, means) + stats.binom.logpmf(y, 10, special.expit(found["cut"]))).sum(1)
+
+    post = tr.fit(model, {"y": y, "means": means}, seed=1)
+    exact = Quadrature(log_density, *[(-3.5 + shift, 4 + shift, 76) for shift in (0, 0.033, 0.067)])
+    assert ("only used sorted" in reasons(post)) == (len(set(means)) == 1)
+    assert_moments(post, "cut[2]", *exact.moments(found["cut"][:, 1]))
+    assert_moments(post, "raw[3]", *exact.moments(exact.nodes[2]))
+    assert_evidence(post, exact.log_evidence)
