@@ -129,9 +129,11 @@ class Take(Rearrangement):
             return lambda x, _: (x if rank == 1 else reshape_core(x, rank, size))[..., key]
 
         def view(x: Array, _: Array) -> Array:
-            x = np.ascontiguousarray(reshape_core(x, rank, size))
-            strides = (*x.strides[:-1], *[step * x.itemsize for step in steps])
-            return np.ndarray(x.shape[:-1] + shape, x.dtype, x, first * x.itemsize, strides)
+            x = reshape_core(x, rank, size)
+            x = x if x.flags.forc else np.ascontiguousarray(x)
+            *outer, unit = x.strides
+            strides = (*outer, *[step * unit for step in steps])
+            return np.ndarray(x.shape[:-1] + shape, x.dtype, x, first * unit, strides)
 
         return view
 

@@ -14,6 +14,7 @@ from tractable.expressions.evaluate import STEP_OVERHEAD, Program, evaluate
 from tractable.expressions.gradient import gradient
 from tractable.expressions.intervals import Interval
 from tractable.expressions.node import (
+    Array,
     Backend,
     Kernel,
     Node,
@@ -102,8 +103,10 @@ class Scan(Loop):
             state, shared = xp.broadcast_to(values[0], batch + state_shape), values[count:]
             sequences = [xp.moveaxis(x, -arg.ndim, 0) for x, arg in zip(values[1:count], self.args[1:])]
             if backend.is_numpy:
-                states = np.empty((self.shape[0], *state.shape))
-                for step, items in enumerate(zip(*map(np.ascontiguousarray, sequences))):
+                sequences = [_by_step(x, arg.ndim) for x, arg in zip(sequences, self.args[1:])]
+                states = _by_step(np.broadcast_to(state, (self.shape[0], *state.shape)), self.ndim)
+                state = states[0].copy("K")
+                for step, items in enumerate(zip(*sequences)):
                     states[step] = state = body(state, *items, *shared)
             else:
                 from jax import lax
@@ -182,6 +185,13 @@ class Scan(Loop):
         if self._coefficients is not None:
             return self.body.overhead + 4 * STEP_OVERHEAD * self.shape[0].bit_length()
         return self.shape[0] * self.body.overhead
+
+
+def _by_step(sequence: Array, rank: int) -> Array:
+    """A copy with contiguous steps. NumPy is slow along short axes, so a large batch lies innermost."""
+    if sequence.ndim != rank + 1 or sequence.shape[1] ** 2 <= sequence[0].size:
+        return sequence.copy()
+    return np.moveaxis(np.moveaxis(sequence, 1, -1).copy(), -1, 1)
 
 
 def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[Node], length: int) -> Node:

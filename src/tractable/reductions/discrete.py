@@ -146,7 +146,7 @@ def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
     table, removed, count = tables.singles(), list(tables.numbering), len(tables.states)
     totals = ex.logsumexp(table, 0)
     noise = _uniform_noise(tables.length)
-    choices = _chosen(table - totals, noise.value)
+    choices = _chosen(table, noise.value)
     return Reduction(
         sites=merged(sites, removed, [totals, *tables.untouched]),
         removed=removed,
@@ -162,15 +162,18 @@ def _uniform_noise(length: int) -> Site:
     return Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)
 
 
-def _chosen(log_chances: Node, noise: Node) -> Node:
+def _chosen(log_odds: Node, noise: Node) -> Node:
     """The number of the state, which is on the first axis, by the inverse of its distribution function."""
-    if (count := log_chances.shape[0]) > _WRITTEN_OUT_UP_TO:
-        below = ex.cumsum(ex.move_axis(ex.exp(log_chances), 0, -1))
+    count, *shape = log_odds.shape
+    if count == 2:
+        first, second = (ex.restrict(log_odds, places) for places in ex.positions(log_odds.shape))
+        return ex.broadcast(ex.numeric(first - second <= ex.log(noise / (1 - noise))), tuple(shape))
+    chances = ex.exp(log_odds - ex.logsumexp(log_odds, 0))
+    if count > _WRITTEN_OUT_UP_TO:
+        below = ex.cumsum(ex.move_axis(chances, 0, -1))
         return ex.minimum(ex.sum_over(below < noise[..., None] * below[..., -1:], -1), count - 1)
-    shares = itertools.accumulate(
-        ex.exp(ex.restrict(log_chances, places)) for places in ex.positions(log_chances.shape)[:-1]
-    )
-    return ex.broadcast(sum(ex.numeric(share <= noise) for share in shares), log_chances.shape[1:])
+    shares = itertools.accumulate(ex.restrict(chances, places) for places in ex.positions(chances.shape)[:-1])
+    return ex.broadcast(sum(ex.numeric(share <= noise) for share in shares), tuple(shape))
 
 
 def _side_by_side(starts: Array, length: int) -> Array:
@@ -196,7 +199,7 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     chances = odds - ex.logsumexp(odds, 0)
     noise = _uniform_noise(tables.length)
     uniforms = ex.join([noise.value, 0.5])[elements]
-    choices = ex.transpose(_chosen(chances, uniforms), (2, 1, 0))
+    choices = ex.transpose(_chosen(odds, uniforms), (2, 1, 0))
     ends = np.zeros((len(elements), 1))
     path = ex.scan(lambda following, options: ex.select(options, following), ends[:, 0], [choices[::-1]])
     path = ex.matrix_transpose(path[::-1])
