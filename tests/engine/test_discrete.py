@@ -93,6 +93,17 @@ def test_separate_chains_of_any_lengths_and_with_repeated_histories(states, leng
         by_enumeration(post, f"z[{time}]", time - 1, states, log_joint)
 
 
+def test_a_number_of_trials_that_may_be_below_the_count():
+    text = "model { p ~ dbeta(1, 1); n ~ dcat(chances); for (i in 1:3) { y[i] ~ dbin(p, n) } }"
+    y, n = np.array([6, 8, 9]), np.arange(9, 41)
+    post = tr.fit(tr.bugs(text), {"y": y, "chances": np.ones(40)}, seed=1)
+    joint = special.comb(n[:, None], y).prod(1) * special.beta(y.sum() + 1, 3 * n - y.sum() + 1) / 40
+    assert post.method == "closed form"
+    law = stats.rv_discrete(values=(n, joint / joint.sum()))
+    assert_moments(post, "n", law.mean(), law.std())
+    assert_evidence(post, np.log(joint.sum()))
+
+
 def test_a_value_that_is_never_drawn_still_has_an_error():
     model = tr.bugs("model { mu ~ dnorm(0, 100); k ~ dcat(c(1, 1)); y ~ dt(mu + 5 * k, 1, 200) }")
     row = tr.fit(model, {"y": 10.0}, seed=1).summary().loc["k"]

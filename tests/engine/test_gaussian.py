@@ -137,6 +137,22 @@ def test_a_second_order_walk_with_gaps():
     )
 
 
+def test_a_seasonal_series_is_a_wide_band():
+    text = """model {
+      s ~ dnorm(0, 1) T(0,)
+      for (t in 1:11) { season[t] ~ dnorm(0, 1) }
+      for (t in 12:180) { season[t] ~ dnorm(-sum(season[(t - 11):(t - 1)]), 1 / s^2) }
+      for (t in 1:180) { y[t] ~ dnorm(season[t], 1) }
+    }"""
+    window = np.tri(180) - np.tri(180, k=-12)
+    summing = np.linalg.inv(np.vstack([np.eye(180)[:11], window[11:]]))
+    y = summing @ (0.5 * np.append(X, X[::-1])) + np.random.default_rng(0).normal(size=180)
+    post = tr.fit(tr.bugs(text), {"y": y}, seed=1)
+    against_dense_algebra(
+        post, "season[99]", 98, y, np.eye(180), lambda s: summing * np.r_[[1] * 11, [s**2] * 169] @ summing.T
+    )
+
+
 def test_a_gaussian_process_whose_covariance_is_nearly_singular():
     x = np.linspace(0, 3, 40)
     kernel, y = np.exp(-0.5 * (x[:, None] - x) ** 2) + 1e-10 * np.eye(40), 2 * np.sin(2 * x) + X[:40]

@@ -1,6 +1,7 @@
 """The sparse Cholesky factorisation against dense algebra."""
 
 import numpy as np
+import pytest
 from properties.search import for_all
 
 from tractable import expressions as ex
@@ -11,6 +12,7 @@ LINKS = {
     "chain": lambda n, rng: [np.arange(n - 1), np.arange(1, n)],
     "band": lambda n, rng: [np.arange(n - 3), np.arange(3, n)],
     "lattice": lambda n, rng: [np.arange(n - 9), np.arange(9, n)],
+    "window": lambda n, rng: np.nonzero(np.tri(n, k=-1) - np.tri(n, k=-13)),
     "star": lambda n, rng: [np.arange(n), np.full(n, rng.integers(n))],
     "tree": lambda n, rng: [np.arange(n), np.arange(n) // 3],
     "few": lambda n, rng: rng.integers(n, size=(2, n // 4)),
@@ -26,7 +28,16 @@ def pattern(pick):
 
 @for_all(pattern, 40)
 def test_elimination_equals_dense_algebra(case):
-    sizes, kinds, seed = case
+    against_dense_algebra(*case)
+
+
+@pytest.mark.parametrize("size", [300, 311, 324, 337])
+def test_a_wide_band_goes_in_blocks_however_many_there_are(size):
+    order = against_dense_algebra([size], ["window", "star"], seed=size).order
+    assert order.band is not None and len(order.border) == 1
+
+
+def against_dense_algebra(sizes, kinds, seed):
     size, rng = sum(sizes), np.random.default_rng(seed)
     whole = np.zeros((size + 1, size + 1))
     for a, b in (LINKS[kind](size, rng) for kind in kinds):
@@ -49,3 +60,4 @@ def test_elimination_equals_dense_algebra(case):
     np.testing.assert_allclose(draws[0], -np.linalg.solve(precision, shift), atol=1e-9)
     np.testing.assert_allclose(minimum, whole[-1, -1] + shift @ draws[0], atol=1e-9)
     np.testing.assert_allclose(root.T @ root, np.linalg.inv(precision), atol=1e-9)
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 from tractable.expressions import layout
 from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
-from tractable.expressions.linalg import MatMul
+from tractable.expressions.linalg import Factorisation, FromCholesky, LogDeterminant, MatMul, TriangularSolve
 from tractable.expressions.node import Array, Node, Shape, walk
 from tractable.expressions.sums import Reduction, SparseMap, Sum, sparse_map, sum_over
 
@@ -116,6 +116,10 @@ def spans(node: Node, numbering: Mapping[Any, Array]) -> tuple[Array, Array]:
             ends[step] = np.minimum(first.min(-2), of(step.args[1]))
         elif isinstance(step, MatMul):
             ends[step] = np.minimum(first.min(-2, keepdims=True), of(step.args[1]).min(-3, keepdims=True))
+        elif isinstance(step, TriangularSolve):
+            ends[step] = np.minimum(first.min((-2, -3)), of(step.args[1]).min(-2))[..., None, :]
+        elif isinstance(step, Factorisation | FromCholesky | LogDeterminant):
+            ends[step] = first.min((-2, -3), keepdims=step.ndim == step.args[0].ndim)
         else:
             ends[step] = np.min([of(arg).reshape(-1, 2).min(0) for arg in step.args], axis=0)
     return of(node)[..., 0], -of(node)[..., 1]

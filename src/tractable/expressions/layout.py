@@ -253,7 +253,9 @@ def without_repeats(x: Node, by_row: bool = False) -> tuple[Node, Array] | None:
     keys = index[..., 0] if by_row else index
     _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     distinct = index.reshape(keys.size, *index.shape[keys.ndim :])[first]
-    return (take(x.args[0], distinct), places) if np.array_equal(distinct[places], index) else None
+    if len(first) == keys.size or not np.array_equal(distinct[places], index):
+        return None
+    return take(x.args[0], distinct), places
 
 
 def _covers(index: Array, size: int) -> bool:

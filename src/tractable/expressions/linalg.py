@@ -277,10 +277,24 @@ def _square(operand: Operand) -> Node:
     return x
 
 
+def _distinct_matrices(x: Node) -> tuple[Node, Array] | None:
+    """For a stack that repeats a few matrices: those, and the places in them of the stack's elements."""
+    if not (isinstance(x, layout.Rearrangement) and x.symbols and x.size > x.args[0].size):
+        return None
+    cells = layout.positions(x.shape[-2:])
+    distinct, places = np.unique(x.sources().reshape(-1, cells.size), axis=0, return_inverse=True)
+    if len(distinct) == len(places):
+        return None
+    some = layout.take(x.args[0], distinct.reshape(-1, *cells.shape))
+    return some, places.reshape(*x.shape[:-2], 1, 1) * cells.size + cells
+
+
 def cholesky(operand: Operand) -> Node:
     x = _square(operand)
     if isinstance(x, FromCholesky):
         return x.args[0]
+    if few := _distinct_matrices(x):
+        return layout.take(cholesky(few[0]), few[1])
     return algebra.sqrt(x) if x.shape[-1] == 1 else Cholesky.make((x,), x.shape)
 
 
@@ -309,6 +323,8 @@ def inverse(operand: Operand) -> Node:
     if isinstance(x, FromCholesky):
         inverse_factor = triangular_inverse(x.args[0])
         return matrix_transpose(inverse_factor) @ inverse_factor
+    if few := _distinct_matrices(x):
+        return layout.take(inverse(few[0]), few[1])
     return x.args[0] if isinstance(x, Inverse) else Inverse.make((x,), x.shape)
 
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tractable.methods import Goal, Target
+from tractable.methods import Goal, MethodFailedError, Target
 from tractable.methods.proposals.guide import Guide
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.weighting.importance import adapt
@@ -65,7 +65,9 @@ def _log_weight_variance(
     first = points[:, : approximate.dimension]
     gaps = target.log_density(points) - approximate.log_density(first) - guide.log_density(points)
     gaps += 0 if guide.mixture is None else guide.mixture.log_density(first)
-    if (usable := np.isfinite(gaps)).mean() < 0.8:
+    if not (usable := np.isfinite(gaps)).any():
+        raise MethodFailedError("the data are impossible wherever the stand-in lies")
+    if usable.mean() < 0.8:
         return math.inf
     design = np.column_stack([first, np.ones(len(first))])[usable]
     residuals = gaps[usable] - design @ np.linalg.lstsq(design, gaps[usable])[0]

@@ -31,7 +31,7 @@ from tractable.methods import (
 )
 from tractable.methods.chains.hmc import gradient_cost
 from tractable.methods.chains.nuts import COMPILE_COST
-from tractable.methods.modes import MOST_DIMENSIONS
+from tractable.methods.modes import MOST_DIMENSIONS, climb
 from tractable.methods.quadrature.refinement import MOST_LATTICES
 from tractable.planner.crossed import FILL_IN_WORK, for_large_factors
 from tractable.planner.guiding import attach_guide
@@ -78,6 +78,7 @@ class Router:
     def __init__(self, new_target: Callable[[Sequence[Site]], Target], rng: np.random.Generator) -> None:
         self.new_target, self.rng = new_target, rng
         self.target: Callable[[Plan], Target] = functools.cache(lambda plan: new_target(plan.sites))
+        self._without_copies = functools.cache(self._break_symmetry)
         self.distrusted: set[Reduction | None] = set()
         self.guess: Values = {}
         """A start for every later search, where it is better than the crude estimates."""
@@ -152,7 +153,7 @@ class Router:
         logged = summed.then(on_log_scale, keep=gone)
         curves = Curves(logged.sites)
         is_curved = curves.has_one_factor and sum(x.size for x in curves.effects - gone) >= _FEW_EFFECTS
-        if is_curved and not _discrete_size(summed):
+        if is_curved and not _discrete_size(summed) and self._without_copies(summed) is summed:
             yield from self._straightened(logged, curves)
         removable = frozenset(summed.variables) - curves.coefficients
         latent = LatentGaussian(summed.sites, removable, 3 * FILL_IN_WORK)
@@ -196,10 +197,10 @@ class Router:
         self.target(shortened).has_power_tails = shortened is not plan
         return shortened
 
-    def _without_copies(self, plan: Plan) -> Plan:
-        target = self.target(plan)
-        if not is_mixture(target.node):
+    def _break_symmetry(self, plan: Plan) -> Plan:
+        if not is_mixture(plan.sites):
             return plan
+        target = self.target(plan)
         points = self.rng.standard_normal((3, target.dimension))
         if not np.isfinite(target.log_density(points)).all():
             return plan
@@ -207,7 +208,14 @@ class Router:
         from_prior = target.scattered(16, self.rng)[8:]
         if np.isfinite((heights := target.log_density(from_prior)).max()):
             points[0] = from_prior[heights.argmax()]
-        return self._in_coordinates(plan, break_symmetry(plan.sites, target.coordinates.constrain(points)))
+
+        def near_a_mode() -> Values:
+            modes = climb(target, points) if target.dimension <= MOST_DIMENSIONS else []
+            noise = self.rng.standard_normal((32, target.dimension))
+            return target.coordinates.constrain(modes[0].point + noise @ modes[0].root.T) if modes else {}
+
+        probes = target.coordinates.constrain(points)
+        return self._in_coordinates(plan, break_symmetry(plan.sites, probes, near_a_mode))
 
     def _independent(self, plan: Plan) -> Iterator[Route]:
         target = self.target(plan)
@@ -280,6 +288,13 @@ class Router:
         yield from self._batched(plan)
 
     def _transported(self, plan: Plan, latent: LatentGaussian) -> Iterator[Route]:
+        if (ordered := self._without_copies(plan)) is not plan:
+            plan, latent = (
+                ordered,
+                LatentGaussian(ordered.sites, frozenset(ordered.variables), latent.most_work),
+            )
+            if not latent.has_effects:
+                return
         try:
             fitter = StandInFitter(latent, self.new_target, self.rng)
             system, approximate = fitter.fit()

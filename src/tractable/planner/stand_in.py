@@ -38,8 +38,10 @@ class StandInFitter:
         # The elements of a vector parameter are probed in turn: moving all logits together changes nothing.
         self.turns = np.zeros(self.predictors.size, dtype=int)
         for node, rank in (pair for site in sites for pair in site.distribution.ranked_nodes):
-            if rank == 1 and isinstance(node, ex.layout.Rearrangement) and node.args[0] is self.predictors:
-                self.turns[node.sources()] = np.arange(node.shape[-1])
+            if rank == 1 and self.predictors in node.symbols:
+                low, high = ex.spans(node, {self.predictors: ex.positions(self.predictors.shape)})
+                if (low >= high).all():
+                    self.turns[low[low == high]] = np.nonzero(low == high)[-1]
         (self.slope,) = ex.gradient(total, [self.predictors])
         self.has_nuisance = len(total.symbols) > 1
         """Whether the likelihood has parameters of its own, whose pull on the latents the stand-in misses."""

@@ -166,6 +166,10 @@ def conjugate_update(site: Site, sites: Sequence[Site]) -> Reduction | None:
         return None
     valid = ex.substitute(tests, {variable: ex.broadcast(typical, variable.shape)})
     valid += [requirement.holds for family in (prior, posterior) for requirement in family.requirements()]
+    for requirement in () if prior.support.rank else posterior.requirements():
+        # Where a count exceeds its trials, the marginal has a pole, which no guard could outweigh.
+        if not ex.provable(holds := requirement.holds):
+            log_marginal = [ex.where(holds, x, 0) if x.shape == variable.shape else x for x in log_marginal]
     conditional = replace(site, distribution=posterior, stages=None)
     kinds = dict.fromkeys(c.distribution.name for c in children if not isinstance(c.distribution, LogTerm))
     return Reduction(

@@ -9,6 +9,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, recurrences
+from tractable.reductions.bands import BandFactor
 from tractable.reductions.gram import Gram, number
 from tractable.reductions.sparsity import Round, elimination_order
 
@@ -75,12 +76,19 @@ class Elimination:
             cancelled.append(original.diagonal / columns.pivots)
             self.columns.append(columns)
         logs = [ex.log(columns.pivots) for columns in self.columns]
+        if order.band is not None:
+            border = blocks.border.scale * blocks.border.matrix
+            self.band = BandFactor(order.band, blocks.diagonal, blocks.links, border)
+            blocks = blocks._replace(corner=blocks.corner - self.band.outer_sum)
+            cancelled.append(original.diagonal / self.band.pivots)
+            logs.append(ex.log(self.band.pivots))
         self.minimum = blocks.corner[-1, -1]
         if order.border.size:
-            self.factor = ex.cholesky(blocks.corner[:-1, :-1])
-            self.whitened = ex.solve_triangular(self.factor, blocks.corner[-1, :-1])
-            self.minimum -= ex.inverse_form(blocks.corner[:-1, :-1], blocks.corner[-1, :-1])
-            logs.append(ex.logdet(blocks.corner[:-1, :-1]))
+            precision, pulls = blocks.corner[:-1, :-1], blocks.corner[-1, :-1]
+            self.factor = ex.cholesky(precision)
+            self.whitened = ex.solve_triangular(self.factor, pulls)
+            self.minimum -= ex.inverse_form(precision, pulls)
+            logs.append(ex.logdet(precision))
             cancelled.append(ex.diagonal(original.corner)[:-1] / ex.square(ex.diagonal(self.factor)))
         self.logdet = ex.plain_total(logs)
         self.resolved = ex.plain_total(cancelled) < _RESOLVABLE
@@ -96,6 +104,8 @@ class Elimination:
             local = recurrences.backwards(
                 self.columns[0].drawn(noise[used:], augmented), -self.columns[0].links
             )
+        if order.band is not None:
+            local = self.band.drawn(noise[used:], augmented)
         for round_, columns in zip(order.rounds[::-1], self.columns[::-1]):
             own = columns.drawn(noise[used : used + len(round_.picked)], augmented)
             used += len(round_.picked)

@@ -2,7 +2,8 @@
 
 Latents with many neighbours form a dense *border*. The others go in rounds, each of which removes a
 set with no link among its members. Groups take a round for each effect, a nested design one for each
-level, and a band about log2 of its length (cyclic reduction). A simple chain goes in one sweep.
+level, and a band about log2 of its length (cyclic reduction). A simple chain goes in one sweep, and a
+wide band in dense blocks.
 """
 
 from __future__ import annotations
@@ -11,12 +12,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from tractable.expressions import Array
 from tractable.reductions.gram import Gram, number
 
 ALWAYS_DENSE = 12
 _SHORTEST_CHAIN = 12
+_WIDEST_BLOCK = 64
 _MOST_PAIRS = 2e7
 _MOST_ROUNDS = 60
 
@@ -41,12 +44,22 @@ class Round(NamedTuple):
     """The new number of each uncut link, and then of each pair."""
 
 
+class Band(NamedTuple):
+    """Blocks of local latents, each linked only to its two neighbours."""
+
+    cells: Array
+    """A row of latents for each block. The last is padded with their number."""
+    ends: Array
+    """The two latents of each link."""
+
+
 class Order(NamedTuple):
     border: Array
     local: Array
     rounds: list[Round]
     successors: Array | None = None
     """If the local latents form chains, which need no rounds: those that are linked to the one before."""
+    band: Band | None = None
 
 
 def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Order:
@@ -66,7 +79,33 @@ def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Ord
     if size <= ALWAYS_DENSE:
         return Order(everything, nothing, [])
     ends = np.stack(np.divmod(number(gram.rows[linked] * size + gram.columns[linked])[0], size))
-    is_local, is_unlinked = _likely_local(ends, sizes)
+    try:
+        order = _in_rounds(ends, sizes, most_work)
+    except FillsInError:
+        if banded := _in_band(ends, size, most_work + 1000 * size):
+            return banded
+        raise
+    is_wide = len(order.border) > _WIDEST_BLOCK
+    return (is_wide and _in_band(ends, size, _dense_work(len(order.border), len(order.local)))) or order
+
+
+def _in_band(ends: Array, size: int, most_work: float) -> Order | None:
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    is_local = np.bincount(ends.ravel(), minlength=size) <= 2 * _WIDEST_BLOCK
+    links, count = (np.cumsum(is_local) - 1)[ends[:, is_local[ends].all(0)]], int(is_local.sum())
+    if not links.size:
+        return None
+    line = reverse_cuthill_mckee(scipy.sparse.csr_array((np.ones(links.shape[1]), links), (count, count)))
+    width = int(np.ptp(np.argsort(line)[links], axis=0).max())
+    if count * width * (40 + width / 2) + _dense_work(size - count, count) > most_work:
+        return None
+    cells = np.append(line, np.full(-count % width, count)).reshape(-1, width)
+    return Order(np.flatnonzero(~is_local), np.flatnonzero(is_local), [], band=Band(cells, links))
+
+
+def _in_rounds(ends: Array, sizes: Sequence[int], most_work: float) -> Order:
+    size, (is_local, is_unlinked) = sum(sizes), _likely_local(ends, sizes)
     while True:
         local = np.flatnonzero(is_local)
         if _dense_work(size - len(local), len(local)) > most_work + 1000 * size:

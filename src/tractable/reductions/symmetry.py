@@ -7,30 +7,33 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.supports import Increasing, Reals
+from tractable.distributions.supports import REAL, Increasing, Reals, Simplex
 from tractable.expressions import Array, Node, Symbol, algebra, intervals
 from tractable.expressions.sums import LogSumExp
 from tractable.graph import Measure, Naming, Site, Values, joint_log_density
 from tractable.reductions.base import Reduction
 
-_MOST_COMPONENTS, _MOST_AXES = 30, 7
+_MOST_COMPONENTS, _MOST_AXES, _MOST_KEYS = 30, 7, 4
+_BLENDS = 100
 Axes = Sequence[tuple[Symbol, int]]
 
 
-def is_mixture(density: Node) -> bool:
-    steps = ex.walk([density], lambda step: step.symbols)
+def is_mixture(sites: Sequence[Site]) -> bool:
+    steps = ex.walk([site.log_density for site in sites], lambda step: step.symbols)
     return any(isinstance(step, LogSumExp) or step.detail is algebra.logaddexp for step in steps)
 
 
-def break_symmetry(sites: Sequence[Site], probes: Values) -> Reduction | None:
-    """`probes` are a few points of positive density, at which relabellings are tried."""
+def break_symmetry(
+    sites: Sequence[Site], probes: Values, near_a_mode: Callable[[], Values]
+) -> Reduction | None:
+    """Relabellings are tried at the `probes`. Draws from `near_a_mode` show how components differ."""
     inputs = list(probes)
     program, count = ex.Program(inputs, [joint_log_density(sites)]), len(probes[inputs[0]])
     (heights,) = program.batched(count, *probes.values())
@@ -42,10 +45,10 @@ def break_symmetry(sites: Sequence[Site], probes: Values) -> Reduction | None:
         return bool(np.allclose(program.batched(count, *moved.values())[0], heights, rtol=1e-11, atol=1e-8))
 
     for key, axes in _candidates(sites):
-        labels = np.arange(key.value.shape[0])
+        labels = np.arange(key.value.shape[axes[0][1]])
         # A swap and a rotation generate every permutation.
         if is_symmetry(axes, np.r_[1, 0, labels[2:]]) and is_symmetry(axes, np.roll(labels, 1)):
-            return _in_order(sites, key, axes)
+            return _in_order(sites, key, axes, near_a_mode)
     return None
 
 
@@ -58,26 +61,26 @@ def has_shared_bounds(site: Site) -> bool:
 
 
 def _candidates(sites: Sequence[Site]) -> Iterator[tuple[Site, Axes]]:
-    """A variable to sort by, locations first, and the axes that might be numbered with it."""
+    """A variable to sort by, locations first, and the axes that might be numbered with its own."""
     latent = [site for site in sites if site.is_latent]
     keys = [
-        site
+        (site, axis)
         for site in latent
-        if has_shared_bounds(site)
-        and site.value.ndim in (1, 2)
-        and 2 <= site.value.shape[0] <= _MOST_COMPONENTS
+        if has_shared_bounds(site) or isinstance(site.distribution.support, Simplex)
+        for axis, length in enumerate(site.batch_shape)
+        if 2 <= length <= _MOST_COMPONENTS
     ]
-    for key in sorted(keys, key=lambda site: site.value.bounds != intervals.REAL)[:3]:
-        own = (key.variable, 0)
+    keys.sort(key=lambda key: (key[0].value.bounds != intervals.REAL, key[0].value.shape[key[1]]))
+    for key, place in keys[:_MOST_KEYS]:
         others = [
             (site.variable, axis)
             for site in latent
             for axis, length in enumerate(site.value.shape)
-            if length == key.value.shape[0] and (site.variable, axis) != own
+            if length == key.value.shape[place] and site is not key
         ][:_MOST_AXES]
         for size in range(len(others), -1, -1):
             for chosen in itertools.combinations(others, size):
-                yield key, [own, *chosen]  # type: ignore[list-item]
+                yield key, [(key.variable, place), *chosen]  # type: ignore[list-item]
 
 
 def _permuted(x: Node, axis: int, order: Node) -> Node:
@@ -91,37 +94,54 @@ def _relabelled(values: dict[Symbol, Node], axes: Axes, order: Node) -> dict[Sym
     return values
 
 
-def _in_order(sites: Sequence[Site], key: Site, axes: Axes) -> Reduction:
-    variable, support = key.variable, key.distribution.support
-    assert variable is not None and isinstance(support, Reals)
-    count, width = variable.shape[0], variable.size // variable.shape[0]
-    first, rest = (Symbol(key.name, shape, variable.bounds) for shape in ((count,), (count, width - 1)))
+def _most_telling(table: Node, draws: Values) -> Array:
+    """Weights of the columns under which components lie furthest apart. Others would cut through modes."""
+    if not draws:
+        return np.eye(table.shape[1])[0]
+    x = ex.evaluate([table], draws, len(next(iter(draws.values()))))[0]
+    contrasts = (x.mean(0) - x.mean((0, 1))) / x.var(0).mean(0)
+    mixed = np.random.default_rng(0).standard_normal((_BLENDS, len(contrasts))) @ contrasts
+    options = np.vstack([np.eye(x.shape[2]), mixed])
+    scores = x @ options.T
+    gaps = np.diff(np.sort(scores.mean(0), 0), axis=0).min(0) / scores.std(0).max(0)
+    return np.asarray(options[np.nan_to_num(gaps).argmax()])
+
+
+def _in_order(sites: Sequence[Site], key: Site, axes: Axes, near_a_mode: Callable[[], Values]) -> Reduction:
+    """The key's free coordinates make a table, with a row for each component. A score replaces one column."""
+    (variable, axis), support = axes[0], key.distribution.support
+    count, shape = variable.shape[axis], support.free_shape(variable.shape)
+    cells = np.moveaxis(ex.positions(shape), axis, 0).reshape(count, -1)
+    draws = near_a_mode() if cells.shape[1] > 1 else {}
+    weights = _most_telling(ex.take(support.unconstrain(variable), cells), draws)
+    columns = np.argsort(-np.abs(weights), kind="stable")
+    cells, weights = cells[:, columns], weights[columns] / weights[columns[0]]
+    scores, rest = Symbol(key.name, (count,)), Symbol(key.name, cells[:, 1:].shape)
+    free = ex.take(ex.concatenate([(scores - rest @ weights[1:])[:, None], rest], 1), cells.argsort(None))
+    value, jacobian = support.constrain(ex.reshape(free, shape))
     copies = {s: Symbol(s.name, s.shape, s.bounds) for s, _ in axes if s is not variable}
-    values: dict[Symbol, Node] = {
-        **copies,
-        variable: ex.reshape(ex.concatenate([first[:, None], rest], 1), variable.shape),
-    }
-    places = (ex.positions(variable.shape) if key.places is None else key.places).reshape(count, width)
-    smaller = [Site(key.naming, Measure(Increasing(support)), first, first, places[:, 0])]
-    smaller += [Site(key.naming, Measure(support), rest, rest, places[:, 1:])] * (width > 1)
+    values: dict[Symbol, Node] = {**copies, variable: value}
+    places = ex.positions(variable.shape) if key.places is None else key.places
+    places = places[..., : shape[-1]].ravel()[cells]
+    smaller = [Site(key.naming, Measure(Increasing(REAL)), scores, scores, places[:, 0])]
+    smaller += [Site(key.naming, Measure(REAL), rest, rest, places[:, 1:])] * (rest.size > 0)
     for site in sites:
         moved = site.substituted(values)
         smaller.append(replace(moved, variable=moved.value) if site.variable in copies else moved)  # type: ignore[arg-type]
-    noise, log_copies = Symbol("noise", (count,)), math.lgamma(count + 1)
-    in_order = _relabelled(
-        {s: s for s in values}, axes, ex.argsort(ex.reshape(variable, (count, width))[:, 0])
-    )
-    columns = ex.reshape(in_order[variable], (count, width))
+    noise, log_gain = Symbol("noise", (count,)), math.lgamma(count + 1) + ex.sum_over(jacobian)
+    order = ex.argsort(ex.take(support.unconstrain(variable), cells) @ weights)
+    in_order = _relabelled({s: s for s in values}, axes, order)
+    table = ex.take(support.unconstrain(in_order[variable]), cells)
     return Reduction(
-        sites=[*smaller, Site.term("copies", ex.as_node(log_copies))],
+        sites=[*smaller, Site.term("copies", log_gain)],
         removed=list(values),
         reason=f"its {count} components can swap labels, so they were fitted in order, then shuffled",
         conditionals=[Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)],
         outputs=_relabelled(values, axes, ex.argsort(noise)),
-        log_conditional=ex.as_node(-log_copies),
+        log_conditional=-log_gain,
         inverse={
-            first: columns[:, 0],
-            rest: columns[:, 1:],
+            scores: table @ weights,
+            rest: table[:, 1:],
             **{new: in_order[old] for old, new in copies.items()},
         },
         is_exact=False,
