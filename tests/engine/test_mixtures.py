@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import pytest
 from references import assert_evidence, assert_moments, removed
 from scipy import special, stats
 
