@@ -7,6 +7,8 @@ from scipy import special, stats
 
 import tractable as tr
 from calibration.cases import AGES, exact_growth, growth
+from tractable.methods.chains.jumps import jumps_in
+from tractable.planner.strays import missed_modes
 
 
 def reasons(post):
@@ -71,6 +73,74 @@ def test_the_slope_on_a_predictor_that_is_measured_with_error():
     assert "Gaussian stand-in" in reasons(post)
     assert_moments(post, "slope", *exact.moments(exact.nodes[0]))
     assert_evidence(post, exact.log_evidence)
+
+
+def waves(wave, times, mean, effects):
+    """A model and its data, with the exact moments of the scale and of the first effect."""
+    y = np.random.default_rng(0).normal(wave(effects[:, None], times), 0.4)
+
+    @tr.model
+    def model(m, y):
+        m.s = tr.Uniform(0.2, 3)
+        m.k = tr.Normal(mean, m.s, shape=len(y))
+        m.y = tr.Normal(wave(m.k[:, None], times), 0.4, observed=y)
+
+    k, found = np.linspace(-14, 14, 2801), {}
+    likelihoods = stats.norm.pdf(y[:, None], wave(k[:, None], times), 0.4).prod(-1)
+
+    def log_density(s):
+        found["joint"] = joint = stats.norm.pdf(k, mean, s[:, None, None]) * likelihoods
+        return np.log(joint.sum(-1)).sum(1)
+
+    exact = Quadrature(log_density, (0.22, 2.98, 70))
+    first = found["joint"][:, 0] / found["joint"][:, 0].sum(1, keepdims=True)
+    return (
+        model,
+        {"y": y},
+        exact.moments(exact.nodes[0]),
+        exact.moments(first @ k, first @ k**2 - (first @ k) ** 2),
+    )
+
+
+PHASES = (lambda k, t: 2 * np.cos(t - k), np.array([0, 1.5, 3, 4.5]), 0, np.r_[-2.9, np.linspace(-2, 2, 44)])
+PEAKS = (
+    lambda k, t: 4 * np.exp(-((t - k) ** 2)),
+    np.arange(-1.0, 2),
+    0,
+    np.r_[-3, np.linspace(-1.5, 1.5, 44)],
+)
+
+
+@pytest.mark.parametrize("case", [PHASES, PEAKS])
+def test_a_group_with_two_modes_has_both(case):
+    model, data, scale, first = waves(*case)
+    post = tr.fit(model, data, seed=1)
+    assert_moments(post, "s", *scale)
+    assert_moments(post, "k[0]", *first)
+
+
+def test_draws_without_the_second_mode_of_a_group_fail():
+    post = tr.fit(*waves(*PHASES)[:2], seed=1)
+    is_near = post["k"][:, 0] < 0
+    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
+    (fault,) = missed_modes(factors, some, np.random.default_rng(1))
+    assert "second mode of k[0]" in fault.text
+
+
+@pytest.mark.parametrize(("size", "term"), [(1, "0"), (2, "4 * step(raw[1] - 5)")])
+def test_vectors_that_cannot_be_held_in_order_are_fitted_as_written(size, term):
+    model = tr.bugs(f"""model {{
+      for (k in 1:{size}) {{ raw[k] ~ dnorm(5, 1) }}
+      cut <- sort(raw)
+      y ~ dt(cut[1] + {term}, 1, 4)
+    }}""")
+
+    def log_density(*raw):
+        centre = np.min(raw, axis=0) + (size == 2) * 4 * (raw[0] > 5)
+        return stats.norm.logpdf(raw, 5).sum(0) + stats.t.logpdf(7, 4, centre)
+
+    exact = Quadrature(log_density, *[(0.01, 9.99, 500)] * size)
+    assert_moments(tr.fit(model, {"y": 7}, seed=1), "raw[1]", *exact.moments(exact.nodes[0]))
 
 
 @pytest.mark.parametrize("means", [(0, 0, 0), (0, 0, 1)])

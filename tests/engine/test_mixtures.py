@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from references import assert_evidence, assert_moments, removed
 from scipy import special, stats
 
@@ -79,3 +80,36 @@ def test_the_states_of_a_chain_with_categorical_emissions_swap_labels():
     against_allocations(
         post, "B[1,3]", logs, *stats.beta.stats(emitted[:, 0, 2] + 1, emitted[:, 0, :2].sum(1) + 2)
     )
+
+
+@pytest.mark.parametrize("layout", ["y[i, j] ~ dnorm(u[i], 1)", "y[i, j] ~ dnorm(u[unit[i, j]], 1)"])
+def test_an_effect_beside_each_indicator_is_integrated_out(layout):
+    model = tr.bugs(f"""model {{
+      p ~ dbeta(1, 1)
+      for (i in 1:10) {{
+        z[i] ~ dbern(p)
+        u[i] ~ dnorm(2 * z[i], 1 / (0.25 + z[i]))
+        for (j in 1:3) {{ {layout} }}
+      }}
+    }}""")
+    y = np.random.default_rng(2).normal(np.arange(ROWS)[:, None] % 3, 1, (ROWS, 3))
+    each = np.array([stats.multivariate_normal.logpdf(y, [2 * z] * 3, np.eye(3) + 0.25 + z) for z in (0, 1)])
+    logs = (MEMBERS * each).sum((1, 2)) + log_dirichlet_mass(MEMBERS.sum(-1))
+    precisions = 3 + 1 / (0.25 + PATHS[:, 1])
+    post = tr.fit(model, {"y": y, "unit": np.indices(y.shape)[0] + 1}, seed=1)
+    assert "u" in removed(post)
+    means = (y[1].sum() + 2 * PATHS[:, 1] * (precisions - 3)) / precisions
+    against_allocations(post, "u[2]", logs, means, 1 / precisions)
+
+
+def test_the_blocks_of_a_network_swap_their_labels_in_the_chain():
+    model = tr.bugs("""model {
+      for (i in 1:10) { z[i] ~ dbern(0.45) }
+      for (e in 1:45) { y[e] ~ dbern(ifelse(z[a[e]] == z[b[e]], 0.9, 0.1)) }
+    }""")
+    a, b = np.triu_indices(ROWS, 1)
+    y = 1 * ((a < 3) == (b < 3))
+    logs = stats.bernoulli.logpmf(y, np.where(PATHS[:, a] == PATHS[:, b], 0.9, 0.1)).sum(1)
+    chance = special.softmax(logs + stats.bernoulli.logpmf(PATHS, 0.45).sum(1)) @ PATHS[:, 0]
+    post = tr.fit(model, {"y": y, "a": a + 1, "b": b + 1}, seed=1)
+    assert_moments(post, "z[1]", chance, np.sqrt(chance * (1 - chance)))

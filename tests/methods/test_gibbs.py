@@ -150,7 +150,7 @@ def test_ising_lattice():
 
     post = tr.fit(image, method="gibbs", seed=1)
     assert_means(post, "z", np.tensordot(softmax(logs), z, 1))
-    assert post.details["updates"]["z"].endswith("in 2 sets of independent elements")
+    assert "in 2 sets of independent elements" in post.details["updates"]["z"]
 
 
 def test_terms_that_read_three_elements():

@@ -6,6 +6,7 @@ from tractable.expressions import algebra
 from tractable.expressions.layout import Join, Rearrangement
 from tractable.expressions.linalg import MatMul
 from tractable.expressions.node import Node, Symbol, literal, walk
+from tractable.expressions.special import cos, sin, tan
 from tractable.expressions.sums import CumulativeSum, LogSumExp, SparseMap, Sum
 
 # Which ways an expression may bend: an affine one neither, an unknown one both.
@@ -25,6 +26,21 @@ def is_concave(node: Node) -> bool:
     for step in walk([node], lambda step: step.symbols):
         bends[step] = _bend(step, [bends.get(arg, _AFFINE) for arg in step.args])
     return bends.get(node, _AFFINE) in (_AFFINE, _CONCAVE)
+
+
+def turns_back(node: Node, latents: frozenset[Symbol]) -> bool:
+    """Whether it may rise and fall along one predictor, as a wave, a peak or a hump does."""
+    for step in walk([node], lambda step: step.symbols & latents):
+        inner = [arg for arg in step.args if arg.symbols & latents]
+        is_even = step.detail is algebra.absolute or (
+            step.detail is algebra.power and (literal(step.args[1]) or 1) % 2 == 0
+        )
+        is_product = step.detail is algebra.multiply and len(inner) == 2
+        if step.detail in (sin, cos, tan) or (is_even and inner[0].bounds.low < 0):
+            return True
+        if is_product and inner[0].symbols & inner[1].symbols & latents:
+            return True
+    return False
 
 
 def _bend(node: Node, bends: list[int]) -> int:

@@ -16,6 +16,7 @@ from tractable.expressions.node import Array, Node, Shape, walk
 from tractable.expressions.sums import Reduction, SparseMap, Sum, sparse_map, sum_over
 
 NO_ELEMENT = np.iinfo(np.int32).max
+_MOST_MASKED = 10**5
 _DEEPEST, _MOST_VISITS = 100, 5000  # beyond these, as in a recursion written out, all elements are computed
 
 
@@ -114,8 +115,14 @@ def spans(node: Node, numbering: Mapping[Any, Array]) -> tuple[Array, Array]:
             ends[step] = first.min(step.detail - 1)
         elif isinstance(step, Select):
             ends[step] = np.minimum(first.min(-2), of(step.args[1]))
+        elif isinstance(step, MatMul) and _has_telling_zeros(step):
+            is_read = step.args[1].value[..., None] != 0
+            ends[step] = np.where(is_read, first[..., None, :], NO_ELEMENT).min(-3)
         elif isinstance(step, MatMul):
             ends[step] = np.minimum(first.min(-2, keepdims=True), of(step.args[1]).min(-3, keepdims=True))
+        elif isinstance(step, SparseMap):
+            ends[step] = np.full((step.size, 2), NO_ELEMENT)
+            np.minimum.at(ends[step], step.args[1].value, first[step.args[2].value])
         elif isinstance(step, TriangularSolve):
             ends[step] = np.minimum(first.min((-2, -3)), of(step.args[1]).min(-2))[..., None, :]
         elif isinstance(step, Factorisation | FromCholesky | LogDeterminant):
@@ -123,6 +130,14 @@ def spans(node: Node, numbering: Mapping[Any, Array]) -> tuple[Array, Array]:
         else:
             ends[step] = np.min([of(arg).reshape(-1, 2).min(0) for arg in step.args], axis=0)
     return of(node)[..., 0], -of(node)[..., 1]
+
+
+def _has_telling_zeros(product: Node) -> bool:
+    """As in a small sum by groups. A zero hides only what is finite."""
+    left, right = product.args
+    return (
+        right.fixed and right.ndim == 2 and left.bounds.finite and left.size * right.shape[1] < _MOST_MASKED
+    )
 
 
 def signatures(node: Node) -> Array:

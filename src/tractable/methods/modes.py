@@ -89,7 +89,7 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode] | None:
         modes = climb(target, starts, known=modes, grace=1)
     # One mode is taken at its word. Several are a sign of more, so go on until a round finds none.
     while (heavy := sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes)) > 1:
-        if heavy >= _MOST_MODES:
+        if heavy >= _MOST_MODES or len(modes) >= 2 * _MOST_MODES:
             return None
         fresh = target.scattered(16 + 2 * heavy, rng)
         modes = climb(target, np.vstack([fresh, _recombined(target, modes, 8 + 6 * heavy, rng)]), known=modes)

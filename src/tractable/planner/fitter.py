@@ -29,6 +29,7 @@ from tractable.methods import (
 )
 from tractable.methods.base import EndlessDensityError
 from tractable.methods.chains.bridge import bridge
+from tractable.methods.chains.jumps import jumps_in
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.diagnosis import Diagnosis
 from tractable.planner.necks import missed_necks
@@ -40,6 +41,7 @@ from tractable.planner.refusals import (
     refuse_unidentified,
 )
 from tractable.planner.routes import Route, Router
+from tractable.planner.strays import missed_modes
 from tractable.planner.verification import verified
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.reductions.reflection import fold_reflection
@@ -191,10 +193,8 @@ class Fitter:
             if failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
                 break
             answer = answer.extend(factor) if answer.extend else method.run(target, goal.scaled(growth), rng)
-        if answer.chains and all(check.passed for check in post.record.checks):
-            post.record.checks += missed_necks(
-                self.pruned, route.plan, post.values, self.router.target, goal.ess
-            )
+        if target.dimension and answer.approximation is None:
+            post.record.checks += self._missed(route, post, rng)
         faults = [check.text for check in post.record.checks if not check.passed]
         sites = self.router.folds[-1].sites if self.router.folds else self.pruned.sites
         if answer.approximation is None and (fold := fold_reflection(sites, post.values, not faults)):
@@ -206,6 +206,18 @@ class Fitter:
                 raise WrongReductionError(faults[0], route.plan.steps[-1])
             raise MethodFailedError("; ".join(faults))
         return post
+
+    def _missed(self, route: Route, post: Posterior, rng: np.random.Generator) -> list[Check]:
+        """Mass that the draws leave out, though the method's own checks cannot tell."""
+        plan, faults = route.plan, list[Check]()
+        if not post.record.answer.details.get("jumps"):
+            factors = jumps_in(self.pruned.sites)
+            sampled = [jumps for jumps in factors if set(names(jumps.axes)).difference(plan.integrated_out)]
+            faults += missed_modes(sampled, post.values, rng)
+            self.router.needs_jumps |= bool(faults)
+        if post.record.answer.chains and all(check.passed for check in [*post.record.checks, *faults]):
+            faults += missed_necks(self.pruned, plan, post.values, self.router.target, self.goal.ess)
+        return faults
 
     def _judged(self, post: Posterior) -> Verdict:
         try:

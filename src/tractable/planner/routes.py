@@ -16,6 +16,7 @@ import numpy as np
 
 from tractable.expressions import Array, Symbol
 from tractable.expressions.affine import NotAffineError
+from tractable.expressions.curvature import turns_back
 from tractable.graph import Site, Values, listing, variables
 from tractable.methods import (
     HMC,
@@ -45,6 +46,7 @@ from tractable.reductions.curves import Curves
 from tractable.reductions.discrete import sum_discrete, sum_discrete_array
 from tractable.reductions.gaussian import integrate_gaussian
 from tractable.reductions.innovations import use_levels
+from tractable.reductions.local_gaussian import integrate_beside_indicators
 from tractable.reductions.log_scale import on_log_scale
 from tractable.reductions.non_centred import non_centre
 from tractable.reductions.partly_centred import Pull, partly_centre, pulls_on_effects
@@ -63,6 +65,7 @@ _COSTLY_POINT = 8000  # beyond this work, the extra points of a two-dimensional 
 _MOST_SUM_WORK = 3e6
 _FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _LAST_RESORT = 5e10
+_FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels]
 _HMC = HMC()
 
 
@@ -82,6 +85,8 @@ class Router:
         self.distrusted: set[Reduction | None] = set()
         self.guess: Values = {}
         """A start for every later search, where it is better than the crude estimates."""
+        self.needs_jumps = False
+        """Set once some draws have missed a second mode of a group's effects."""
         self.folds: list[Reduction] = []
         """Each is added once some draws have shown that the posterior has a mirror image."""
 
@@ -115,11 +120,19 @@ class Router:
                 return
 
     def automatic(self, base: Plan) -> Iterator[Route]:
-        is_rewritten = False
-        for route in self._reduced(base.reduced([hold_in_order, sum_discrete_array, use_levels])):
+        has_jumped = False
+        for route in self._rewritten_or_not(base):
+            yield route
+            if self.needs_jumps and not has_jumped:
+                has_jumped = True
+                yield Route(base, Gibbs(), 10 * _LAST_RESORT)
+
+    def _rewritten_or_not(self, base: Plan) -> Iterator[Route]:
+        first, is_rewritten = base.reduced(_FIRST_RULES), False
+        for route in self._reduced(first):
             is_rewritten |= any(step.is_exact for step in route.plan.steps[len(base.steps) :])
             yield route
-        if is_rewritten:  # a reduction may have lost precision, or failed its check
+        if is_rewritten or first is not base:  # a reduction may have lost precision, or failed its check
             yield from self.as_it_stands(base)
 
     def as_it_stands(self, plan: Plan, transported: Iterable[Route] = ()) -> Iterator[Route]:
@@ -155,6 +168,8 @@ class Router:
         is_curved = curves.has_one_factor and sum(x.size for x in curves.effects - gone) >= _FEW_EFFECTS
         if is_curved and not _discrete_size(summed) and self._without_copies(summed) is summed:
             yield from self._straightened(logged, curves)
+            if any(turns_back(node, curves.latents) for node in curves.nodes):
+                yield Route(summed, Gibbs(), _LAST_RESORT / 3)
         removable = frozenset(summed.variables) - curves.coefficients
         latent = LatentGaussian(summed.sites, removable, 3 * FILL_IN_WORK)
         left = sum(symbol.size for symbol in latent.hierarchical & frozenset(reduced.variables))

@@ -14,8 +14,9 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.expressions import Node, Symbol
 from tractable.expressions.affine import affine_frontier, descent, not_affine_in
+from tractable.expressions.curvature import turns_back
 from tractable.expressions.tangent import tangent
-from tractable.graph import Site, Values, variables
+from tractable.graph import LogTerm, Site, Values, variables
 from tractable.reductions.base import symbols_in_bounds
 from tractable.reductions.gaussian import has_gaussian_prior, in_spread
 
@@ -53,9 +54,8 @@ class Curves:
             for node, rank in site.distribution.ranked_nodes:
                 if site.variable in latents:
                     yield from [node] * bool(not_affine_in(node, latents))
-                elif not rank and _mixes_predictors((steps := descent(node, latents))[-1], latents):
-                    # A tangent is unbounded, so it is taken under the link function.
-                    yield next((step for step in steps if step.bounds.low == -math.inf), steps[-1])
+                elif not rank:
+                    yield from _curve_in(site, node, latents)
 
     @property
     def has_one_factor(self) -> bool:
@@ -75,6 +75,14 @@ class Curves:
     def straightened(self, draws: Values) -> list[Site]:
         lines = {node: tangent(node, self.latents, draws) for node in self.nodes}
         return [site.substituted(lines) for site in self.sites]
+
+
+def _curve_in(site: Site, node: Node, latents: frozenset[Symbol]) -> Iterator[Node]:
+    steps = descent(node, latents)
+    if not _mixes_predictors(steps[-1], latents):
+        steps = [x for x in steps if not isinstance(site.distribution, LogTerm) and turns_back(x, latents)]
+    if steps:  # a tangent is unbounded, so it is taken under the link function
+        yield next((step for step in steps if step.bounds.low == -math.inf), steps[-1])
 
 
 def _mixes_predictors(node: Node, latents: frozenset[Symbol]) -> bool:

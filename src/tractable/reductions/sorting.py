@@ -31,7 +31,12 @@ def hold_in_order(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduct
         if isinstance(step, Order) or step.detail is algebra.minimum
     }
     for site in sites if sorts else ():
-        if site.is_latent and site.variable in removable and site.value.ndim and has_shared_bounds(site):
+        if (
+            site.is_latent
+            and site.variable in removable
+            and site.value.shape[-1:] > (1,)
+            and has_shared_bounds(site)
+        ):
             unsorting = _without_sorting(site.value)
             if not sorts.isdisjoint(unsorting) and _is_exchangeable(sites, site):
                 return _in_order([other.substituted(unsorting) for other in sites], sites.index(site))

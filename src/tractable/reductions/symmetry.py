@@ -97,7 +97,7 @@ def _relabelled(values: dict[Symbol, Node], axes: Axes, order: Node) -> dict[Sym
 def _most_telling(table: Node, draws: Values) -> Array:
     """Weights of the columns under which components lie furthest apart. Others would cut through modes."""
     if not draws:
-        return np.eye(table.shape[1])[0]
+        return np.eye(1, table.shape[1]).ravel()
     x = ex.evaluate([table], draws, len(next(iter(draws.values()))))[0]
     contrasts = (x.mean(0) - x.mean((0, 1))) / x.var(0).mean(0)
     mixed = np.random.default_rng(0).standard_normal((_BLENDS, len(contrasts))) @ contrasts

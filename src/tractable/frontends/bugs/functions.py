@@ -109,10 +109,15 @@ def _element(vector: Node, place: Node) -> Node:
     return ex.select(vector, place - 1)
 
 
+def _may_be_zero(x: Node) -> bool:
+    """Data that hold a zero, and counts or probabilities that can be one."""
+    return not x.value.all() if x.fixed else x.bounds.low == 0
+
+
 def _times(a: Node, b: Node) -> Node:
     """As in JAGS, a zero wins over the log of zero. Formulas for a deviance rely on that."""
     for weight, x in ((a, b), (b, a)):
-        if weight.fixed and not x.bounds.finite and not weight.value.all():
+        if not x.bounds.finite and _may_be_zero(weight):
             steps = ex.walk([x], lambda step: not step.bounds.finite)
             if any(np.isinf(step.value).any() if step.fixed else step.detail is ex.log for step in steps):
                 return ex.weigh(weight, x)

@@ -105,7 +105,8 @@ class Chains:
         needed = self.steps * self.chains * factor
         is_too_long = needed * self.cost > patience or needed > _MOST_STEPS_A_DRAW * ess
         # While chains are shorter than their memory, the effective size says little of what is to come.
-        is_certain = reached > 5 * self.chains or needed * self.cost > 20 * patience or self.steps > 1e4
+        is_long = self.steps > max(2e3, 4e4 / self.chains)
+        is_certain = reached > 5 * self.chains or needed * self.cost > 20 * patience or is_long
         return is_too_long and is_certain and factor > _NEARLY_DONE
 
     def _until(self, ess: float, draws: int) -> Answer:

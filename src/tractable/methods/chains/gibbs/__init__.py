@@ -12,6 +12,7 @@ import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Check, Goal, Method, MethodFailedError
+from tractable.methods.chains.gibbs.jumping import Jumping
 from tractable.methods.chains.gibbs.ridges import Ridge, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
 from tractable.methods.chains.gibbs.state import Unknowns
@@ -93,5 +94,9 @@ class _Sampler:
     def report(self) -> Report:
         return Report(
             [Check(True, "each conditional agrees with the joint density")],
-            {"updates": self.sweep.kinds, "ridges": np.array([ridge.direction for ridge in self.ridges])},
+            {
+                "updates": self.sweep.kinds,
+                "jumps": any(isinstance(update, Jumping) for update in self.sweep.updates),
+                "ridges": np.array([ridge.direction for ridge in self.ridges]),
+            },
         )

@@ -12,9 +12,14 @@ from tractable.methods.base import MethodFailedError
 from tractable.methods.chains.gibbs.colours import Neighbourhood, addends
 from tractable.methods.chains.gibbs.exact import ExactDraw, exact_draws
 from tractable.methods.chains.gibbs.interweaving import Interweaving, interweavings
+from tractable.methods.chains.gibbs.jumping import Jumping
+from tractable.methods.chains.gibbs.relabelling import Relabelling, relabellings
 from tractable.methods.chains.gibbs.state import State, Unknowns
 from tractable.methods.chains.gibbs.steps import ColourStep
+from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.target import Target
+
+_JUMP = ", and jumps between modes"
 
 
 class Sweep:
@@ -25,7 +30,7 @@ class Sweep:
         state, chains = unknowns.state(points), len(points)
         draws = exact_draws(unknowns, variables, state, rng)
         kinds = {variable: draw.kind for draw in draws for variable in draw.reduction.removed}
-        self.updates: list[ExactDraw | ColourStep | Interweaving] = [*draws]
+        self.updates: list[ExactDraw | ColourStep | Interweaving | Jumping | Relabelling] = [*draws]
         for variable in (x for x in variables if x not in kinds and unknowns.held[x].size):
             held = unknowns.held[variable]
             if not (terms := addends(unknowns.terms, held)):
@@ -42,6 +47,13 @@ class Sweep:
             for move in interweavings(unknowns, state, rng):
                 self.updates.append(move)
                 kinds[move.scale] += f", and a slice step that rescales {move.effects.name}"
+            for jumps in jumps_in(unknowns.target.sites):
+                if all(unknowns.holding[effect].symbols == {effect} for effect in jumps.axes):
+                    self.updates.append(Jumping(unknowns, jumps, rng))
+                    kinds |= {effect: kinds[effect].removesuffix(_JUMP) + _JUMP for effect in jumps.axes}
+            for swap in relabellings(unknowns, state, rng):
+                self.updates.append(swap)
+                kinds[swap.indicators] += ", and a swap of two labels"
         self.cost = sum(update.cost(chains) for update in self.updates) / chains
         """Counted nanoseconds for each chain."""
         self.kinds = {
