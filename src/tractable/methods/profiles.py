@@ -17,7 +17,7 @@ from tractable.methods.target import Target
 
 MOST_FOLLOWED = 6  # dimensions; in more, a ridge's crest is far from where its mass lies
 _MOST_STOPS, _MOST_CORRECTIONS = 18, 20
-_LOG_SLIGHT, _LOG_NEGLIGIBLE, _LOG_THIN, _LOG_UNREACHED = np.log([5e-4, 1e-10, 3, 15])
+_LOG_SLIGHT, _LOG_NEGLIGIBLE, _LOG_THIN, _LOG_UNREACHED = np.log([5e-4, 1e-10, 3, 100])
 
 
 class Profiles:
@@ -54,7 +54,7 @@ def _given(root: Array, axis: int) -> Array:
 def along_ridges(target: Target, proposal: TMixture, must_hold_mass: bool) -> TMixture:
     """With a component at each stop where the proposal is thin, as far as mass or variance is found.
 
-    With `must_hold_mass`, the proposal stays as it is unless it hardly reaches some stop that counts.
+    With `must_hold_mass`, the proposal stays as it is unless it hardly reaches some stop with mass.
     """
     mode, extra, is_needed = target.modes[0], [], not must_hold_mass
     scales = np.linalg.norm(mode.root, axis=1)
@@ -75,7 +75,7 @@ def along_ridges(target: Target, proposal: TMixture, must_hold_mass: bool) -> TM
         for k in np.flatnonzero(matters & (log_weights + np.log1p(squares / 9) > _LOG_THIN)):
             root = lower_root(np.column_stack([1.2 * profiles.bases[k], 0.6 * strides[k]]))
             extra.append(Component(0.01 + min(math.exp(log_shares[k]), 0.1), points[k].copy(), root))
-        is_needed |= (matters & (log_weights > _LOG_UNREACHED)).any()
+        is_needed |= ((log_shares > _LOG_SLIGHT) & (log_weights > _LOG_UNREACHED)).any()
         if not matters.any():
             break
         profiles.keep(matters)

@@ -8,10 +8,12 @@ from tractable import expressions as ex
 from tractable.distributions import StudentT
 from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Node, Symbol, special
-from tractable.graph import Measure, Naming, Site
+from tractable.graph import Measure, Naming, Site, Values
 from tractable.methods import HMC, Goal, MethodFailedError, Target
 from tractable.methods.chains.stretching import heavy_coordinates
+from tractable.methods.modes import MOST_DIMENSIONS, climb
 from tractable.reductions import Reduction
+from tractable.reductions.symmetry import break_symmetry
 
 _PILOT_DRAWS = 200
 
@@ -135,3 +137,21 @@ def _conditionals(target: Target, draws: Array) -> tuple[Array, Array]:
     return np.where(variances > 0, draws + variances * (ahead - behind) / (2 * steps), np.nan), np.log(
         variances
     ) / 2
+
+
+def order_components(target: Target, rng: np.random.Generator) -> Reduction | None:
+    """If the components of a mixture can swap their labels."""
+    points = rng.standard_normal((3, target.dimension))
+    if not np.isfinite(target.log_density(points)).all():
+        return None
+    # Far in the tails, one term can hide the asymmetry of the others.
+    from_prior = target.scattered(16, rng)[8:]
+    if np.isfinite((heights := target.log_density(from_prior)).max()):
+        points[0] = from_prior[heights.argmax()]
+
+    def near_a_mode() -> Values:
+        modes = climb(target, points) if target.dimension <= MOST_DIMENSIONS else []
+        noise = rng.standard_normal((32, target.dimension))
+        return target.coordinates.constrain(modes[0].point + noise @ modes[0].root.T) if modes else {}
+
+    return break_symmetry(target.sites, target.coordinates.constrain(points), near_a_mode)

@@ -32,11 +32,11 @@ from tractable.methods import (
 )
 from tractable.methods.chains.hmc import gradient_cost
 from tractable.methods.chains.nuts import COMPILE_COST
-from tractable.methods.modes import MOST_DIMENSIONS, climb
+from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.methods.quadrature.refinement import MOST_LATTICES
 from tractable.planner.crossed import FILL_IN_WORK, for_large_factors
 from tractable.planner.guiding import attach_guide
-from tractable.planner.recoordinate import open_funnel, shorten_tails
+from tractable.planner.recoordinate import open_funnel, order_components, shorten_tails
 from tractable.planner.stand_in import MOST_SEARCHED, StandInFitter
 from tractable.planner.straightening import Straightener
 from tractable.reductions import RULES, Plan, Reduction, Rule
@@ -52,7 +52,7 @@ from tractable.reductions.non_centred import non_centre
 from tractable.reductions.partly_centred import Pull, partly_centre, pulls_on_effects
 from tractable.reductions.sorting import hold_in_order
 from tractable.reductions.sparsity import FillsInError
-from tractable.reductions.symmetry import break_symmetry, is_mixture
+from tractable.reductions.symmetry import is_mixture
 from tractable.reductions.transport import LatentGaussian, transport
 
 _GRADIENTS = 30_000  # what a Hamiltonian run of ordinary difficulty takes
@@ -215,22 +215,7 @@ class Router:
     def _break_symmetry(self, plan: Plan) -> Plan:
         if not is_mixture(plan.sites):
             return plan
-        target = self.target(plan)
-        points = self.rng.standard_normal((3, target.dimension))
-        if not np.isfinite(target.log_density(points)).all():
-            return plan
-        # Far in the tails, one term can hide the asymmetry of the others.
-        from_prior = target.scattered(16, self.rng)[8:]
-        if np.isfinite((heights := target.log_density(from_prior)).max()):
-            points[0] = from_prior[heights.argmax()]
-
-        def near_a_mode() -> Values:
-            modes = climb(target, points) if target.dimension <= MOST_DIMENSIONS else []
-            noise = self.rng.standard_normal((32, target.dimension))
-            return target.coordinates.constrain(modes[0].point + noise @ modes[0].root.T) if modes else {}
-
-        probes = target.coordinates.constrain(points)
-        return self._in_coordinates(plan, break_symmetry(plan.sites, probes, near_a_mode))
+        return self._in_coordinates(plan, order_components(self.target(plan), self.rng))
 
     def _independent(self, plan: Plan) -> Iterator[Route]:
         target = self.target(plan)

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 NARROW = 24  # columns; NumPy sums so few faster if each is contiguous
 _BLOCK = 2**18  # numbers
+_UNSEEN = 1.5  # draws
 _FAR_SPREAD = 100  # times that of the draws; it then comes from points too light ever to be drawn
 _NO_VARIANCE_OF_POWER = 0.52
 _NO_VARIANCE = 0.75  # the estimate of a tail's shape is noisy, so this is well past the true limit of 0.5
@@ -41,9 +42,10 @@ class Estimates:
         return cls(*map(np.concatenate, zip(*[vars(part).values() for part in parts])))
 
     def allow_for_unseen(self, is_event: Array | bool, is_discrete: Array | bool = False) -> None:
-        """An event or a value that was never drawn is not thereby impossible."""
-        may_differ = is_discrete | (is_event & ((self.mean == 0) | (self.mean == 1)))
-        self.mcse = np.where(may_differ & self.constant, 1 / self.ess, self.mcse)
+        """An event or a value that was drawn seldom or never may be likelier than it seems."""
+        is_counted = is_discrete | (is_event & self.constant & ((self.mean == 0) | (self.mean == 1)))
+        is_sampled = self.constant | (self.mcse * self.ess > 0.5)
+        self.mcse = np.where(is_counted & is_sampled, np.hypot(self.mcse, _UNSEEN / self.ess), self.mcse)
 
 
 def _spread(centred: Array, weights: Array | None = None) -> Array:

@@ -193,9 +193,9 @@ class Posterior:
             return self._table_of_elements(names, prob)
         found = Estimates.joined(self.estimates(names))
         quantities = [self.model.quantity(name) for name in names]
-        if found.constant.any():
+        discrete = {site.variable for site in self.model.sites if site.distribution.support.discrete}
+        if discrete - {None} or found.constant.any():
             events = _with_steps([q.node for q in quantities if not q.is_parameter])
-            discrete = {site.variable for site in self.model.sites if site.distribution.support.discrete}
             kinds = [(q.node in events, q.is_parameter and q.node.symbols <= discrete) for q in quantities]
             found.allow_for_unseen(*np.repeat(kinds, [q.places.size for q in quantities], axis=0).T)
         if self.record.answer.approximation is not None:  # its bias is an error too
