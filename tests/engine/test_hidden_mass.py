@@ -158,6 +158,19 @@ def test_a_product_with_one_mode_has_no_mirror_image_however_few_the_draws():
         assert not tr.fit(model, {"y": 3.3, "z": 16}, seed=seed, ess=5, draws=5).record.abandoned
 
 
+def test_ideal_points_are_found_on_both_sides_with_too_many_dimensions_to_search():
+    rng = np.random.default_rng(0)
+    y = rng.binomial(6, special.expit(rng.normal(size=(25, 1)) * 2 * rng.normal(size=20)))
+
+    @tr.model
+    def votes(m, y):
+        m.x, m.b = tr.Normal(shape=25), tr.Normal(0, 2, shape=20)
+        m.y = tr.Binomial(6, logit=m.x[:, None] * m.b, observed=y)
+
+    summary = tr.fit(votes, {"y": y}, seed=1).summary("b")
+    assert (np.abs(summary["mean"]) < MAX_Z * summary.mcse).all() and summary.sd.max() > 2
+
+
 def test_stuck_chains_show_no_mirror_image_that_the_data_can_tell():
     model = tr.bugs("model { a ~ dnorm(0, 1); s ~ dexp(0.01); w ~ dnorm(a, 1 / s^2); y ~ dnorm(a^2, 1) }")
     sites = tr.fit(model, {"w": 2, "y": 4}, seed=1).model.sites

@@ -43,6 +43,8 @@ class Target:
         self._source: tuple[Target, Mapping[Symbol, Node]] | None = None
         self.guide: Guide | None = None
         """A distribution that is known to be near the target, if the planner has one."""
+        self.starts: Array | None = None
+        """Where earlier chains have been, if new ones would go astray from anywhere else."""
         self.collapsed = totaller.collapsed
         """Rows before and after, wherever repeated rows were merged into sufficient statistics."""
 

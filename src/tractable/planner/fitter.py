@@ -14,6 +14,7 @@ import numpy as np
 from tractable import limits
 from tractable.diagnostics.tails import DRAWS_FOR_A_TAIL
 from tractable.errors import InputError, UnreliableError
+from tractable.expressions import evaluate
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
 from tractable.graph.validation import has_atoms
@@ -50,6 +51,7 @@ from tractable.results.rounding import RoundedAwayError
 
 _MOST_EXTENSIONS = 8
 _MOST_GROWTH = 64
+_STARTS = 256
 
 
 def _as_list(words: Sequence[str] | str) -> list[str]:
@@ -84,11 +86,16 @@ class Fitter:
         self.partial: Posterior | None = None
         self._unfinished: Callable[[], Posterior] | None = None
         self._examined: set[Target] = set()
+        self._folded: Values = {}
+        """Draws on one side of the latest mirror. From elsewhere, chains would stick on the way there."""
         self.crude = functools.cache(lambda: crude_estimates(model))
         self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
     def _target(self, sites: Sequence[Site]) -> Target:
-        return Target(sites, self.seeds.spawn(1)[0], self._guess, self.device)
+        target = Target(sites, self.seeds.spawn(1)[0], self._guess, self.device)
+        if self._folded and self._folded.keys() >= set(variables(sites)):
+            target.starts = target.points_of(self._folded, _STARTS)
+        return target
 
     def _guess(self) -> Values:
         return as_values(self.model, self.crude()) | self.router.guess
@@ -199,6 +206,10 @@ class Fitter:
         sites = self.router.folds[-1].sites if self.router.folds else self.pruned.sites
         if answer.approximation is None and (fold := fold_reflection(sites, post.values, not faults)):
             self.router.folds.append(fold)
+            some = {x: draws[np.arange(_STARTS) * len(draws) // _STARTS] for x, draws in post.values.items()}
+            self._folded = some | dict(
+                zip(fold.inverse, evaluate(list(fold.inverse.values()), some, _STARTS))
+            )
             flipped = listing(names(fold.removed))
             raise MethodFailedError(f"the draws miss a second mode, with the signs of {flipped} reversed")
         if faults:

@@ -137,5 +137,6 @@ def _folded(
         conditionals=[Site(Naming("noise"), dist.Uniform(0, 1), noise, noise)],
         outputs={v: sign * copy for v, copy in copies.items()},
         log_conditional=ex.where(ex.take(pivot, place) > 0, here, there) - both,
+        inverse={copy: ex.where(ex.take(pivot, place) > 0, v, -v) for v, copy in copies.items()},
         is_exact=False,
     )

@@ -21,6 +21,7 @@ _MODES_UP_TO = 40  # dimensions; in more the search costs too much, and chains s
 _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
+_APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
 _MOST_NUMBERS = 4 * 10**7
 _MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
 
@@ -42,6 +43,8 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
         points = rng.standard_normal((count, target.dimension))
         if modes:
             points = np.array([mode.point + mode.root @ z for mode, z in zip(modes * count, points)])
+        elif target.starts is not None and count == 4 * chains:
+            points = target.starts[rng.integers(len(target.starts), size=count)]
         elif count > 4 * chains:
             target.anchors  # noqa: B018  (once they are known, the scatter favours them)
             points[::2] = target.scattered(count // 2, rng)
@@ -52,7 +55,8 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
         if modes:
             usable &= heights > modes[0].log_density - 3 * target.dimension - 30
         if usable.sum() >= chains or (usable.any() and count > 4 * chains):
-            order = np.flatnonzero(usable) if modes else np.argsort(-heights)[: usable.sum()]
+            is_typical = modes or target.starts is not None
+            order = np.flatnonzero(usable) if is_typical else np.argsort(-heights)[: usable.sum()]
             return points[np.resize(order, chains)]
     if modes:
         return np.tile(modes[0].point, (chains, 1))
@@ -107,7 +111,13 @@ class Chains:
         # While chains are shorter than their memory, the effective size says little of what is to come.
         is_long = self.steps > max(2e3, 4e4 / self.chains)
         is_certain = reached > 5 * self.chains or needed * self.cost > 20 * patience or is_long
-        return is_too_long and is_certain and factor > _NEARLY_DONE
+        return (is_too_long and is_certain and factor > _NEARLY_DONE) or self._are_split()
+
+    def _are_split(self) -> bool:
+        """Whether the chains mix well where they are, far apart, and none has ever crossed."""
+        x = self.kept[:, :, [self._slowest]]
+        means = x.mean(1, keepdims=True)
+        return bool(means.std() > _APART * x.std(1).max() and mean_ess(x - means)[0] > _SETTLED)
 
     def _until(self, ess: float, draws: int) -> Answer:
         length = math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains)
@@ -121,7 +131,9 @@ class Chains:
             if self._is_hopeless(reached, ess):
                 text = f"{reached:.0f} effective draws in {self.steps * self.chains:,} steps"
                 return self._answer(
-                    reached, draws, [Check(False, f"{self._slowest} mixes too slowly: {text}")]
+                    reached,
+                    draws,
+                    [Check(False, f"{self.target.labels[self._slowest]} mixes too slowly: {text}")],
                 )
             self.goal.progress(f"Sampling by {self.name}", reached / ess)
             if length * self.chains > max(12 * ess, 2 * draws) or (
@@ -159,7 +171,7 @@ class Chains:
         sizes = np.min(
             [mean_ess(x) for x in (watched, 1.0 * (watched <= low), 1.0 * (watched >= high))], axis=0
         )
-        self._slowest = self.target.labels[self.watched[int(np.argmin(sizes))]]
+        self._slowest = int(self.watched[np.argmin(sizes)])
         return float(sizes.min())
 
     def _nearest(self, points: Array) -> tuple[Array, Array]:
