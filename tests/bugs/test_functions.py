@@ -130,3 +130,4 @@ def test_zero_times_the_log_of_zero_is_zero():
     text = "p ~ dbeta(1, 1); for (i in 1:2) { x[i] <- r[i] * (log(r[i]) - log(5 * p)) }"
     np.testing.assert_allclose(computed(text, {"r": [0, 3]}, p=0.4), [0, 3 * np.log(1.5)])
     assert computed("k ~ dpois(2); x <- k * log(k / 2)", k=0) == 0
+    assert computed("k ~ dpois(2); x <- -k * log(k)", k=0) == 0

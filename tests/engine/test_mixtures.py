@@ -113,3 +113,26 @@ def test_the_blocks_of_a_network_swap_their_labels_in_the_chain():
     chance = special.softmax(logs + stats.bernoulli.logpmf(PATHS, 0.45).sum(1)) @ PATHS[:, 0]
     post = tr.fit(model, {"y": y, "a": a + 1, "b": b + 1}, seed=1)
     assert_moments(post, "z[1]", chance, np.sqrt(chance * (1 - chance)))
+
+
+@pytest.mark.parametrize("constraint", ["one ~ dbern(step(3.5 - mu[1]))", "one ~ dinterval(3.5, mu[1])"])
+def test_a_constraint_on_one_component_is_no_symmetry(constraint):
+    model = tr.bugs(f"""model {{
+      for (k in 1:2) {{ mu[k] ~ dnorm(0, 0.04) }}
+      for (i in 1:10) {{ z[i] ~ dcat(c(1, 1)); y[i] ~ dnorm(mu[z[i]], 1) }}
+      {constraint}
+    }}""")
+    for seed in range(5):
+        post = tr.fit(model, {"y": np.resize([0.0, 7], ROWS), "one": 1}, seed=seed)
+        assert post["mu"][:, 0].max() < 3.5 and not swaps_labels(post)
+
+
+def test_the_better_numbering_is_found_where_priors_tell_components_apart():
+    model = tr.bugs("""model {
+      for (k in 1:2) { mu[k] ~ dnorm(0, 0.001); s[k] ~ dgamma(2, 0.2) T(, top[k]) }
+      w ~ ddirch(c(1, 1))
+      for (i in 1:80) { z[i] ~ dcat(w); y[i] ~ dnorm(mu[z[i]], 1 / s[z[i]]^2) }
+    }""")
+    y = np.random.default_rng(1).normal([-60, 60], [4, 25], (40, 2)).ravel()
+    for seed in range(10):
+        assert tr.fit(model, {"y": y, "top": [10, 50]}, seed=seed)["mu"][:, 0].max() < -50

@@ -21,7 +21,8 @@ jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: comp
 
 @tr.model
 def model(m, x, y):
-    m.b = tr.Normal(0, 2, shape=2)
+    m.s = tr.LogNormal(0, 0.2)
+    m.b = tr.MultivariateNormal(np.zeros(2), cov=m.s * np.eye(2) + 1)  # its code calls LAPACK
     m.y = tr.Bernoulli(logit=m.b[0] + m.b[1] * x, observed=y)
 
 rng = np.random.default_rng(int(sys.argv[1]))

@@ -103,11 +103,14 @@ def _folder() -> Path:
 
 
 def _load(key: str, device: Any) -> Any:
+    import jax
     from jax.experimental import serialize_executable
 
     with contextlib.suppress(Exception):
         content = (_folder() / key).read_bytes()
         if hashlib.sha256(content[32:]).digest() == content[:32]:
+            # JAX links LAPACK only when it lowers a factorisation. Stored code would crash without it.
+            jax.jit(jax.numpy.linalg.cholesky).lower(np.eye(2))
             code, inputs, outputs = pickle.loads(content[32:])
             executable = serialize_executable.deserialize_and_load(code, inputs, outputs, "cpu", [device])
             with contextlib.suppress(OSError):

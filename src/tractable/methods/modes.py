@@ -30,6 +30,7 @@ _RAY = np.geomspace(1, 1000, 32)
 _MOST_ITERATIONS = 150
 _NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the largest is dropped
 _HEAVY, _MOST_MODES = 9.0, 80
+_RENUMBERINGS = 24
 _CHEAP = 2000  # nanoseconds a point
 _SEARCH_WORK = 3e6  # nanoseconds for the scatter
 
@@ -87,6 +88,8 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode] | None:
     modes = climb(target, starts)
     if modes and target.dimension > 1 and len(starts := _peaks_on_rays(target, modes[0])):
         modes = climb(target, starts, known=modes, grace=1)
+    if modes and target.is_mixture and len(starts := _relabelled(target, modes[0], rng)):
+        modes = climb(target, starts, known=modes)
     # One mode is taken at its word. Several are a sign of more, so go on until a round finds none.
     while (heavy := sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes)) > 1:
         if heavy >= _MOST_MODES or len(modes) >= 2 * _MOST_MODES:
@@ -111,6 +114,18 @@ def _peaks_on_rays(target: Target, mode: Mode) -> Array:
     is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:]) + 1e-3
     is_peak[np.arange(len(rays)), np.clip(heights.argmax(1) - 1, 0, is_peak.shape[1] - 1)] = False
     return np.asarray(points[:, 1:-1][is_peak][np.argsort(-heights[:, 1:-1][is_peak])[:4]])
+
+
+def _relabelled(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
+    """Where priors tell the components of a mixture apart, each numbering has a mode of its own."""
+    sizes = target.coordinates.sizes
+    parts, starts = np.split(mode.point, np.cumsum(sizes)[:-1]), []
+    counts = sorted(set(sizes) & set(range(2, 7)))
+    for count in np.resize(counts, _RENUMBERINGS if counts else 0):
+        order = rng.permutation(count)
+        shaken = [x[order] + rng.normal(0, x.std(), count) if len(x) == count else x for x in parts]
+        starts.append(np.concatenate(shaken))
+    return np.array(starts)
 
 
 def _recombined(target: Target, modes: list[Mode], count: int, rng: np.random.Generator) -> Array:

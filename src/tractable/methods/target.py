@@ -10,6 +10,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import Truncated
+from tractable.distributions.supports import Increasing
 from tractable.expressions import Array, Node, Symbol, intervals
 from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
@@ -17,6 +18,8 @@ from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import feasible_points
 from tractable.methods.modes import Mode, find_modes, last_foothold
 from tractable.methods.proposals.guide import Guide
+from tractable.reductions.base import symbols_in_bounds
+from tractable.reductions.symmetry import is_mixture
 from tractable.runtime import cached_property
 
 _SUMMIT_UP_TO = 60  # dimensions
@@ -138,6 +141,15 @@ class Target:
     def is_log_concave(self) -> bool:
         """Proved from the expression, so that there is only one mode. False means only "not proved"."""
         return is_concave(self.node)
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether it sums over components that have not been put in order."""
+        is_ordered = any(
+            isinstance(site.distribution.support, Increasing) or symbols_in_bounds(site)
+            for site in self.sites
+        )
+        return not is_ordered and is_mixture(self.sites)
 
     def inherit(self, parent: Target, inverse: Mapping[Symbol, Node]) -> None:
         """After a change of coordinates, search from the points that the target before it would."""

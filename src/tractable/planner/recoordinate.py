@@ -13,7 +13,7 @@ from tractable.methods import HMC, Goal, MethodFailedError, Target
 from tractable.methods.chains.stretching import heavy_coordinates
 from tractable.methods.modes import MOST_DIMENSIONS, climb
 from tractable.reductions import Reduction
-from tractable.reductions.symmetry import break_symmetry
+from tractable.reductions.symmetry import PROBES, break_symmetry
 
 _PILOT_DRAWS = 200
 
@@ -145,13 +145,15 @@ def order_components(target: Target, rng: np.random.Generator) -> Reduction | No
     if not np.isfinite(target.log_density(points)).all():
         return None
     # Far in the tails, one term can hide the asymmetry of the others.
-    from_prior = target.scattered(16, rng)[8:]
-    if np.isfinite((heights := target.log_density(from_prior)).max()):
-        points[0] = from_prior[heights.argmax()]
+    scattered = target.scattered(PROBES, rng)
+    if np.isfinite((heights := target.log_density(scattered[-8:])).max()):
+        points[0] = scattered[-8:][heights.argmax()]
 
     def near_a_mode() -> Values:
         modes = climb(target, points) if target.dimension <= MOST_DIMENSIONS else []
         noise = rng.standard_normal((32, target.dimension))
         return target.coordinates.constrain(modes[0].point + noise @ modes[0].root.T) if modes else {}
 
-    return break_symmetry(target.sites, target.coordinates.constrain(points), near_a_mode)
+    return break_symmetry(
+        target.sites, target.coordinates.constrain(np.vstack([points, scattered])), near_a_mode
+    )

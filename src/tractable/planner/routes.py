@@ -181,7 +181,13 @@ class Router:
             and not is_plain
             and (latent.hyperparameters.free.size <= MOST_SEARCHED or latent.has_chain)
         ):
-            yield from transported
+            has_chained = False
+            for route in transported:
+                if has_chained and isinstance(route.method, NUTS):  # other coordinates are a cheaper remedy
+                    transported = iter([route])
+                    break
+                has_chained |= isinstance(route.method, HMC)
+                yield route
         if size > _SMALL:
             reduced = _without_small_reductions(summed, reduced)
         yield from self.as_it_stands(reduced, transported)

@@ -21,7 +21,10 @@ def missed_modes(factors: Sequence[Jumps], draws: Values, rng: np.random.Generat
         options, chances = jumps.candidates(some, int(np.clip(_WORK / (_STARTS * jumps.work), 16, 512)), rng)
         for site, (effect, axis) in zip(jumps.proposals, jumps.axes.items()):
             known = np.moveaxis(draws[effect], axis + 1, 1).reshape(len(draws[effect]), jumps.groups, -1)
-            x, sd = options[effect], known.std(0)
+            x = options[effect]
+            if effect.bounds.low > 0 and effect.bounds.high > 1:  # a long right tail is no second mode
+                x, known = np.log(x), np.log(known)
+            sd = known.std(0)
             is_far = (x < known.min(0) - sd) | (x > known.max(0) + sd)
             gains = np.where(is_far, chances[..., None] * np.square((x - known.mean(0)) / sd), 0)
             gains = np.nan_to_num(gains, posinf=0).sum(1)

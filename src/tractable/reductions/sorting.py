@@ -18,9 +18,9 @@ from tractable.expressions import Node, Symbol, algebra
 from tractable.expressions.sums import Order
 from tractable.graph import Coordinates, Measure, Naming, Site, joint_log_density
 from tractable.reductions.base import Reduction, touching
-from tractable.reductions.symmetry import has_shared_bounds
+from tractable.reductions.symmetry import PROBES, are_level, has_shared_bounds
 
-_PROBES = 8
+_PROBING_WORK = 2e6  # counted nanoseconds
 
 
 def hold_in_order(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
@@ -54,17 +54,18 @@ def _without_sorting(x: Node) -> dict[Node, Node]:
 def _is_exchangeable(sites: Sequence[Site], key: Site) -> bool:
     """Whether each row can be put in any order by itself, as a swap and a rotation of random rows show."""
     rng, space, shape = np.random.default_rng(0), Coordinates(sites), key.value.shape
-    values = space.constrain(rng.standard_normal((_PROBES, space.free.size)) / 2)
     (variable,), labels = key.value.symbols, np.arange(shape[-1])
-    x, density = values[variable], joint_log_density(touching(sites, [variable]))
-    is_chosen = rng.random((_PROBES, *shape[:-1], 1)) < 0.5
-    is_chosen[_PROBES // 2 :] = ~is_chosen[: _PROBES // 2]
-    orders = labels, np.r_[1, 0, labels[2:]], np.roll(labels, 1)
-    heights = [
-        ex.evaluate([density], values | {variable: np.where(is_chosen, x[..., order], x)}, _PROBES)[0]
-        for order in orders
-    ]
-    return bool(np.isfinite(heights).all() and np.allclose(heights, heights[0], rtol=1e-11, atol=1e-8))
+    program = ex.Program(list(space.values), [joint_log_density(touching(sites, [variable]))])
+    count = int(np.clip(_PROBING_WORK / max(program.work, 1), PROBES // 4, PROBES))
+    values = space.constrain(
+        rng.standard_normal((count, space.free.size)) * np.geomspace([0.3], [300], count)
+    )
+    x, is_chosen = values[variable], rng.random((count, *shape[:-1], 1)) < 0.5
+    heights, *others = (
+        program.batched(count, *(values | {variable: np.where(is_chosen, x.take(order, -1), x)}).values())[0]
+        for order in dict.fromkeys(map(tuple, (labels, np.r_[1, 0, labels[2:]], np.roll(labels, 1))))
+    )
+    return all(are_level(heights, moved) for moved in others)
 
 
 def _in_order(sites: list[Site], place: int) -> Reduction:

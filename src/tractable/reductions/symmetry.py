@@ -14,7 +14,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.supports import REAL, Increasing, Reals, Simplex
+from tractable.distributions.supports import REAL, Each, Increasing, Reals, Simplex, Support
 from tractable.expressions import Array, Node, Symbol, algebra, intervals
 from tractable.expressions.sums import LogSumExp
 from tractable.graph import Measure, Naming, Site, Values, joint_log_density
@@ -22,6 +22,8 @@ from tractable.reductions.base import Reduction
 
 _MOST_COMPONENTS, _MOST_AXES, _MOST_KEYS = 30, 7, 4
 _BLENDS = 100
+PROBES = 256  # a bound or a constraint on one component shows only at the few that cross it
+_LOST = 1e12
 Axes = Sequence[tuple[Symbol, int]]
 
 
@@ -34,22 +36,26 @@ def break_symmetry(
     sites: Sequence[Site], probes: Values, near_a_mode: Callable[[], Values]
 ) -> Reduction | None:
     """Relabellings are tried at the `probes`. Draws from `near_a_mode` show how components differ."""
-    inputs = list(probes)
-    program, count = ex.Program(inputs, [joint_log_density(sites)]), len(probes[inputs[0]])
-    (heights,) = program.batched(count, *probes.values())
+    program = ex.Program(list(probes), [joint_log_density(sites)])
 
-    def is_symmetry(axes: Axes, order: Array) -> bool:
-        moved = dict(probes)
+    def is_symmetry(axes: Axes, order: Array, count: int) -> bool:
+        both = {symbol: np.concatenate([x[:count]] * 2) for symbol, x in probes.items()}
         for symbol, axis in axes:
-            moved[symbol] = moved[symbol].take(order, axis + 1)
-        return bool(np.allclose(program.batched(count, *moved.values())[0], heights, rtol=1e-11, atol=1e-8))
+            both[symbol][count:] = both[symbol][count:].take(order, axis + 1)
+        return are_level(*program.batched(2 * count, *both.values())[0].reshape(2, count))
 
     for key, axes in _candidates(sites):
         labels = np.arange(key.value.shape[axes[0][1]])
-        # A swap and a rotation generate every permutation.
-        if is_symmetry(axes, np.r_[1, 0, labels[2:]]) and is_symmetry(axes, np.roll(labels, 1)):
+        orders = np.r_[1, 0, labels[2:]], np.roll(labels, 1)  # they generate every permutation
+        if all(is_symmetry(axes, order, count) for count in (3, PROBES) for order in orders):
             return _in_order(sites, key, axes, near_a_mode)
     return None
+
+
+def are_level(heights: Array, others: Array) -> bool:
+    """Whether log densities agree, also in where they are zero. Far out, rounding may spoil both."""
+    is_same = np.isclose(heights, others, rtol=1e-10, atol=1e-8) | ~(np.fmax(heights, others) > -_LOST)
+    return bool((heights > -_LOST).any() and is_same.all())
 
 
 def has_shared_bounds(site: Site) -> bool:
@@ -60,13 +66,17 @@ def has_shared_bounds(site: Site) -> bool:
     )
 
 
+def _is_plain_vector(support: Support) -> bool:
+    return isinstance(support, Simplex) or (type(support) is Each and support.element is REAL)
+
+
 def _candidates(sites: Sequence[Site]) -> Iterator[tuple[Site, Axes]]:
     """A variable to sort by, locations first, and the axes that might be numbered with its own."""
     latent = [site for site in sites if site.is_latent]
     keys = [
         (site, axis)
         for site in latent
-        if has_shared_bounds(site) or isinstance(site.distribution.support, Simplex)
+        if has_shared_bounds(site) or _is_plain_vector(site.distribution.support)
         for axis, length in enumerate(site.batch_shape)
         if 2 <= length <= _MOST_COMPONENTS
     ]

@@ -111,7 +111,7 @@ def _element(vector: Node, place: Node) -> Node:
 
 def _may_be_zero(x: Node) -> bool:
     """Data that hold a zero, and counts or probabilities that can be one."""
-    return not x.value.all() if x.fixed else x.bounds.low == 0
+    return not x.value.all() if x.fixed else 0 in x.bounds
 
 
 def _times(a: Node, b: Node) -> Node:
