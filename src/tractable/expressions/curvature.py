@@ -28,15 +28,18 @@ def is_concave(node: Node) -> bool:
     return bends.get(node, _AFFINE) in (_AFFINE, _CONCAVE)
 
 
+def is_even(step: Node) -> bool:
+    """Whether it is an absolute value or an even power."""
+    is_even_power = step.detail is algebra.power and (literal(step.args[1]) or 1) % 2 == 0
+    return is_even_power or step.detail is algebra.absolute
+
+
 def turns_back(node: Node, latents: frozenset[Symbol]) -> bool:
     """Whether it may rise and fall along one predictor, as a wave, a peak or a hump does."""
     for step in walk([node], lambda step: step.symbols & latents):
         inner = [arg for arg in step.args if arg.symbols & latents]
-        is_even = step.detail is algebra.absolute or (
-            step.detail is algebra.power and (literal(step.args[1]) or 1) % 2 == 0
-        )
         is_product = step.detail is algebra.multiply and len(inner) == 2
-        if step.detail in (sin, cos, tan) or (is_even and inner[0].bounds.low < 0):
+        if step.detail in (sin, cos, tan) or (is_even(step) and inner[0].bounds.low < 0):
             return True
         if is_product and inner[0].symbols & inner[1].symbols & latents:
             return True

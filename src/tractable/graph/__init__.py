@@ -16,7 +16,7 @@ from tractable.graph.model import (
     rows_of,
     variables,
 )
-from tractable.graph.simulation import Values, at_points, draw, simulate
+from tractable.graph.simulation import Values, at_points, draw, evenly_spaced, simulate
 from tractable.graph.validation import check_requirement, missing_value_error, validate
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "check_requirement",
     "distribution_of_rows",
     "draw",
+    "evenly_spaced",
     "joint_log_density",
     "listing",
     "missing_value_error",

@@ -48,6 +48,11 @@ def draw(
     return result
 
 
+def evenly_spaced(draws: Array, count: int) -> Array:
+    """So many of the draws, from all along them and so from every chain."""
+    return draws[np.arange(count) * len(draws) // count]
+
+
 def simulate(sites: Sequence[Site], values: Values, count: int, rng: np.random.Generator) -> None:
     """Add to `values` a draw of each site's variable. The sites are latent, and in the model's order."""
     place = {site.variable: position for position, site in enumerate(sites)}

@@ -16,7 +16,7 @@ from tractable.diagnostics.tails import DRAWS_FOR_A_TAIL
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import evaluate
 from tractable.frontends.proxies import declared_names, known_names
-from tractable.graph import Coordinates, Model, Site, Values, listing, names, variables
+from tractable.graph import Coordinates, Model, Site, Values, evenly_spaced, listing, names, variables
 from tractable.graph.validation import has_atoms
 from tractable.methods import (
     Answer,
@@ -206,7 +206,7 @@ class Fitter:
         sites = self.router.folds[-1].sites if self.router.folds else self.pruned.sites
         if answer.approximation is None and (fold := fold_reflection(sites, post.values, not faults)):
             self.router.folds.append(fold)
-            some = {x: draws[np.arange(_STARTS) * len(draws) // _STARTS] for x, draws in post.values.items()}
+            some = {x: evenly_spaced(draws, _STARTS) for x, draws in post.values.items()}
             self._folded = some | dict(
                 zip(fold.inverse, evaluate(list(fold.inverse.values()), some, _STARTS))
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tractable.graph import Values
+from tractable.graph import Values, evenly_spaced
 from tractable.methods import Check
 from tractable.methods.chains.jumps import Jumps
 
@@ -17,7 +17,7 @@ _MISSED = 0.25  # of an effect's variance
 def missed_modes(factors: Sequence[Jumps], draws: Values, rng: np.random.Generator) -> Iterator[Check]:
     """Jumps from right draws would end among the draws. There is a check only where it fails."""
     for jumps in factors:
-        some = {x: draws[x][np.arange(_STARTS) * len(draws[x]) // _STARTS] for x in jumps.symbols}
+        some = {x: evenly_spaced(draws[x], _STARTS) for x in jumps.symbols}
         options, chances = jumps.candidates(some, int(np.clip(_WORK / (_STARTS * jumps.work), 16, 512)), rng)
         for site, (effect, axis) in zip(jumps.proposals, jumps.axes.items()):
             known = np.moveaxis(draws[effect], axis + 1, 1).reshape(len(draws[effect]), jumps.groups, -1)

@@ -16,9 +16,9 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.supports import Reals
 from tractable.expressions import Array, Node, Symbol, algebra, intervals
+from tractable.expressions.curvature import is_even
 from tractable.expressions.linalg import MatMul
-from tractable.expressions.node import literal
-from tractable.graph import Measure, Naming, Site, Values, joint_log_density
+from tractable.graph import Measure, Naming, Site, Values, evenly_spaced, joint_log_density
 from tractable.graph.coordinates import support_of
 from tractable.reductions.base import Reduction, bounds_depend_on, symbols_in_bounds, touching
 
@@ -36,7 +36,7 @@ def fold_reflection(sites: Sequence[Site], draws: Values, are_mixed: bool) -> Re
         return None
     involved, probes = touching(sites, signed), {}
     for symbol in frozenset().union(*(site.symbols for site in involved)):
-        some = draws[symbol][np.arange(_PROBES) * len(draws[symbol]) // _PROBES]
+        some = evenly_spaced(draws[symbol], _PROBES)
         probes[symbol] = np.concatenate([-some if symbol in chosen else some for chosen in [(), *subsets]])
     nodes = [ex.sum_over(site.guarded_log_density) for site in involved]
     heights = np.array(ex.evaluate(nodes, probes, (len(subsets) + 1) * _PROBES)).reshape(
@@ -87,8 +87,7 @@ def _hides_a_sign(step: Node) -> bool:
     signed = sum(bool(arg.symbols) and arg.bounds.low < 0 for arg in step.args)
     if step.detail in (algebra.multiply, algebra.divide) or isinstance(step, MatMul):
         return signed == 2
-    is_even = step.detail is algebra.power and (literal(step.args[1]) or 1) % 2 == 0
-    return signed == 1 and (is_even or step.detail is algebra.absolute)
+    return signed == 1 and is_even(step)
 
 
 def _folded_support(variable: Symbol, is_positive: Array) -> Reals:
