@@ -187,7 +187,7 @@ def _flip_a_draw(path):
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged, or is not a fit"),
         (lambda path: xr.Dataset({"x": 1}).to_netcdf(path, engine="h5netcdf"), "ArviZ may open it"),
         (_set("tractable_manifest", "{"), "damaged"),
-        (_set("tractable_format", 2), "format version 2.*Upgrade"),
+        (_set("tractable_format", 3), "format version 3.*Upgrade"),
         (_flip_a_draw, "checksum"),
     ],
 )

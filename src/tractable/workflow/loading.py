@@ -19,14 +19,14 @@ def load(path: str | os.PathLike[str], model: ModelSource | None = None) -> Post
 
     To predict or check with a Python model, give it again as `model`.
     """
-    from tractable.results.storage import netcdf, reading
+    from tractable.results.storage import migrations, netcdf, reading
 
     if not isinstance(model, ModelSource | None):
         raise InputError(f"model is a {type(model).__name__}, but must be a model as it was given to tr.fit.")
     contents = netcdf.read(path)
     try:
         with np.errstate(all="ignore"):
-            return reading.Reader(contents).posterior(model, _evidence)
+            return reading.Reader(migrations.migrated(contents)).posterior(model, _evidence)
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:

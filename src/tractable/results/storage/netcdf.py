@@ -21,7 +21,7 @@ from tractable.results.destination import FIT, atomically
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
+FORMAT = 2
 _VERSION, _MANIFEST, _CHECKSUM = "tractable_format", "tractable_manifest", "tractable_checksum"
 
 
@@ -34,6 +34,7 @@ class Contents(NamedTuple):
     manifest: dict[str, Any]
     groups: Mapping[str, Any]
     """To be written, each is an xarray Dataset. As read, it is a dict of `Variable`, coordinates included."""
+    version: int = FORMAT
 
 
 def as_tree(contents: Contents) -> xr.DataTree:
@@ -81,7 +82,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
     damaged = f"'{path}' is damaged, or is not a fit that Tractable saved"
     try:
         with stream, h5netcdf.File(stream, "r", phony_dims="sort", decode_vlen_strings=True) as tree:
-            _check_version(tree.attrs.get(_VERSION), path)
+            _check_version(version := tree.attrs.get(_VERSION), path)
             text = tree.attrs[_MANIFEST]
             manifest = json.loads(text)
             groups = {
@@ -97,7 +98,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         raise InputError(
             f"'{path}' is damaged, or was edited after it was saved: its checksum does not match."
         )
-    return Contents(manifest, groups)
+    return Contents(manifest, groups, int(version))
 
 
 def _variable(stored: Any) -> Variable:

@@ -31,7 +31,7 @@ from tractable.results.storage.writing import as_observed
 
 class Reader:
     def __init__(self, contents: Contents) -> None:
-        self.manifest, self.groups = contents
+        self.manifest, self.groups = contents.manifest, contents.groups
         self.count = int(self.manifest["fit"]["draws"])
         self.quantities: dict[str, Quantity] = {}
         self.draws: dict[str, Array] = {}
