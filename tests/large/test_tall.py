@@ -1,5 +1,7 @@
 """Rows that are read in chunks give the model that they give in memory."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from tractable.cli import main
 from tractable.data import load, sources, tall
 from tractable.graph import Coordinates, joint_log_density, variables
 from tractable.planner.fitting import build
-from tractable.planner.tall import SummarisedModel, anchor, build_in_chunks
+from tractable.planner.tall import SummarisedModel, anchor, build_in_chunks, spool
 
 ROWS = 1000
 
@@ -138,6 +140,13 @@ def test_folders_and_dask_frames(frame, path, tmp_path):
 def test_the_command(path, capsys):
     assert main(["fit", "y ~ x", str(path)]) == 0
     assert "read in chunks" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_rows_that_the_temporary_folder_cannot_hold_are_loaded_whole(path, monkeypatch):
+    monkeypatch.setattr(spool.tempfile, "SpooledTemporaryFile", lambda _: Path("/dev/full").open("rb+"))  # noqa: SIM115
+    post = tr.fit(tr.formula("won ~ x", family="bernoulli"), path, seed=1)
+    assert "loaded whole, not in chunks: the temporary folder" in repr(post)
 
 
 def test_refusals(path, tmp_path, monkeypatch):

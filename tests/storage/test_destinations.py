@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+import pygraphviz
 import pytest
 import xarray
+from matplotlib.figure import Figure
 
 import tractable as tr
 from tractable.cli import main
 
 ROWS = "y\n1\n2\n4\n"
 FIT = ["fit", "y ~ 1", "rows.csv", "--seed", "1"]
+EXPLORE = ["explore", "rows.csv", "--response", "y"]
 COMMANDS = {
     ".nc": [*FIT, "--out"],
     ".html": [*FIT, "--report"],
@@ -33,6 +36,30 @@ def test_the_commands(post, suffix, command):
     assert main([*command, str(path)]) == 2 and path.read_text() == ROWS
     path.write_text("")
     assert main([*command, str(path)]) == main([*command, str(path)]) == 0
+
+
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
+def test_a_plot_replaces_only_a_plot_of_ours(post, suffix):
+    path = Path(f"out{suffix}")
+    commands = [["check", "fit.nc", "--plot", str(path)], [*EXPLORE, "--plot", str(path)]]
+    (figure := Figure()).suptitle("Tractable")
+    figure.savefig(path)
+    theirs = path.read_bytes()
+    assert [main(command) for command in commands] == [2, 2] and path.read_bytes() == theirs
+    path.unlink()
+    assert [main(command) for command in commands] == [0, 0]
+
+
+def test_a_diagram_replaces_only_a_diagram_of_ours(post):
+    ours = tr.explain(tr.formula("y ~ 1"), "rows.csv").svg
+    for theirs in (
+        '<svg xmlns="http://www.w3.org/2000/svg"><circle r="4"/></svg>',
+        pygraphviz.AGraph(string="digraph model { a -> b }").draw(format="svg", prog="dot").decode(),
+        f'<svg id="poster">{ours}</svg>',
+    ):
+        Path("out.svg").write_text(theirs)
+        assert main([*COMMANDS[".svg"], "out.svg"]) == 2 and Path("out.svg").read_text() == theirs
+    assert main([*COMMANDS[".svg"], "out.png"]) == 2 and not Path("out.png").exists()
 
 
 def test_data_are_neither_replaced_nor_imitated(post):

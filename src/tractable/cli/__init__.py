@@ -14,9 +14,10 @@ from collections.abc import Sequence
 
 from tractable import __version__
 from tractable.cli import check, compare, crosscheck, explain, explore, fit, predict
-from tractable.cli.output import DoubtfulError
+from tractable.cli.output import FailureWithOutput
 from tractable.errors import InputError, UnreliableError
 from tractable.results.tables import printable
+from tractable.workflow.progress import say
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
 # Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
@@ -32,14 +33,48 @@ def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:
         sys.__unraisablehook__(lost)
 
 
+def _print(output: str) -> None:
+    if sys.stdout is None:
+        raise InputError("Cannot write the output: stdout is closed.")
+    try:
+        print(output, flush=True)
+    except BrokenPipeError:  # as in `tractable fit ... | head`, whose reader has what it wants
+        pass
+    except OSError as error:
+        raise InputError(f"Cannot write the output: {error.strerror or error}.") from None
+
+
+def _drop_unwritable_text() -> None:
+    """Python would try it again at exit, complain, and change the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _parse(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> argparse.Namespace:
+    """The parser would ignore a failure to print its help or the version."""
+    try:
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            return parser.parse_args(arguments)
+    except SystemExit as stop:
+        if not stop.code:
+            _print(printed.getvalue().rstrip())
+        raise
+
+
 def _run(options: argparse.Namespace) -> None:
     try:
         with contextlib.redirect_stdout(sys.stderr):  # what the user's code prints must not spoil the JSON
             output = options.run(options)
-    except DoubtfulError as doubt:
-        print(doubt.output, flush=True)
+    except FailureWithOutput as failure:
+        try:
+            _print(failure.output)
+        except InputError as error:
+            raise InputError(f"{failure}\n  {error}") from None
         raise
-    print(output, flush=True)
+    _print(output)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,7 +87,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
         command.register(commands)
-    options = parser.parse_args(arguments)
     if arguments is None:  # the process is ours
         gc.freeze()  # or a collection, in the fit or at exit, walks all that was imported
         sys.unraisablehook = _interrupt_again
@@ -60,12 +94,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run(options)
+        _run(_parse(parser, arguments))
     except (InputError, UnreliableError) as error:
-        print(f"tractable: {printable(str(error))}", file=sys.stderr)
+        say(f"tractable: {printable(str(error))}")
         return BAD_INPUT if isinstance(error, InputError) else UNRELIABLE
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as in `tractable fit ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        if arguments is None:
+            _drop_unwritable_text()
     return 0

@@ -11,6 +11,7 @@ from tractable.cli.arguments import add_command, add_inputs, read_data
 from tractable.cli.fits import fitted
 from tractable.cli.models import is_saved, read_model
 from tractable.cli.output import (
+    after_writing,
     check_picture_path,
     data_notes,
     finite_or_none,
@@ -72,13 +73,13 @@ def run(options: argparse.Namespace) -> str:
             post = fitted(options, read_data(options), progress)
         check = tr.check(post, options.statistic, names=options.observed, seed=seed)
         sensitivity = None if options.before_fit else tr.sensitivity(post, options.var, seed=seed)
-        if options.plot:
-            write_picture(check.plot(), options.plot)
     notes = list(dict.fromkeys([*data_notes(post.model), *check.notes]))
     print_notes(note for note in notes if options.json or note not in check.notes)
     if options.json:
-        return json.dumps(_as_json(check, sensitivity) | {"notes": notes})
-    return "\n\n".join(repr(part) for part in (check, sensitivity) if part)
+        output = json.dumps(_as_json(check, sensitivity) | {"notes": notes})
+    else:
+        output = "\n\n".join(repr(part) for part in (check, sensitivity) if part)
+    return after_writing(output, (options.plot or None, lambda path: write_picture(check.plot(), path)))
 
 
 def _as_json(check: PredictiveCheck, sensitivity: Sensitivity | None) -> dict[str, Any]:

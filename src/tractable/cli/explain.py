@@ -8,7 +8,7 @@ from typing import Any
 
 from tractable.cli.arguments import add_command, add_model, add_reading, add_route, read_data
 from tractable.cli.models import add_formula_options, read_model
-from tractable.results.destination import DIAGRAM, atomically, check_writable
+from tractable.results.destination import DIAGRAM, check_writable, write
 
 _EXAMPLES = """examples:
   tractable explain schools.bug schools.json
@@ -43,8 +43,7 @@ def run(options: argparse.Namespace) -> str:
         check_writable(options.diagram, options.model, options.data, kind=DIAGRAM)
     outline = explain(read_model(options), read_data(options), method=options.method, keep=options.keep)
     if options.diagram is not None:
-        with atomically(options.diagram) as draft:
-            draft.write_text(outline.svg, encoding="utf-8")
+        write(options.diagram, outline.svg.encode(), DIAGRAM)
     if options.json:
         parts = {"model": outline.notation.text(), "latex": outline.latex, "integrated": outline.integrated}
         return json.dumps(parts | {"plan": outline.sections})

@@ -12,7 +12,7 @@ import numpy as np
 
 from tractable.cli.arguments import add_command, add_inputs, add_route, read_data
 from tractable.cli.models import read_model
-from tractable.cli.output import data_notes, print_notes, summary_json
+from tractable.cli.output import after_writing, data_notes, print_notes, summary_json
 from tractable.data.sources import tall
 from tractable.errors import InputError
 from tractable.frontends.source import ModelSource
@@ -99,10 +99,7 @@ def run(options: argparse.Namespace) -> str:
         table = post.table(options.var, prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start
-    if options.out is not None:
-        post.save(options.out)
-    if options.report is not None:
-        post.report(options.report, prob=options.prob)
+    files = (options.out, post.save), (options.report, lambda path: post.report(path, prob=options.prob))
     if options.json:
         print_notes(notes := data_notes(post.model))
         answer = {
@@ -112,7 +109,8 @@ def run(options: argparse.Namespace) -> str:
             "summary": summary_json(table),
             "notes": notes,
         }
-        return json.dumps(answer | ({"explanation": post.explain()} if options.explain else {}))
+        answer |= {"explanation": post.explain()} if options.explain else {}
+        return after_writing(json.dumps(answer), *files)
     parts = [
         tables.as_text(
             table, f"{post.method} ({seconds:.2g} s)", math.inf if options.var else tables.MOST_ROWS
@@ -121,4 +119,4 @@ def run(options: argparse.Namespace) -> str:
     if options.evidence:
         parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
     parts.append(post.explain() if options.explain else explanation.as_sections(post.model.notes))
-    return "\n\n".join(filter(None, parts))
+    return after_writing("\n\n".join(filter(None, parts)), *files)

@@ -1,28 +1,49 @@
-"""What several commands write: JSON and pictures."""
+"""What several commands write: notes, JSON and files."""
 
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tractable.errors import InputError, UnreliableError
 from tractable.graph import Model
-from tractable.results import tables
-from tractable.results.destination import atomically, check_writable
+from tractable.results import destination, tables
+from tractable.workflow.progress import say
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class DoubtfulError(UnreliableError):
+class FailureWithOutput(Exception):
     """The command prints its `output` all the same."""
 
     def __init__(self, message: str, output: str) -> None:
         super().__init__(message)
         self.output = output
+
+
+class DoubtfulError(FailureWithOutput, UnreliableError):
+    pass
+
+
+class UnwrittenError(FailureWithOutput, InputError):
+    pass
+
+
+def after_writing(output: str, *files: tuple[str | None, Callable[[str], object]]) -> str:
+    """Write each file that has a path. One that fails costs neither the others nor the output."""
+    failures = []
+    for path, write in files:
+        try:
+            if path is not None:
+                write(path)
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise UnwrittenError("\n  ".join(failures), output)
+    return output
 
 
 def data_notes(*models: Model) -> list[str]:
@@ -32,7 +53,7 @@ def data_notes(*models: Model) -> list[str]:
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        print(tables.printable(note), file=sys.stderr)
+        say(tables.printable(note))
 
 
 def finite_or_none(value: float) -> float | None:
@@ -52,13 +73,13 @@ def rows_json(rows: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, fl
 
 
 def check_picture_path(path: str, *inputs: str | None) -> None:
-    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+    if (kind := destination.PLOTS.get(Path(path).suffix.lower())) is None:
         raise InputError(f"--plot is '{path}', but must end in .png, .svg or .pdf.")
-    check_writable(path, *inputs)
+    destination.check_writable(path, *inputs, kind=kind)
 
 
 def write_picture(figure: Figure, path: str) -> None:
     from tractable.report.canvas import encoded
 
-    with atomically(path) as draft:
-        draft.write_bytes(encoded(figure, Path(path).suffix[1:].lower()))
+    suffix = Path(path).suffix.lower()
+    destination.write(path, encoded(figure, suffix[1:]), destination.PLOTS[suffix])

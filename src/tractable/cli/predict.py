@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> str:
         is_by_row = new is not None and options.weights is None and options.by is None
         described = _row_columns(prediction, new if is_by_row else None, len(table.elements))
         numbers = [(name, column.tolist()) for name, column in table.columns.items()]
-        write_csv(options.out, [("element", table.elements), *described, *numbers])
+        write_csv(options.out, [("element", table.elements), *described, *numbers], PREDICTIONS)
     if options.json:
         groups = {name: labels.tolist() for name, labels in prediction.new_groups.items()}
         answer = {"kind": options.kind, "new_groups": groups, "summary": summary_json(table)}

@@ -30,6 +30,12 @@ from tractable.results.tables import printable
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#8C8C8C"
 MOST_PANELS = 9
 _MOST_DOTS = 3000
+# By this name a later command knows a picture that it may replace.
+_METADATA: dict[str, dict[str, Any]] = {
+    "png": {"Software": "Tractable"},
+    "svg": {"Creator": "Tractable", "Date": None},
+    "pdf": {"Creator": "Tractable"},
+}
 
 
 class Picture(Figure):
@@ -54,7 +60,7 @@ def encoded(figure: Figure, kind: str) -> bytes:
         if engine := figure.get_layout_engine():  # left to savefig, it would cost a second drawing
             engine.execute(figure)
             figure.set_layout_engine(None)
-        figure.savefig(content, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
+        figure.savefig(content, format=kind, dpi=130, metadata=_METADATA[kind])
     return content.getvalue()
 
 

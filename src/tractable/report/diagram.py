@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import pygraphviz
 
+from tractable.errors import InputError
 from tractable.report.notation import Notation, Statement
 from tractable.results.tables import printable
 
@@ -94,7 +95,10 @@ def draw(notation: Notation, integrated: Collection[str] = ()) -> str:
     caption = "".join("\\n" + "    ".join(key[start : start + 3]) for start in range(0, len(key), 3))
     # Graphviz frees memory that it never set, and so may crash, if a label's first line is empty.
     body = [_DEFAULTS, *outermost.contents(itertools.count()), *arrows, f'label=" {caption}"']
-    graph = pygraphviz.AGraph(string="\n".join(["digraph model {", *body, "}"]))
+    try:
+        graph = pygraphviz.AGraph(string="\n".join(["digraph model {", *body, "}"]))
+    except OSError as error:
+        raise InputError(f"Graphviz needs a temporary file, which cannot be written: {error}.") from None
     with _quietly():
         svg: str = graph.draw(format="svg", prog="dot").decode()
     return svg[svg.index("<svg") :]

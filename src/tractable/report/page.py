@@ -16,8 +16,7 @@ from tractable.errors import InputError, UnreliableError
 from tractable.graph import listing
 from tractable.report import diagram, gallery, selection
 from tractable.report.notation import Notation
-from tractable.results import Posterior, tables
-from tractable.results.destination import REPORT, atomically
+from tractable.results import Posterior, destination, tables
 from tractable.results.prediction.replication import outcomes
 from tractable.workflow.checking import check
 from tractable.workflow.power_scaling import sensitivity
@@ -35,8 +34,9 @@ class Rows(NamedTuple):
 
 
 def write(post: Posterior, path: str | os.PathLike[str], prob: float) -> None:
-    with atomically(path, REPORT) as draft, runtime.one_blas_thread():
-        draft.write_text(render(post, prob), encoding="utf-8")
+    destination.check_writable(path, kind=destination.REPORT)
+    with runtime.one_blas_thread():
+        destination.write(path, render(post, prob).encode(), destination.REPORT)
 
 
 def render(post: Posterior, prob: float) -> str:

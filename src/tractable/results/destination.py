@@ -7,11 +7,16 @@ import mmap
 import os
 import re
 import shutil
+import signal
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tractable.errors import InputError
+
+_HEAD = 1024  # bytes
+_FATAL = [getattr(signal, name, None) for name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGXCPU")]
 
 
 class Kind(NamedTuple):
@@ -20,19 +25,32 @@ class Kind(NamedTuple):
     noun: str
     suffix: str
     start: bytes
-    """A pattern."""
+    """A pattern. It tells the file from a document that another program has put it in."""
     mark: bytes = b""
 
     def is_in(self, file: Path) -> bool:
         with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return bool(re.match(self.start, content[:64])) and content.find(self.mark) >= 0
+            return bool(re.match(self.start, content[:_HEAD])) and content.find(self.mark) >= 0
 
 
 FIT = Kind("saved fit", ".nc", rb"\x89HDF", b"tractable_format")
 REPORT = Kind("report", ".html", rb"(?i)\s*<!doctype html", b'<footer class="note">Tractable')
-DIAGRAM = Kind("diagram", ".svg", rb"\s*<(\?xml|svg)", b"<svg")
+DIAGRAM = Kind(
+    "diagram", ".svg", rb'<svg [^>]*>\s*<g id="graph0"[^>]*>\s*<title>model</title>', b'fill="#5d6b79"'
+)
 PREDICTIONS = Kind("table of predictions", ".csv", rb'(\xef\xbb\xbf)?"?element"?[,;]', b"mcse")
-_DATA_SUFFIX = re.compile(r"(?i)\.([ct]sv|(nd)?jsonl?|xls[xmb]?|ods|parquet|pq|r|rdump)")
+PLOTS = {
+    suffix: Kind("plot by Tractable", suffix, start, mark)
+    for suffix, start, mark in [
+        (".png", rb"(?s)\x89PNG.{33}tEXtSoftware\0Tractable", b""),
+        (".svg", rb"(?s)<\?xml[^>]*>\s*<!DOCTYPE svg[^>]*>\s*<svg .*<dc:title>Tractable</dc:title>", b""),
+        (".pdf", rb"%PDF-[\d.]+\n%\xac\xdc \xab\xba", b"/Creator (Tractable)"),
+    ]
+}
+_OTHER_SUFFIX = re.compile(
+    r"(?i)\.([ct]sv|(nd)?jsonl?|xls[xmb]?|ods|parquet|pq|r|rdump|rds|rdata|feather|dta|sav|gz|zip"
+    r"|png|jpe?g|svg|pdf)"
+)
 
 
 def _require_kind(path: str | os.PathLike[str], final: Path, kind: Kind) -> None:
@@ -41,10 +59,28 @@ def _require_kind(path: str | os.PathLike[str], final: Path, kind: Kind) -> None
             f"Cannot write '{path}': that would destroy a file that is not an earlier {kind.noun}. "
             "Choose another name, or delete the file."
         )
-    if (suffix := Path(path).suffix).lower() != kind.suffix and _DATA_SUFFIX.fullmatch(suffix):
+    if (suffix := Path(path).suffix).lower() != kind.suffix and _OTHER_SUFFIX.fullmatch(suffix):
         raise InputError(
             f"Cannot write '{path}': a {kind.noun} is not a {suffix} file. End the name in {kind.suffix}."
         )
+
+
+@contextlib.contextmanager
+def _removed_afterwards(file: Path) -> Iterator[None]:
+    """Even if a signal ends the process, which skips `finally`. A program's own handlers are left alone."""
+
+    def end(number: int, _: object) -> None:
+        file.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    with contextlib.ExitStack() as stack:
+        for number in _FATAL if threading.current_thread() is threading.main_thread() else ():
+            if number and signal.getsignal(number) is signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+                signal.signal(number, end)
+        stack.callback(file.unlink, missing_ok=True)
+        yield
 
 
 @contextlib.contextmanager
@@ -67,28 +103,26 @@ def _draft(
         if kind:
             _require_kind(path, final, kind)
         draft = final.with_name(f".tractable-{os.urandom(6).hex()}.part")
-        draft.touch(exist_ok=False)
-        try:
+        with _removed_afterwards(draft):
+            draft.touch(exist_ok=False)
             yield draft, final
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write '{path}': {error.strerror or error}.") from None
 
 
 def check_writable(path: str | os.PathLike[str], *inputs: str | None, kind: Kind | None = None) -> None:
     """For use before long work, whose `inputs` must not be overwritten."""
-    with _draft(path, kind, inputs):
-        pass
+    with _draft(path, kind, inputs) as (draft, _):
+        draft.write_bytes(b"\n")  # a full disk still takes an empty file
 
 
-@contextlib.contextmanager
-def atomically(path: str | os.PathLike[str], kind: Kind | None = None) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` if the block ends well."""
+def write(path: str | os.PathLike[str], content: bytes | memoryview, kind: Kind | None = None) -> None:
+    """Without a `kind` it replaces any file, which suits only a folder of our own."""
     with _draft(path, kind) as (draft, final):
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        if final.exists():
-            shutil.copymode(final, draft)
+        with draft.open("wb") as file:
+            if final.exists():  # first, or a private file's data would be open to others for a while
+                shutil.copymode(final, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(final)

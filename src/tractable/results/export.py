@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import csv
+import io
 import math
 import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tractable.results.destination import atomically
+from tractable.results import destination
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -21,8 +22,12 @@ def _cell(value: Any) -> Any:
     return "" if isinstance(value, float) and math.isnan(value) else value
 
 
-def write_csv(path: str | os.PathLike[str], columns: Sequence[tuple[str, Iterable[Any]]]) -> None:
+def write_csv(
+    path: str | os.PathLike[str],
+    columns: Sequence[tuple[str, Iterable[Any]]],
+    kind: destination.Kind | None = None,
+) -> None:
     # Excel needs the byte order mark to read other scripts. Quotes keep a semicolon from starting a cell.
-    with atomically(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(zip(*(map(_cell, [name, *values]) for name, values in columns)))
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(zip(*(map(_cell, [name, *values]) for name, values in columns)))
+    destination.write(path, text.getvalue().encode("utf-8-sig"), kind)

@@ -15,7 +15,7 @@ from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, algebra
 from tractable.graph import Model, Quantity, Values
 from tractable.methods import Estimate
-from tractable.results import estimates, explanation, tables
+from tractable.results import destination, estimates, explanation, tables
 from tractable.results.estimates import Estimates
 from tractable.results.record import Record
 from tractable.results.rounding import unrounded_draws
@@ -276,7 +276,7 @@ class Posterior:
         """Write a NetCDF file that `tr.load` and ArviZ open. It holds the data that the model reads."""
         from tractable.results.storage import netcdf
 
-        netcdf.write(self.to_datatree(), path)
+        destination.write(path, netcdf.encoded(self.to_datatree()), destination.FIT)
 
     def explain(self) -> explanation.Text:
         """The factorisation, crude estimates, what was integrated out and why, the method and the checks."""

@@ -1,4 +1,4 @@
-"""A progress bar that appears only once work has lasted a second."""
+"""Messages on stderr, and a progress bar that appears only once work has lasted a second."""
 
 from __future__ import annotations
 
@@ -10,6 +10,17 @@ from collections.abc import Callable, Iterator
 
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
+
+
+def say(message: str) -> None:
+    """A log that is full or closed must not cost the work that it tells of."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
+
+
+def _in_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextlib.contextmanager
@@ -40,7 +51,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
                     task, description=stage, completed=fraction, total=None if fraction is None else 1.001
                 )
 
-    thread = threading.Thread(target=draw if sys.stderr.isatty() else None, daemon=True)
+    thread = threading.Thread(target=draw if _in_terminal() else None, daemon=True)
     thread.start()
     try:
         yield report
@@ -58,7 +69,7 @@ def progress_log() -> Iterator[Callable[[str, float], None]]:
         nonlocal printed_at
         if time.monotonic() > printed_at + _LOG_SECONDS:
             printed_at = time.monotonic()
-            print(stage, file=sys.stderr, flush=True)
+            say(stage)
 
     with progress_bar() as bar:
-        yield bar if sys.stderr.isatty() else report
+        yield bar if _in_terminal() else report

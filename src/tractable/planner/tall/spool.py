@@ -5,6 +5,7 @@ Building a chunk's expression costs far more than reading it back, so its arrays
 
 from __future__ import annotations
 
+import contextlib
 import math
 import tempfile
 import threading
@@ -67,8 +68,14 @@ class Spooled:
         steps = [(type(node), [numbers[arg] for arg in node.args], node.shape, node.detail) for node in nodes]
         file, lock, symbols, count, result = self._file, self._lock, self._symbols, len(fixed), numbers[total]
         start = file.tell()
-        for node in fixed:
-            np.save(file, node.value)
+        try:
+            for node in fixed:
+                np.save(file, node.value)
+            file.flush()
+        except OSError as error:
+            with contextlib.suppress(OSError):  # it tries to write again
+                file.close()
+            raise NeedsAllRowsError(f"the temporary folder, TMPDIR, cannot hold them ({error})") from None
 
         def restored() -> Node:
             with lock:

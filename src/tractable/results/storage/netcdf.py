@@ -6,6 +6,7 @@ Files are read without xarray, whose import takes several times as long as the r
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ import numpy as np
 
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
-from tractable.results.destination import FIT, atomically
+from tractable.results.storage import heaps
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,32 +57,40 @@ def _checksum(manifest: str, groups: Mapping[str, Any]) -> str:
             if values.dtype.kind in "UOT":
                 digest.update(json.dumps(values.tolist()).encode())
             else:
-                digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).tobytes())
+                digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
     return digest.hexdigest()
 
 
-def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
-    with atomically(path, FIT) as draft:
-        try:
-            tree.to_netcdf(draft, engine="h5netcdf")
-        except ValueError as error:  # such as a label with a NUL in it
-            raise InputError(f"NetCDF cannot hold a name or a label of this fit: {error}.") from None
+def encoded(tree: xr.DataTree) -> memoryview:
+    """HDF5 is kept away from the disk, since it crashes the process when a write fails."""
+    try:
+        return tree.to_netcdf(engine="h5netcdf")
+    except ValueError as error:  # such as a label with a NUL in it
+        raise InputError(f"NetCDF cannot hold a name or a label of this fit: {error}.") from None
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
-    import h5netcdf
-
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"The path of a saved fit must be text or a Path, not a {type(path).__name__}.")
     file = Path(path).expanduser()
     try:
-        stream = file.open("rb")  # an open file, so that no name is taken for an address
+        stream = io.FileIO(file)  # an open file, so that no name is taken for an address
     except OSError as error:
         hint = suggestion(file.name, (entry.name for entry in file.parent.glob("*.nc")))
         raise InputError(f"Cannot read the saved fit '{path}': {error.strerror}.{hint}") from None
+    return decoded(stream, path)
+
+
+def decoded(stream: Any, path: str | os.PathLike[str]) -> Contents:
+    """It closes the binary stream. `path` is for messages."""
+    import h5netcdf
+
     damaged = f"'{path}' is damaged, or is not a fit that Tractable saved"
     try:
-        with stream, h5netcdf.File(stream, "r", phony_dims="sort", decode_vlen_strings=True) as tree:
+        with (
+            heaps.opened(stream) as file,
+            h5netcdf.File(file, "r", phony_dims="sort", decode_vlen_strings=True) as tree,
+        ):
             _check_version(version := tree.attrs.get(_VERSION), path)
             text = tree.attrs[_MANIFEST]
             manifest = json.loads(text)

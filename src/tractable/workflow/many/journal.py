@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tractable.errors import InputError
-from tractable.results.destination import atomically
+from tractable.results import destination
 from tractable.workflow.many.groups import Label
 from tractable.workflow.many.identity import agree
 from tractable.workflow.many.job import Outcome
@@ -68,5 +68,4 @@ class Journal:
 
 
 def _write(path: Path, content: object) -> None:
-    with atomically(path) as draft:
-        draft.write_text(json.dumps(content), encoding="ascii")
+    destination.write(path, json.dumps(content).encode())
