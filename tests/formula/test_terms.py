@@ -173,7 +173,7 @@ def test_labels_keep_their_spelling_and_numbers_sort_by_value():
 
 def test_levels_that_look_alike_get_a_note():
     model = tr.formula("y ~ arm").build(load({"y": y[:4], "arm": ["drug", "Drug.", "none", "none"]}))
-    assert model.notes["Data"] == ["arm has both 'Drug.' and 'drug', which count as two levels."]
+    assert model.notes["Data"] == ["arm has both 'drug' and 'Drug.', which count as two levels."]
 
 
 def test_a_predictor_does_not_take_the_name_of_a_parameter():

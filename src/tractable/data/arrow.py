@@ -109,13 +109,27 @@ def read_parquet(content: bytes, source: str) -> Dataset:
         table = parquet.ParquetFile(io.BytesIO(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {source} as a Parquet file: {error}") from None
-    return Dataset(map(as_column, table.column_names, table.columns), is_table=True)
+    return Dataset(columns_of(table), is_table=True)
 
 
-def as_column(name: str, values: pa.ChunkedArray) -> Column:
+def columns_of(table: pa.Table) -> list[Column]:
+    listed = _with_listed_levels(table.schema)
+    return [_column(name, values, name in listed) for name, values in zip(table.column_names, table.columns)]
+
+
+def _with_listed_levels(schema: pa.Schema) -> set[str]:
+    """The columns that R or pandas wrote. Other writers fill a dictionary in the order of appearance."""
+    if b"r" in (schema.metadata or {}):
+        return set(schema.names)
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    return {entry.get("field_name") for entry in described if entry.get("pandas_type") == "categorical"}
+
+
+def _column(name: str, values: pa.ChunkedArray, has_listed_levels: bool) -> Column:
     declared = None
     if pa.types.is_dictionary(values.type):
-        levels = (level for chunk in values.chunks for level in chunk.dictionary.to_pylist())
+        chunks = values.chunks if has_listed_levels or values.type.ordered else ()
+        levels = (level for chunk in chunks for level in chunk.dictionary.to_pylist())
         declared = Declared(list(dict.fromkeys(levels)), values.type.ordered)
         values = values.cast(values.type.value_type)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)

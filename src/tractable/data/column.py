@@ -7,7 +7,7 @@ import numbers
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tractable.data import spelling
+from tractable.data import collation, spelling
 from tractable.data.cells import Cells, Positions
 from tractable.errors import InputError
 
@@ -30,7 +30,8 @@ def describe_row(row: int) -> str:
 class Declared(NamedTuple):
     """The categories that the source lists for a column, as a pandas categorical or an R factor does."""
 
-    levels: Iterable[Any]
+    levels: Collection[Any]
+    """Empty if the source says only that the column holds categories."""
     is_ordered: bool
 
 
@@ -81,7 +82,7 @@ class Column:
     def levels(self) -> tuple[list[str], Positions]:
         """The labels that occur, and each cell's place among them, or -1 where it is missing.
 
-        They come in the declared order, or else by value if all are numbers, or else sorted as text.
+        They come in the declared order, or else by value if all are numbers, or else as R sorts text.
         """
         return self._levels
 
@@ -107,11 +108,12 @@ class Column:
         readings, unread = self._readings
         by_value = not np.isnan(readings[~self._absent]).any() and not unread.any()
         ranks = dict(zip(texts, readings.tolist())) if by_value else {}
-        if self.declared:
+        if self.declared and len(self.declared.levels):
             ranks = {_spell(level): rank for rank, level in enumerate(self.declared.levels)}
-        found = sorted(
-            {text for text in texts if text is not None}, key=lambda text: (ranks.get(text, 0), text)
-        )
+        found = list({text for text in texts if text is not None})
+        if len({ranks.get(text, 0) for text in found}) < len(found):
+            found.sort(key=collation.sort_key)
+        found.sort(key=lambda text: ranks.get(text, 0))
         places = {text: place for place, text in enumerate(found)}
         return found, np.array([-1 if text is None else places[text] for text in texts], dtype=np.intp)[codes]
 
@@ -122,7 +124,7 @@ class Column:
 
     def likely_blanks(self) -> frozenset[str]:
         """The labels, such as R's NA, that more likely mark a gap. Declared levels never do."""
-        if self.declared or not self.is_text:
+        if (self.declared and len(self.declared.levels)) or not self.is_text:
             return frozenset()
         return spelling.likely_blanks({x.strip() for x in self._distinct[0] if isinstance(x, str)})
 

@@ -38,6 +38,7 @@ def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
     separator, names, sample = layout = _find_layout(content, source)
     limits.TABLE.check(len(names), source)
     mark = table.decimal_mark(sample, separator, decimal)
+    content = _with_bare_na_missing(content, layout)
 
     def body() -> Iterator[Row]:
         rows = (row for row in _rows(_lines(content), separator, source) if row.line >= sample[0].line)
@@ -54,6 +55,17 @@ def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
         _check_lengths(rows, layout, source)
         columns = [TextCells([row.cells[i] for row in rows], mark.mark) for i in range(len(names))]
     return table.tabulate(names, columns, mark, describe_row)
+
+
+def _with_bare_na_missing(content: bytes, layout: _Layout) -> bytes:
+    """Where codes of countries are in quotes, as R writes them, an NA without quotes is not Namibia."""
+    for cells in zip(*(row.cells for row in layout.sample)):
+        codes = set(cells) - {"NA", ""}
+        if spelling.are_places(codes) and all(f'"{code}"'.encode() in content[:100_000] for code in codes):
+            within = rf"[^{re.escape(layout.separator)}\r\n]"
+            pattern = f'("[^"]*")|(?<!{within})NA(?!{within})'.encode()
+            return re.sub(pattern, lambda match: match[1] or b"NaN", content)
+    return content
 
 
 def _lines(content: bytes) -> Iterator[str]:

@@ -15,6 +15,18 @@ BLANKS = frozenset({"", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "nul
 _GAPS = ("na", "n.a.", "none", "missing", "#na", "#null!", ".", "..", "?", "-", "--", "–", "—")
 LIKELY_BLANKS = frozenset({"NA", "n.a.", "#NA", "#NULL!", ".", "..", "?"})
 """Those of them that seldom name a category."""
+# Beside these, NA is Namibia or North America: the countries of ISO 3166, then other codes of places.
+_PLACES = (
+    "AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT "
+    "BV BW BY BZ CA CC CD CF CG CH CI CK CL CM CN CO CR CU CV CW CX CY CZ DE DJ DK DM DO DZ EC EE EG EH "
+    "ER ES ET FI FJ FK FM FO FR GA GB GD GE GF GG GH GI GL GM GN GP GQ GR GS GT GU GW GY HK HM HN HR HT "
+    "HU ID IE IL IM IN IO IQ IR IS IT JE JM JO JP KE KG KH KI KM KN KP KR KW KY KZ LA LB LC LI LK LR LS "
+    "LT LU LV LY MA MC MD ME MF MG MH MK ML MM MN MO MP MQ MR MS MT MU MV MW MX MY MZ NA NC NE NF NG NI "
+    "NL NO NP NR NU NZ OM PA PE PF PG PH PK PL PM PN PR PS PT PW PY QA RE RO RS RU RW SA SB SC SD SE SG "
+    "SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF TG TH TJ TK TL TM TN TO TR TT TV TW TZ UA UG "
+    "UM US UY UZ VA VC VE VG VI VN VU WF WS XK YE YT ZA ZM ZW "
+    "AN EL EU OC UK XK AMER ANZ APAC APJ ASIA EMEA LAC LATAM MEA MENA ROW"
+)
 _CONSTANTS = {
     **dict.fromkeys([*map(str.lower, BLANKS), *_GAPS], math.nan),
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
@@ -41,10 +53,16 @@ def is_gap(text: str) -> bool:
 
 
 def likely_blanks(labels: Collection[str]) -> frozenset[str]:
-    """The labels, such as R's NA, that more likely mark a gap. Among codes such as DE, NA is one too."""
+    """The labels, such as R's NA, that more likely mark a gap. Among places such as DE, NA is one too."""
     found = LIKELY_BLANKS.intersection(labels)
-    has_codes = "NA" in found and any(re.fullmatch("(?!NA$)[A-Z]{2,4}", label) for label in labels)
-    return found - {"NA"} if has_codes else found
+    return found - {"NA"} if "NA" in found and are_places(labels) else found
+
+
+def are_places(labels: Collection[str]) -> bool:
+    """Whether most labels, and nearly all of those in capitals, are codes of countries or regions."""
+    others = set(labels) - LIKELY_BLANKS - BLANKS
+    count = len(others.intersection(_PLACES.split()))
+    return count > max(0.5 * len(others), 0.9 * sum(map(str.isupper, others)))
 
 
 def folded(label: str) -> str:

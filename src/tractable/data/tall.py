@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from tractable import runtime
-from tractable.data.arrow import as_column
+from tractable.data.arrow import columns_of
 from tractable.data.column import describe_row
 from tractable.data.dataset import Dataset
 from tractable.data.sources import PARQUET
@@ -44,7 +44,7 @@ class Rows(NamedTuple):
         return Rows(self.table.take(places), self.positions[places])
 
     def dataset(self) -> Dataset:
-        positions, columns = self.positions, map(as_column, self.table.column_names, self.table.columns)
+        positions, columns = self.positions, columns_of(self.table)
         return Dataset(
             (replace(c, describe_row=lambda row: describe_row(int(positions[row]))) for c in columns),
             is_table=True,
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         for key in keys:
             codes = np.zeros(self.size, np.intp)
             for name in key:
-                levels, own = as_column(name, self.table[name]).levels()
+                levels, own = columns_of(self.table.select([name]))[0].levels()
                 _, firsts, codes = np.unique(codes * (len(levels) + 1) + own + 1, True, True)
             places.append(firsts)
         for values in (c for c in self.table.columns if _is_number(c.type)):
@@ -102,7 +102,7 @@ class TallTable:
 
     def whole(self, names: Sequence[str]) -> Dataset:
         table = _joined(self._pieces(names)) if self.size else pa.table({name: [] for name in names})
-        return Dataset(map(as_column, table.column_names, table.columns), is_table=True)
+        return Dataset(columns_of(table), is_table=True)
 
 
 class ParquetTable(TallTable):
@@ -126,9 +126,8 @@ class ParquetTable(TallTable):
             with _opened(file) as content:
                 stored = [name for name in names if name in content.schema_arrow.names]
                 for batch in content.iter_batches(CHUNK_ROWS, columns=stored, use_threads=False):
-                    yield pa.table(
-                        {n: batch[n] if n in stored else pa.repeat(keys[n], len(batch)) for n in names}
-                    )
+                    columns = {n: batch[n] if n in stored else pa.repeat(keys[n], len(batch)) for n in names}
+                    yield pa.table(columns, metadata=content.schema_arrow.metadata)
 
 
 def _files_under(folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
