@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import pickle
 import signal
 import subprocess
 import sys
@@ -39,7 +40,7 @@ def test_time_can_run_out_at_any_stage(name, monkeypatch):
         with pytest.raises(tr.UnreliableError, match="No reliable answer within") as caught:
             fit(name, max_seconds=max(share * whole - 2, 0.5))
     if name in WITH_EARLY_DRAWS:
-        partial = caught.value.partial
+        partial = pickle.loads(pickle.dumps(caught.value)).partial  # as from a worker process
         assert np.isfinite(partial.summary()["mean"]).all()
         assert not all(check.passed for check in partial.record.checks)
 

@@ -21,6 +21,7 @@ from tractable.report import (
     traces,
 )
 from tractable.results import Posterior
+from tractable.results.record import SavedRecord
 
 
 class Kind(NamedTuple):
@@ -30,7 +31,10 @@ class Kind(NamedTuple):
 
 
 def _workings(key: str, methods: str) -> tuple[Callable[[Posterior], bool], str]:
-    return lambda post: key in post.details, f"a fit with method={methods}"
+    def suits(post: Posterior) -> bool:
+        return key in post.details and not isinstance(post.record, SavedRecord)
+
+    return suits, f"a fit with method={methods}, not loaded or unpickled"
 
 
 def _has_chains(post: Posterior) -> bool:

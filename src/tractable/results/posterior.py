@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -297,6 +298,23 @@ class Posterior:
         from tractable.report.page import write
 
         write(self, path, prob)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tractable.workflow.pickling import reduced
+
+        return reduced(self)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The model, the draws and the method's workings never change, so the copy shares them."""
+        twin = memo[id(self)] = copy.copy(self)
+        twin.reported, twin._estimates = list(self.reported), copy.deepcopy(self._estimates, memo)
+        twin.record, twin._draws = copy.copy(self.record), dict(self._draws)
+        return twin
 
     def __repr__(self) -> str:
         return tables.as_text(self.table(), self.method, notes=self.model.notes.get("Data", ()))

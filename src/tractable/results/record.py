@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tractable.expressions import Array
 from tractable.methods import Answer, Check, Estimate, Target
 from tractable.reductions import Plan
@@ -13,6 +15,18 @@ from tractable.results import explanation
 
 if TYPE_CHECKING:
     from tractable.results.posterior import Posterior
+
+
+def without_workings(answer: Answer) -> Answer:
+    """What the errors of estimates depend on. Unlike the whole, it can be pickled."""
+    return Answer(
+        answer.method,
+        np.empty((len(answer.points), 0)),
+        chains=answer.chains,
+        ancestors=answer.ancestors,
+        has_power_tails=answer.has_power_tails,
+        approximation=answer.approximation,
+    )
 
 
 @dataclass

@@ -49,7 +49,8 @@ class Loo(Displayed):
     effective_parameters: float
     mcse: float
     """The Monte Carlo error of `elpd`."""
-    parts: Sequence[Observations]
+    elements: list[str]
+    is_series: bool
     is_approximate: bool
 
     @property
@@ -58,15 +59,8 @@ class Loo(Displayed):
         return total(self.pointwise)
 
     @property
-    def elements(self) -> list[str]:
-        labels = [label for part in self.parts for label in part.labels()]
-        return [labels[row] for row in in_data_order(self.parts)]
-
-    @property
     def unreliable(self) -> list[str]:
-        rows = np.flatnonzero(self.how == UNRELIABLE)
-        elements = self.elements if rows.size else []
-        return [elements[row] for row in rows]
+        return [self.elements[row] for row in np.flatnonzero(self.how == UNRELIABLE)]
 
     @property
     def doubt(self) -> str:
@@ -87,7 +81,7 @@ class Loo(Displayed):
             )
         if counts[UNRELIABLE]:
             remarks.append(f"The total is UNRELIABLE. {self.doubt}")
-        if any(part.site.stages is not None for part in self.parts):
+        if self.is_series:
             remarks.append("In a series, a value that is left out still serves to predict later ones.")
         return remarks + ["The draws are from an approximation, and so is this."] * self.is_approximate
 
@@ -164,7 +158,9 @@ def attempt(
     shared = sample.estimates(np.sum([tally.influence for tally in tallies], axis=0)).mcse[0]
     error = math.sqrt(shared**2 + sum(tally.variance for tally in tallies))
     is_approximate = sample.answer.approximation is not None
-    return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, parts, is_approximate)
+    labels = [label for part in parts for label in part.labels()]
+    elements, is_series = [labels[row] for row in order], any(part.site.stages is not None for part in parts)
+    return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, elements, is_series, is_approximate)
 
 
 def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:

@@ -50,16 +50,29 @@ class Scaled(NamedTuple):
     """By "weights" or by "refit"; "none" if neither gave an answer, and the arrays are NaN."""
 
 
+def _factors(post: Posterior, priors: list[str]) -> dict[str, list[Site]]:
+    post.model.require_sites()
+    return {
+        "prior": top_level_priors(post.model, priors),
+        "likelihood": [part.site for part in observations(post.model)],
+    }
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Finds the posterior under other powers."""
 
     post: Posterior
     names: list[str]
-    factors: dict[str, list[Site]]
+    priors: list[str]
     logs: dict[str, Array]
     """For "prior" and "likelihood": the log of that factor in each draw."""
     seed: int
+
+    @property
+    def factors(self) -> dict[str, list[Site]]:
+        """They are found again when needed, since sites cannot be pickled."""
+        return _factors(self.post, self.priors)
 
     def at(self, powers: dict[str, float], refit: bool) -> Scaled:
         sample, draws = Sample.of(self.post), self.post._columns(self.names)
@@ -96,12 +109,8 @@ class Sensitivity(Displayed):
     """Empty for an element that the prior leaves alone."""
     scaling: Scaling
     notes: list[str]
-
-    @property
-    def priors(self) -> list[str]:
-        """The variables whose priors were scaled."""
-        sites = self.scaling.factors["prior"]
-        return known_names((site.name for site in sites), sites)
+    priors: list[str]
+    """The variables whose priors were scaled."""
 
     @property
     def driven(self) -> list[str]:
@@ -158,10 +167,7 @@ def sensitivity(
     out the means under a halved or doubled prior where importance weights cannot give them.
     """
     sample, names = Sample.of(post), as_list(names) or post.reported
-    factors = {
-        "prior": top_level_priors(post.model, as_list(priors)),
-        "likelihood": [part.site for part in observations(post.model)],
-    }
+    factors = _factors(post, as_list(priors))
     if not factors["likelihood"]:
         raise InputError("Nothing is observed, so the prior drives everything. Fit the model to data first.")
     logs = {
@@ -169,7 +175,7 @@ def sensitivity(
         for kind, sites in factors.items()
     }
     scaling, table, draws = (
-        Scaling(post, names, factors, logs, next(seeds_from(seed))),
+        Scaling(post, names, as_list(priors), logs, next(seeds_from(seed))),
         post.table(names),
         post._columns(names),
     )
@@ -196,7 +202,8 @@ def sensitivity(
         notes.append(
             f"For {counted(unsure.sum(), 'element')} it may be noise: fit with a larger ess to tell."
         )
-    return Sensitivity(table.elements, columns, diagnoses.tolist(), scaling, notes)
+    scaled_priors = known_names((site.name for site in factors["prior"]), factors["prior"])
+    return Sensitivity(table.elements, columns, diagnoses.tolist(), scaling, notes, scaled_priors)
 
 
 def _distances(draws: Array, logs: list[Array], sample: Sample) -> tuple[Array, Array]:

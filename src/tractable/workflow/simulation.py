@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from tractable import expressions as ex
 from tractable import graph, runtime
 from tractable.data import Dataset, load
 from tractable.errors import InputError
-from tractable.expressions import Node, Symbol
+from tractable.expressions import Array, Node, Symbol
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.priors import UNSCALED
 from tractable.frontends.source import ModelSource
@@ -28,11 +29,54 @@ from tractable.results import Posterior, Record
 _MOST_UNDEFINED = 0.2
 
 
+class Setting(NamedTuple):
+    model: ModelSource
+    data: Dataset
+    fixed: Mapping[str, ArrayLike]
+
+
 class Simulation(Posterior):
     """Draws from the prior, which remember the observations that they were not conditioned on."""
 
-    as_observed: Callable[[], Model]
-    """The model with its observations. Raises InputError if the data lack them."""
+    def __init__(
+        self, setting: Setting, prior: Model, values: graph.Values, draws: int, reported: Sequence[str]
+    ) -> None:
+        answer = Answer(f"forward simulation, {draws:,} draws", np.empty((draws, 0)))
+        target = Target([], np.random.SeedSequence(0))
+        record = Record(Plan(prior.sites), target, answer, lambda: Estimate(0.0, 0.0))
+        super().__init__(prior, values, record, reported)
+        self._setting = setting
+
+    def as_observed(self) -> Model:
+        """The model with its observations. Raises InputError if the data lack them."""
+        return build(self._setting.model, self._setting.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tractable.workflow.pickling import ByValue
+
+        draws = [self.values[symbol] for symbol in graph.variables(self.model.sites)]
+        drawn = (draws, self.draws, self.reported, self.model.notes, _probe(self))
+        return _restored, (ByValue(self._setting), *drawn)
+
+
+@np.errstate(all="ignore")
+def _probe(simulation: Simulation) -> Array:
+    from tractable.results.storage.sources import log_joint
+
+    return np.array(log_joint(simulation.model, simulation.values, simulation.draws), dtype=float)
+
+
+@np.errstate(all="ignore")
+def _restored(
+    setting: Setting, draws: list[Array], count: int, reported: list[str], notes: Any, probe: Array
+) -> Simulation:
+    prior = replace(_prior(*setting), notes=notes)
+    symbols = graph.variables(prior.sites)
+    simulation = Simulation(setting, prior, dict(zip(symbols, draws)), count, reported)
+    is_alike = [symbol.shape for symbol in symbols] == [x.shape[1:] for x in draws]
+    if not (is_alike and np.allclose(_probe(simulation), probe, equal_nan=True)):
+        raise InputError("The model of this simulation has changed since it was drawn. Simulate it again.")
+    return simulation
 
 
 def simulate(
@@ -58,10 +102,8 @@ def simulate(
         values, notes = _defined_draws(prior, goal.draws, np.random.default_rng(fitter.seeds))
         if notes:
             prior = replace(prior, notes={**prior.notes, "Data": [*prior.notes.get("Data", ()), *notes]})
-        answer = Answer(f"forward simulation, {goal.draws:,} draws", np.empty((goal.draws, 0)))
-        record = Record(Plan(prior.sites), Target([], fitter.seeds), answer, lambda: Estimate(0.0, 0.0))
-        result = Simulation(prior, values, record, fitter.reported)
-        result.as_observed = lambda: build(model, data)
+        setting = Setting(model, data, copy.deepcopy(dict(fixed or {})))
+        result = Simulation(setting, prior, values, goal.draws, fitter.reported)
         if any(np.isnan(x).any() for x in values.values()):
             try:
                 judge(result, 1)  # it names the element that is undefined

@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.data import Dataset
 from tractable.expressions import Array, loops
 from tractable.frontends.bugs.censoring import IntervalMass
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.coefficients import AT_MEANS
 from tractable.frontends.formula.declarations import CentredPrior
 from tractable.frontends.proxies import declared_names, known_names
+from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import LogTerm, Measure, Model, Naming, Quantity, Site
 from tractable.report.notation import typeset
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread
@@ -23,6 +25,7 @@ from tractable.report.notation.typeset import DOTS, Math, sign
 from tractable.report.notation.writer import PRODUCT_OVER, Writer, with_own_axes
 from tractable.report.selection import precisions
 from tractable.results.prediction.transfer import places_of
+from tractable.workflow.pickling import ByValue
 
 Role = Literal["observed", "latent", "derived", "factor"]
 
@@ -70,7 +73,7 @@ class Notation:
 
     def __init__(self, model: Model) -> None:
         model.require_sites()
-        self._declared = model.sites
+        self._declared, self._inputs = model.sites, (model.source, model.data)
         if isinstance(model.source, FormulaModel):
             model = model.source.as_written(model.data)
         drawn = {site.name for site in model.sites}
@@ -93,6 +96,12 @@ class Notation:
         for statement in self.statements:
             statement.remark = AT_MEANS * (statement.role == "latent" and statement.name in centred)
         self.legend = _CENTRING * any(statement.remark for statement in self.statements)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _written_again, (ByValue(self._inputs),)
+
+    def __deepcopy__(self, memo: object) -> Notation:
+        return self
 
     def shown_names(self, names: Collection[str]) -> set[str]:
         """All that these variables of the fit may be called here."""
@@ -216,6 +225,11 @@ _CENTRING = (
 _MARGINAL = sign("p(#0)", markup="<i>p</i>(#0)")
 _EXPONENTIAL = sign("exp(#0)", r"\exp(#0)")
 _CONDITIONAL = sign("p(#0 | #1)", r"p(#0 \mid #1)", "<i>p</i>(#0 | #1)")
+
+
+@np.errstate(all="ignore")
+def _written_again(inputs: tuple[ModelSource, Dataset]) -> Notation:
+    return Notation(build_with_inputs(*inputs))
 
 
 def _is_defined(piece: ex.Node, array: Naming) -> bool:

@@ -28,6 +28,7 @@ from tractable.results.prediction.replication import (
     outcomes,
     sites_of,
 )
+from tractable.results.record import without_workings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,7 @@ class Prediction(dict[str, Array]):
     """Predictive draws by name, of shape `(draws, *shape)`. Draw `i` belongs to the posterior's draw `i`."""
 
     def __init__(self, answer: Answer, new_groups: dict[str, Array]) -> None:
-        self._answer = answer
+        self._answer = without_workings(answer)
         self.new_groups = new_groups
         """For each labelled variable, the labels that the fit had not seen."""
         self.namings: dict[str, Naming] = {}
