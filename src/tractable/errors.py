@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -17,9 +17,19 @@ class UnreliableError(RuntimeError):
     `partial` is the best posterior that was reached, if any. Use it to diagnose, not to conclude.
     """
 
-    def __init__(self, message: str, partial: Any = None) -> None:
+    def __init__(self, message: str, partial: Any = None, *, later: Callable[[], Any] | None = None) -> None:
+        """`later` makes a `partial` that there is no time for now."""
         super().__init__(message)
-        self.partial = partial
+        self._partial, self._later = partial, later
+
+    @property
+    def partial(self) -> Any:
+        if self._later is not None:
+            self._partial, self._later = self._later(), None
+        return self._partial
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self) | {"_partial": self.partial, "_later": None}
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 import platformdirs
 import threadpoolctl
+from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +28,8 @@ _AMORTISED = 24  # how many times a chunk's arithmetic should outweigh the cost 
 _MOSTLY_ARITHMETIC = 18  # below this ratio, threads lose more to the interpreter's lock than they gain
 _LARGE_BLOCK = 30 * 2**20
 _WORTH_THREADS = 3e6  # nanoseconds of counted work
+_LONGEST_PRODUCT = 4 * 10**9  # multiplications in one call: about a fifth of a second
+_SHORTEST_SUM = 256  # terms; with fewer, adding up the parts would take longer than making them
 
 
 def lock() -> threading.RLock:
@@ -79,6 +82,22 @@ def checkpoint() -> None:
     """Long work calls this often."""
     if time.monotonic() > _job.deadline or (_job.cancelled is not None and _job.cancelled.is_set()):
         raise OutOfTimeError
+
+
+def before_pass(elements: int) -> None:
+    """A checkpoint for code that mostly meets small arrays, where reading the clock would cost too much."""
+    if elements > CACHE_ELEMENTS:
+        checkpoint()
+
+
+def product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """`a @ b` for matrices. A large one is summed in parts, since nothing can stop a call of BLAS."""
+    step = max(_LONGEST_PRODUCT // max(len(a) * b.shape[1], 1), _SHORTEST_SUM)
+    total: NDArray[Any] = a[:, :step] @ b[:step]
+    for start in range(step, len(b), step):
+        checkpoint()
+        total += a[:, start : start + step] @ b[start : start + step]
+    return total
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from guest.fits import FITS, fit
 
 import tractable as tr
 from tractable import runtime
+from tractable.graph import simulation
 
 PROMPT = 10  # seconds; generous, for a busy machine
 WITH_EARLY_DRAWS = [
@@ -32,6 +33,8 @@ WITH_EARLY_DRAWS = [
 @pytest.mark.parametrize("name", FITS)
 def test_time_can_run_out_at_any_stage(name, monkeypatch):
     """A clock that ticks whenever it is read puts the deadline at the same stage on every machine."""
+    if name == "nuts":  # compiling reads the clock too, but only the first time
+        fit(name)
     ticks = itertools.count()
     monkeypatch.setattr(runtime, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     fit(name, max_seconds=1e9)
@@ -51,6 +54,34 @@ def test_a_long_fit_is_bounded(name):
     with contextlib.suppress(tr.UnreliableError):
         fit(name, ess=1e6, max_seconds=0.2)
     assert time.monotonic() - start < PROMPT
+
+
+@pytest.mark.parametrize("seconds", [0.2, 2])
+def test_a_large_design_is_stopped_while_it_is_built(seconds):
+    """Unchecked, the algebra before the first evaluation takes many times as long."""
+    data = {
+        "shop": [f"s{i % 2000}" for i in range(10_000)],
+        "y": np.random.default_rng(0).normal(size=10_000),
+    }
+    start = time.thread_time()
+    with contextlib.suppress(tr.UnreliableError):
+        tr.fit(tr.formula("y ~ shop"), data, seed=1, max_seconds=seconds)
+    assert time.thread_time() - start < seconds + 2.5
+
+
+def test_a_long_product_is_made_in_parts(monkeypatch):
+    monkeypatch.setattr(runtime, "_LONGEST_PRODUCT", 1)
+    a, b = np.random.default_rng(0).integers(9, size=(2, 700, 3))
+    assert np.array_equal(runtime.product(a.T, b), a.T @ b)
+    with runtime.time_limit(-1), pytest.raises(runtime.OutOfTimeError):
+        runtime.product(a.T, b)
+
+
+def test_many_draws_are_made_in_parts(monkeypatch):
+    model = tr.bugs("model { m ~ dnorm(0, 1); for (i in 1:30) { x[i] ~ dnorm(m, 100) } }")
+    whole = tr.simulate(model, draws=500, seed=1)
+    monkeypatch.setattr(simulation, "_MOST_AT_ONCE", 1000)
+    assert np.array_equal(tr.simulate(model, draws=500, seed=1)["x"], whole["x"])
 
 
 def test_a_slow_function_is_stopped_between_its_calls():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tractable import runtime
 from tractable.expressions import layout
 from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
@@ -180,6 +181,7 @@ def signatures(node: Node) -> Array:
 
 def _mix(x: Array) -> Array:
     """The finaliser of SplitMix64."""
+    runtime.before_pass(x.size)
     x = x + np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

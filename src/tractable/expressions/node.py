@@ -228,6 +228,7 @@ class Node:
 
 @np.errstate(all="ignore")
 def _computed(node: Node) -> Array:
+    runtime.before_pass(node.size)
     return np.asarray(node.kernel(NUMPY)(*[arg.value for arg in node.args]))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tractable import runtime
 from tractable.expressions import algebra, layout
 from tractable.expressions.affine import expand, is_linear_step
 from tractable.expressions.elements import distinct, restrict, signatures
@@ -194,6 +195,7 @@ def _as_product(node: Node) -> Node | None:
     for weight, factors in (term.flattened(node.shape) for term in expand(node)):
         source, index = factors[0] if factors else (as_node(1), np.zeros(weight.shape, dtype=int))
         start = sources.setdefault(source, sum(known.size for known in sources))
+        runtime.before_pass(weight.size)
         used = weight != 0
         triplets.append((np.nonzero(used)[0], start + index[used], weight[used]))
     if not triplets or sum(source.size for source in sources) > 2 * node.size + 100:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import runtime
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array, Node, Shape, Symbol
 from tractable.graph.model import Site, distribution_of_rows
 
 Values = dict[Symbol, Array]
 """Each symbol's values, with the points along the first axis."""
+_MOST_AT_ONCE = 2**23  # numbers; a longer call of the generator would keep a deadline or a Ctrl-C waiting
 
 
 def at_points(distribution: Distribution, batch_shape: Shape, values: Values, count: int) -> Distribution:
@@ -33,6 +36,14 @@ def draw(
     distribution: Distribution, batch_shape: Shape, values: Values, count: int, rng: np.random.Generator
 ) -> Array:
     """Draws of shape `(count, *batch_shape, *event shape)`; NaN where the parameters are not valid."""
+    shape = (*batch_shape, *distribution.event_shape)
+    if count > (step := max(_MOST_AT_ONCE // max(math.prod(shape), 1), 1)):
+        result = np.empty((count, *shape))
+        for start in range(0, count, step):
+            runtime.checkpoint()
+            part, some = result[start : start + step], {s: x[start : start + step] for s, x in values.items()}
+            part[...] = draw(distribution, batch_shape, some, len(part), rng)
+        return result
     fixed, size = at_points(distribution, batch_shape, values, count), (count, *batch_shape)
     valid = np.ones(size, dtype=bool)
     for requirement in fixed.requirements():

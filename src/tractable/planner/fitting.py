@@ -25,6 +25,8 @@ from tractable.methods import (
 from tractable.planner.fitter import Fitter
 from tractable.results import Posterior
 
+_SECONDS_FOR_A_PARTIAL = 0.5  # one that takes longer to complete waits until it is asked for
+
 
 def fit(
     model: ModelSource,
@@ -64,12 +66,22 @@ def fit(
                 return fitter.first_to_pass(fitter.routes(chosen, keep))
         except runtime.OutOfTimeError:
             pass
-        partial = fitter.so_far() if fitter else None
+    raise _out_of_time(fitter, seconds)
+
+
+def _out_of_time(fitter: Fitter | None, seconds: float) -> UnreliableError:
+    def so_far() -> Posterior | None:
+        with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
+            return fitter.so_far() if fitter else None
+
+    message = f"No reliable answer within {seconds:g} seconds"
+    try:
+        with runtime.time_limit(_SECONDS_FOR_A_PARTIAL):
+            partial = so_far()
+    except runtime.OutOfTimeError:
+        return UnreliableError(f"{message}: the method had not finished.", later=so_far)
     lacking = [check.text for check in partial.record.checks if not check.passed] if partial else []
-    raise UnreliableError(
-        f"No reliable answer within {max_seconds:g} seconds: {[*lacking, 'it had no draws yet'][0]}.",
-        partial,
-    )
+    return UnreliableError(f"{message}: {[*lacking, 'it had no draws yet'][0]}.", partial)
 
 
 def require_source(model: object) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse
 
 from tractable import expressions as ex
+from tractable import runtime
 from tractable.expressions import Array, Node, Symbol, algebra
 from tractable.expressions.affine import NotAffineError, Term, expand
 
@@ -43,6 +44,7 @@ class Gram(NamedTuple):
 
 def number(keys: Array) -> tuple[Array, Array]:
     """The distinct keys, which are natural numbers, and the place of each key among them."""
+    runtime.checkpoint()
     if keys.max(initial=0) > 4 * keys.size + 1000:
         return np.unique(keys, return_inverse=True)
     seen = np.bincount(keys.ravel()) > 0
@@ -94,18 +96,25 @@ def _design(residual: Node, starts: dict[Symbol, int], size: int, coefficients: 
             np.broadcast_to(a, shape).reshape(-1, term.width)
             for a in (term.weight, coefficient * (size + 1) + latent)
         )
+        runtime.checkpoint()
         if (used := weight != 0).all():
             triplets.append((np.repeat(np.arange(len(used)), term.width), keys.ravel(), weight.ravel()))
         else:
             triplets.append((np.nonzero(used)[0], keys[used], weight[used]))
-    rows, keys, values = map(np.concatenate, zip(*triplets))
+    rows, keys, values = map(_joined, zip(*triplets))
     keys, columns = number(keys)
     return _Design(rows, columns, values, keys % (size + 1), keys // (size + 1))
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    runtime.checkpoint()
+    return np.concatenate(parts)
 
 
 def _matrix(
     rows: Array, columns: Array, values: Array, shape: tuple[int, int]
 ) -> Array | scipy.sparse.csr_array:
+    runtime.checkpoint()
     if math.prod(shape) <= 5 * len(values) + 20_000:
         return np.bincount(rows * shape[1] + columns, values, math.prod(shape)).reshape(shape)
     return scipy.sparse.csr_array((values, (rows, columns)), shape=shape)
@@ -160,7 +169,9 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
     else:
         right = _matrix(rows, columns, values, (residual.size, width))
     left = _matrix(rows, weighted, values * weight[rows], (math.prod(shape), len(keys)))
-    a, b, products = _triplets(left.T @ right)
+    is_dense = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
+    a, b, products = _triplets(runtime.product(left.T, right) if is_dense else left.T @ right)
+    runtime.checkpoint()
     lower = design.latent[keys[a] % width] >= design.latent[b]
     (places, a), b = np.divmod(keys[a[lower]], width), b[lower]
     return _Products(
@@ -217,7 +228,7 @@ def gram(factors: Sequence[GaussianFactor], latents: Sequence[Symbol]) -> Gram:
     parts = [
         _products(f, _design(f.residual, starts, size, coefficients), size, coefficients) for f in factors
     ]
-    rows, columns, values, precision, left, right = map(np.concatenate, zip(*parts))
+    rows, columns, values, precision, left, right = map(_joined, zip(*parts))
     count = coefficients.size
     pairs, pair = number(np.minimum(left, right) * count + np.maximum(left, right))
     keys, which = number(pair * count + precision)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from tractable import runtime
 from tractable.expressions import Array
 from tractable.reductions.gram import Gram, number
 from tractable.reductions.sparsity import ALWAYS_DENSE
@@ -37,14 +38,13 @@ def diagonalised(gram: Gram) -> Rotation | None:
         return None
     places = (which * size + gram.rows[is_inner]) * size + gram.columns[is_inner]
     lower = np.bincount(places, gram.values[is_inner], 2 * size**2).reshape(2, size, size)
+    runtime.checkpoint()
     parts = lower + np.tril(lower, -1).swapaxes(1, 2)
     if (found := _common_basis(parts)) is None:
         return None
     basis, log_volume = found
     magnitudes = np.abs(basis)
-    spectra = _snapped(
-        np.vecdot(basis.T, basis.T @ parts), np.vecdot(magnitudes.T, magnitudes.T @ np.abs(parts))
-    )
+    spectra = _snapped(_diagonals(basis, parts), _diagonals(magnitudes, np.abs(parts)))
 
     is_linear = ~is_inner & (gram.columns < size)
     pulling, which = number(gram.which[is_linear])
@@ -64,6 +64,11 @@ def diagonalised(gram: Gram) -> Rotation | None:
     return Rotation(rotated, basis, log_volume)
 
 
+def _diagonals(basis: Array, parts: Array) -> Array:
+    """Of each matrix, in this basis."""
+    return np.array([np.vecdot(basis.T, runtime.product(basis.T, part)) for part in parts])
+
+
 def _common_basis(parts: Array) -> tuple[Array, float] | None:
     """One that makes both matrices diagonal, and the log of its determinant."""
     diagonals = parts.diagonal(0, 1, 2)
@@ -73,11 +78,14 @@ def _common_basis(parts: Array) -> tuple[Array, float] | None:
     balance = np.exp(np.log(np.divide(*diagonals[:, in_both])).mean()) if in_both.any() else 1.0
     scales = (diagonals[0] + balance * diagonals[1]) ** -0.5
     first, second = parts * np.outer(scales, scales)
+    runtime.checkpoint()
     root, failed = scipy.linalg.lapack.dpotrf(first + balance * second, lower=True)
     if failed or root.diagonal().min() ** 2 < 1 / _WORST_CONDITION:
         return None
+    runtime.checkpoint()
     inverse = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
-    basis = inverse.T @ np.linalg.eigh(inverse @ first @ inverse.T)[1]
+    whitened = runtime.product(runtime.product(inverse, first), inverse.T)
+    basis = runtime.product(inverse.T, np.linalg.eigh(whitened)[1])
     return scales[:, None] * _snapped(basis, np.abs(basis).max(0)), float(
         np.log(scales / root.diagonal()).sum()
     )

@@ -64,9 +64,12 @@ def _spread(centred: Array, weights: Array | None = None) -> Array:
 def _by_blocks(function: Callable[[Array], Result], draws: Array) -> list[Result]:
     """Of a few columns at a time, so that temporaries stay small and every core has work."""
     width = max(_BLOCK // len(draws), 16)
-    return runtime.in_parallel(
-        lambda start: function(draws[:, start : start + width]), range(0, max(draws.shape[1], 1), width)
-    )
+
+    def block(start: int) -> Result:
+        runtime.before_pass(draws.size)
+        return function(draws[:, start : start + width])
+
+    return runtime.in_parallel(block, range(0, max(draws.shape[1], 1), width))
 
 
 def from_draws(draws: Array, answer: Answer) -> Estimates:

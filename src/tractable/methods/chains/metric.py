@@ -58,7 +58,6 @@ class Metric(NamedTuple):
         x, g = x / scales, g * scales
         # For a standard normal x + g is zero, so its largest components are where the diagonal fails.
         rank = min(MOST_DIRECTIONS, dimension, count // 4)
-        basis = np.eye(dimension)
         if rank < dimension:
             misfit = x + g
             basis = np.linalg.qr(misfit.T @ (misfit @ (misfit.T @ rng.standard_normal((count, rank // 2)))))[
@@ -66,6 +65,8 @@ class Metric(NamedTuple):
             ]
             spread = x.T @ (x @ (x.T @ (x @ rng.standard_normal((dimension, rank - rank // 2)))))
             basis = np.linalg.qr(np.hstack([basis, spread]))[0].T
+        else:
+            basis = np.eye(dimension)
         variances, axes = _geometric_mean(x @ basis.T, g @ basis.T)
         kept = np.abs(np.log(variances)) > (0.6 if rank < dimension else 0.2)
         fitted = Metric(mean, scales, (axes.T @ basis)[kept], np.sqrt(variances[kept]))
