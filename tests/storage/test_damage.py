@@ -45,6 +45,14 @@ def test_any_sector_may_be_zeroed(path, earlier):
     subprocess.run([sys.executable, "-c", SWEEP, path], check=True, timeout=120)
 
 
+def test_what_other_programs_add_is_not_taken_for_damage(path):
+    before = repr(tr.load(path))
+    with h5py.File(path, "r+") as file:
+        file["theirs/words"] = ["GCOL", "x" * 10_000]
+        file.create_dataset("theirs/links", data=[file["posterior"].ref], dtype=h5py.ref_dtype)
+    assert repr(tr.load(path)) == before
+
+
 def test_a_wild_length_is_not_allocated(path):
     with h5py.File(path) as file:
         start = file["constant_data/g"].id.get_offset()

@@ -134,6 +134,20 @@ def test_notes_that_cannot_be_written_do_not_cost_the_answer(redirection):
     assert done.returncode == 0 and json.loads(done.stdout)["notes"]
 
 
+def test_workers_need_no_stderr():
+    done = command([*FIT, "--json", "--by", "g", "--workers", "2"], "2>&-")
+    assert done.returncode == 0 and len(json.loads(done.stdout)["groups"]) == 2
+
+
+def test_many_fits_go_on_when_there_is_room_again(capsys):
+    with room_for(600):
+        status = main([*WRITERS["folder"], "folder"])
+    assert status == 2 and "Cannot write 'folder/" in capsys.readouterr().err
+    assert main([*WRITERS["folder"], "folder"]) == main([*WRITERS["folder"], "fresh"]) == 0
+    assert Path("folder/summary.csv").read_bytes() == Path("fresh/summary.csv").read_bytes()
+    assert not list(Path().rglob(".*"))
+
+
 def test_a_closed_pipe_does_not_change_the_exit_status():
     reading, writing = os.pipe()
     os.close(reading)

@@ -44,13 +44,18 @@ def _print(output: str) -> None:
         raise InputError(f"Cannot write the output: {error.strerror or error}.") from None
 
 
+def _discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    os.set_inheritable(descriptor, True)
+
+
 def _drop_unwritable_text() -> None:
     """Python would try it again at exit, complain, and change the exit status."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            _discard(stream.fileno())
 
 
 def _parse(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -91,6 +96,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.freeze()  # or a collection, in the fit or at exit, walks all that was imported
         sys.unraisablehook = _interrupt_again
         os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+        if sys.stderr is None:  # workers need one, and a file that we write must not take its number
+            _discard(2)
+            sys.stderr = os.fdopen(2, "w", errors="backslashreplace", closefd=False)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's encoding
             sys.stdout.reconfigure(errors="backslashreplace")
     try:

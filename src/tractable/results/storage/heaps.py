@@ -43,7 +43,8 @@ class _CheckedStream(io.BufferedReader):
         return _HEADER.unpack(self.read(_HEADER.size))
 
     def check_lengths(self, name: str, item: Any) -> None:
-        if getattr(item, "dtype", None) == np.dtype(object) and (start := item.id.get_offset()) is not None:
+        metadata = hasattr(item, "shape") and item.dtype.metadata  # there h5py notes a variable length
+        if metadata and "vlen" in metadata and (start := item.id.get_offset()) is not None:
             self.seek(start)
             references = np.frombuffer(self.read(item.id.get_storage_size()), _REFERENCE)
             if references["length"].max() > self.seek(0, io.SEEK_END):
