@@ -185,6 +185,11 @@ CASES = {
         lambda x: np.linalg.inv(lower(x) @ lower(x).T),
         (3, 3),
     ),
+    "general logdet": case(
+        lambda x: ex.general_logdet(x + 7 * np.eye(3)),
+        lambda x: np.linalg.slogdet(x + 7 * np.eye(3))[1],
+        (2, 3, 3),
+    ),
     "logdet": case(
         lambda x: ex.logdet(ex.inverse(spd(x))), lambda x: -np.linalg.slogdet(spd(x))[1], (2, 3, 3)
     ),

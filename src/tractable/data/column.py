@@ -33,6 +33,8 @@ class Declared(NamedTuple):
     levels: Collection[Any]
     """Empty if the source says only that the column holds categories."""
     is_ordered: bool
+    numbered: tuple[Any, ...] = ()
+    """For an R factor, every level in the order of its codes, whether or not it occurs."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,6 +87,17 @@ class Column:
         They come in the declared order, or else by value if all are numbers, or else as R sorts text.
         """
         return self._levels
+
+    def codes(self) -> NDArray[np.float64]:
+        """The codes of an R factor, from 1, with NaN for a missing value. Any other column's numbers."""
+        if not (self.declared and self.declared.numbered):
+            return self.numbers()
+        known = {_spell(level): code for code, level in enumerate(self.declared.numbered, start=1)}
+        texts, places = self.levels()
+        codes = np.array([*(known.get(text, 0) for text in texts), math.nan])[places]
+        if (codes == 0).any():
+            self._refuse(codes == 0, "that is not the label of any level of the factor.")
+        return self._finished(codes)
 
     def plain(self, *, as_labels: bool = False) -> NDArray[Any]:
         """An array that reads as this column has been read: numbers, or text with "" where it is missing."""

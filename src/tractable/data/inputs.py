@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tractable.data.cells import Cells
-from tractable.data.column import Column, Declared
+from tractable.data.column import Column
 from tractable.data.dataset import Dataset
 from tractable.errors import InputError
 
@@ -27,7 +27,7 @@ class Watched(Dataset):
 
 def _copy(column: Column) -> Column:
     try:
-        declared = column.declared and Declared(column.levels()[0], column.declared.is_ordered)
+        declared = column.declared and column.declared._replace(levels=column.levels()[0])
         return Column(column.name, Cells(column.plain()), describe_row=column.describe_row, declared=declared)
     except InputError:  # neither numbers nor labels, so the model cannot have used more than its shape
         return Column(column.name, Cells(np.full(column.shape, np.nan)))

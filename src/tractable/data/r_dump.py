@@ -107,7 +107,8 @@ class _Evaluator:
         if (levels := attributes.get("levels", attributes.get(".Label"))) is not None:
             by_code = dict(enumerate(_c(levels), start=1))
             labels = [None if code is None else by_code[code] for code in values]
-            return Column("", Cells(labels), declared=Declared(list(by_code.values()), "ordered" in classes))
+            levels = tuple(by_code.values())
+            return Column("", Cells(labels), declared=Declared(levels, "ordered" in classes, levels))
         if (dimensions := attributes.get("dim", attributes.get(".Dim"))) is None:
             return values
         by_row, by_column = _shaped(values, dimensions, "C"), _shaped(values, dimensions, "F")

@@ -7,7 +7,9 @@ for conjugacy, and run under NumPy or JAX; with fixed parameters it is simply ev
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self, TypedDict
 
 import numpy as np
@@ -16,6 +18,7 @@ from tractable import expressions as ex
 from tractable.distributions.supports import Reals, Support
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Operand, Shape
+from tractable.expressions.intervals import TINY
 
 
 class Placement(TypedDict, total=False):
@@ -76,8 +79,12 @@ class Distribution:
         return ()
 
     def log_density(self, x: Node) -> Node:
-        """With every constant kept. It may assume valid parameters, and x in the support."""
+        """With every constant kept. It may assume valid parameters, and an x that it `allows`."""
         raise NotImplementedError
+
+    def edge_powers(self) -> Mapping[float, Node]:
+        """For each open end of the support, k if the density there is proportional to `distance ** k`."""
+        return {}
 
     def log_cdf(self, x: Node) -> Node:
         """`log P(X <= x)`, accurate far into the tail. It may assume that x is in the support."""
@@ -153,9 +160,21 @@ class Distribution:
             tail = ex.where(above_start, tail, 0 if upper else -math.inf)
         return tail if ex.provable(below_end) else ex.where(below_end, tail, -math.inf if upper else 0)
 
+    def on_finite_edge(self, x: Node) -> list[Node]:
+        """Tests for x on an open end of the support where the density has a positive, finite limit."""
+        return [
+            ex.equal(x, edge) & ex.equal(power, 0)
+            for edge, power in self.edge_powers().items()
+            if may_equal(x, edge)
+        ]
+
+    def allows(self, x: Node) -> Node:
+        """Whether x has a density: it is in the support, or on an edge such as 0 under `Beta(1, 9)`."""
+        return reduce(operator.or_, self.on_finite_edge(x), self.support.contains(x))
+
     def conditions(self, x: Node) -> list[Node]:
         """What must hold for `log_density(x)` to be the density, less all that is certain to."""
-        tests = [*(requirement.holds for requirement in self.requirements()), self.support.contains(x)]
+        tests = [*(requirement.holds for requirement in self.requirements()), self.allows(x)]
         return [test for test in tests if not ex.provable(test)]
 
     def guarded_log_density(self, x: Node) -> Node:
@@ -204,6 +223,16 @@ class _Derived:
 def derived(compute: Callable[[Any], Operand]) -> Any:
     """A parameter that follows from the others. Unlike a property, it yields to one that was given."""
     return _Derived(compute)
+
+
+def may_equal(x: Node, edge: float) -> bool:
+    """With a probability above zero, as data and counts may."""
+    return bool((x.value == edge).any()) if x.fixed else edge in x.bounds
+
+
+def off_zero(x: Node) -> Node:
+    """For a formula that has a limit at zero, but cannot be computed there."""
+    return ex.where(ex.equal(x, 0), TINY, x) if may_equal(x, 0) else x
 
 
 def require(parameter: str, value: Node, holds: Node, rule: str) -> Requirement:

@@ -32,6 +32,9 @@ class Beta(Distribution):
     def __init__(self, a: Operand, b: Operand, **placement: Unpack[Placement]) -> None:
         super().__init__(placement, a=a, b=b)
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.a - 1, 1: self.b - 1}
+
     def log_density(self, x: Node) -> Node:
         kernel = ex.weigh(self.a - 1, ex.log(x)) + ex.weigh(self.b - 1, ex.log1m(x))
         return kernel - ex.log_beta(self.a, self.b)

@@ -107,6 +107,10 @@ class Truncated(Bounded):
                 name, bound, roomy, f"such that some values of {self.base.name} lie between the bounds"
             )
 
+    def on_finite_edge(self, x: Node) -> list[Node]:
+        kept = Reals(self.lower, self.upper, closed=(True, True))
+        return [test & kept.contains(x) for test in self.base.on_finite_edge(x)]
+
     def log_density(self, x: Node) -> Node:
         return self.base.log_density(x) - self.log_mass()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Unpack
 
 import numpy as np
@@ -12,7 +13,10 @@ from tractable.distributions import draws
 from tractable.distributions.base import (
     Distribution,
     Placement,
+    Requirement,
     derived,
+    may_equal,
+    off_zero,
     one_of,
 )
 from tractable.distributions.beta import Beta
@@ -161,19 +165,33 @@ class NegativeBinomial(Trials):
         name, value = one_of(self.name, mean=mean, p=p)
         super().__init__(placement, size=size, **{name: value})
 
+    def requirements(self) -> Iterator[Requirement]:
+        for requirement in super().requirements():
+            if requirement.parameter == "size" and "p" in vars(self):  # as in R, a size of 0 gives 0
+                requirement = requirement._replace(
+                    holds=NONNEGATIVE.contains(self.size), rule=NONNEGATIVE.rule
+                )
+            yield requirement
+
     @property
     def _successes(self) -> Node:
         """At a given mean, a growing size reaches the Poisson distribution."""
         return self.size if "p" in vars(self) else ex.capped(self.size)
 
     def log_density(self, x: Node) -> Node:
-        return self._log_sequence(self._successes, x) + ex.log_rising(self._successes, x) - ex.gammaln(x + 1)
+        size = off_zero(self._successes)
+        density = self._log_sequence(size, x) + ex.log_rising(size, x) - ex.gammaln(x + 1)
+        return (
+            ex.where(ex.equal(self.size, 0) & (x > 0), -math.inf, density)
+            if may_equal(self.size, 0)
+            else density
+        )
 
     def log_cdf(self, x: Node) -> Node:
-        return ex.log_betainc(self._successes, x + 1, self.logit)
+        return ex.log_betainc(off_zero(self._successes), x + 1, self.logit)
 
     def log_sf(self, x: Node) -> Node:
-        return ex.log_betainc(x + 1, self._successes, -self.logit)
+        return ex.log_betainc(x + 1, off_zero(self._successes), -self.logit)
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         log_rate = draws.log_gamma(rng, self._successes.value, size) - self.logit.value

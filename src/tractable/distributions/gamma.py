@@ -45,6 +45,9 @@ class Gamma(Distribution):
     ) -> None:
         super().__init__(placement, alpha=alpha, rate=_rate(self.name, rate, scale))
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.alpha - 1}
+
     def log_density(self, x: Node) -> Node:
         kernel = ex.weigh(self.alpha - 1, ex.log(x)) - self.rate * x
         return kernel + (self.alpha * ex.log(self.rate) - ex.gammaln(self.alpha))

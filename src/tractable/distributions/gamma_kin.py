@@ -8,7 +8,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import draws
-from tractable.distributions.base import Distribution, Placement
+from tractable.distributions.base import Distribution, Placement, off_zero
 from tractable.distributions.supports import POSITIVE
 from tractable.expressions import Array, Node, Operand, Shape
 
@@ -31,7 +31,11 @@ class GeneralisedGamma(Distribution):
     def _log_standard(self, x: Node) -> Node:
         return self.power * (ex.log(x) + ex.log(self.rate))
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.alpha * self.power - 1}
+
     def log_density(self, x: Node) -> Node:
+        x = off_zero(x)
         t = self._log_standard(x)
         return self.alpha * t - ex.exp(t) - ex.log(x) + (ex.log(self.power) - ex.gammaln(self.alpha))
 
@@ -66,7 +70,11 @@ class VarianceRatio(Distribution):
         """Of the matching beta variable."""
         return ex.log(x) + (ex.log(self.df1) - ex.log(self.df2))
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.df1 / 2 - 1}
+
     def log_density(self, x: Node) -> Node:
+        x = off_zero(x)
         t, a, b = self._logit(x), self.df1 / 2, self.df2 / 2
         return -a * ex.softplus(-t) - b * ex.softplus(t) - ex.log(x) - ex.log_beta(a, b)
 

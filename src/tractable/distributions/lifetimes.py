@@ -11,6 +11,7 @@ from tractable.distributions import draws
 from tractable.distributions.base import (
     Distribution,
     Placement,
+    off_zero,
 )
 from tractable.distributions.supports import (
     POSITIVE,
@@ -33,7 +34,11 @@ class Weibull(Distribution):
     def _log_cumulative_hazard(self, x: Node) -> Node:
         return self.alpha * (ex.log(x) - ex.log(self.scale))
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.alpha - 1}
+
     def log_density(self, x: Node) -> Node:
+        x = off_zero(x)
         return self._log_cumulative_hazard(x) + self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
 
     def log_cdf(self, x: Node) -> Node:

@@ -107,8 +107,11 @@ class Mixture(Distribution):
         terms = [ex.log(self.weights)[..., k] + log for k, log in enumerate(logs)]
         return reduce(ex.logaddexp, terms) if len(terms) < 3 else ex.logsumexp(ex.stack(terms, -1), -1)
 
+    def on_finite_edge(self, x: Node) -> list[Node]:
+        return [test for component in self.components for test in component.on_finite_edge(x)]
+
     def log_density(self, x: Node) -> Node:
-        whole = self.support
+        whole = None if self.on_finite_edge(x) else self.support
         return self._mixed(
             [
                 part.log_density(x) if part.support == whole else log_density_anywhere(part, x)

@@ -13,7 +13,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import draws
-from tractable.distributions.base import Distribution, Placement
+from tractable.distributions.base import Distribution, Placement, off_zero
 from tractable.distributions.counts import Poisson
 from tractable.distributions.gamma import ChiSquared
 from tractable.distributions.supports import NONNEGATIVE, POSITIVE, REAL
@@ -46,7 +46,11 @@ class NoncentralChiSquared(Distribution):
         log_weights = Poisson(self.noncentrality[..., None] / 2).log_density(j) + ex.log(stride)
         return log_weights, ChiSquared(self.df[..., None] + 2 * j)
 
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.df / 2 - 1}
+
     def log_density(self, x: Node) -> Node:
+        x = off_zero(x)
         log_weights, components = self._terms(self._peak(x))
         return ex.logsumexp(log_weights + components.log_density(x[..., None]), -1)
 

@@ -230,6 +230,11 @@ class Simplex(Support):
         return ex.log(x[..., :-1]) - ex.log(x[..., -1:])
 
 
+def is_symmetric(x: Node) -> Node:
+    scale = ex.sqrt(ex.absolute(ex.outer(ex.diagonal(x), ex.diagonal(x))))
+    return ex.all_over(ex.absolute(x - ex.matrix_transpose(x)) <= _ROUNDING * scale, (-2, -1))
+
+
 class PositiveDefinite(Support):
     """Mapped through `L = D U`: a diagonal in logs, and a unit lower triangle that is free of units.
 
@@ -242,9 +247,7 @@ class PositiveDefinite(Support):
     def contains(self, x: Node) -> Node:
         if not x.fixed:  # the formulas factor it anyway, and give NaN if they cannot
             return ex.TRUE
-        scale = ex.sqrt(ex.absolute(ex.outer(ex.diagonal(x), ex.diagonal(x))))
-        symmetric = ex.all_over(ex.absolute(x - ex.matrix_transpose(x)) <= _ROUNDING * scale, (-2, -1))
-        return symmetric & ex.all_over(ex.diagonal(ex.cholesky(x)) > 0, -1)
+        return is_symmetric(x) & ex.all_over(ex.diagonal(ex.cholesky(x)) > 0, -1)
 
     def free_shape(self, shape: Shape) -> Shape:
         return (*shape[:-2], math.comb(shape[-1] + 1, 2))

@@ -40,7 +40,7 @@ def require_proper(wrapper: str, base: Distribution) -> None:
 
 def log_density_anywhere(distribution: Distribution, x: Node) -> Node:
     """Minus infinity outside the support. Unlike a guard, this leaves the whole density valid there."""
-    inside, density = distribution.support.contains(x), distribution.log_density(x)
+    inside, density = distribution.allows(x), distribution.log_density(x)
     return density if ex.provable(inside) else ex.where(inside, density, -math.inf)
 
 

@@ -84,6 +84,7 @@ from tractable.expressions.linalg import (
     cholesky,
     diagonal,
     from_cholesky,
+    general_logdet,
     inverse,
     inverse_form,
     logdet,

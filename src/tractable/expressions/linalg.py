@@ -92,6 +92,23 @@ class LogDeterminant(Node):
         return cotangent[..., None, None] * (matrix_transpose(inverse_factor) @ inverse_factor)
 
 
+class GeneralLogDeterminant(Factorisation):
+    """Of any square matrix; NaN where the determinant is negative."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        def run(x: Any) -> Any:
+            sign, size = backend.xp.linalg.slogdet(x)
+            return backend.xp.where(sign < 0, backend.xp.nan, size)
+
+        return run
+
+    def rebuild(self, *args: Node) -> Node:
+        return general_logdet(args[0])
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        return cotangent[..., None, None] * matrix_transpose(inverse(self.args[0]))
+
+
 class InverseForm(Node):
     """`b' A^-1 b` for one matrix, given `L^-1 b` too. The derivative goes straight to A and b."""
 
@@ -336,6 +353,14 @@ def logdet(operand: Operand) -> Node:
     if isinstance(factor := cholesky(x), Cholesky) and x.symbols and x.shape[-1] > _SMALL_ORDER:
         return LogDeterminant.make((x, factor), x.shape[:-2])
     return 2 * sums.sum_over(algebra.log(diagonal(factor)), -1)
+
+
+def general_logdet(operand: Operand) -> Node:
+    """Of a matrix that need not be symmetric."""
+    x = _square(operand)
+    if isinstance(x, Inverse):
+        return -general_logdet(x.args[0])
+    return logdet(x) if isinstance(x, FromCholesky) else GeneralLogDeterminant.make((x,), x.shape[:-2])
 
 
 def inverse_form(matrix: Node, b: Node) -> Node:

@@ -196,6 +196,8 @@ def _(x: Node) -> Node | None:
         return weigh(args[1], log(args[0]))
     if function in (multiply, divide) and all(arg.bounds.low >= 0 for arg in args):
         return (add if function is multiply else subtract)(log(args[0]), log(args[1]))
+    if function is weigh and args[0].bounds.low >= 0 and args[1].bounds.low > 0:
+        return log(args[0]) + log(args[1])
     if function is add and is_exponential(x):
         return logaddexp(log(args[0]), log(args[1]))
     return None

@@ -42,7 +42,10 @@ def _check_observations(site: Site) -> None:
         value = show(ex.as_node(members[row] if support.rank else members[row, 0]))
         return f"{subject}{site.element(row * members.shape[1])} is {value}"
 
-    if (row := _first_failure(support.contains(site.value), site.batch_shape)) is not None:
+    allowed = site.distribution.allows(site.value)
+    if allowed.symbols:  # on an edge, a shape that is unknown would make the density zero or infinite
+        allowed = support.contains(site.value)
+    if (row := _first_failure(allowed, site.batch_shape)) is not None:
         rule = distribution_of_rows(site.distribution, site.batch_shape, np.array([row])).support.rule
         raise InputError(f"{describe(row)}, but under its {family} distribution it must be {rule}.")
     if (

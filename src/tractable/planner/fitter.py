@@ -17,6 +17,8 @@ from tractable.errors import InputError, UnreliableError
 from tractable.expressions import evaluate
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.graph import Coordinates, Model, Site, Values, evenly_spaced, listing, names, variables
+from tractable.graph.probing import refuse_unfit_parameters
+from tractable.graph.subscripts import refuse_cut_subscripts
 from tractable.graph.validation import has_atoms
 from tractable.methods import (
     Answer,
@@ -75,6 +77,7 @@ class Fitter:
             raise InputError(
                 "The model has no unknown variable: everything in it is data or computed from data."
             )
+        refuse_unfit_parameters(model.sites)
         self.model, self.goal, self.seeds = model, goal, np.random.SeedSequence(seed)
         self.device, self.pruned = device, prune(model.sites)
         self.reported = _as_list(report) if report else model.shown
@@ -248,6 +251,7 @@ class Fitter:
             refuse_overflow(values)
         plan.draw_back(values, count, rng)
         self.model.audit(values)
+        refuse_cut_subscripts(self.model.sites, values)
         checks = [*answer.checks, *verified(plan, target, answer, values)]
         seed = self.seeds.spawn(1)[0]
 

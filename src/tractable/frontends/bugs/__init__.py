@@ -20,6 +20,8 @@ from tractable.graph import Model
 class BugsModel:
     text: str
     readings: Readings = field(repr=False)
+    tricks: tuple[str, ...] | None = field(default=None, repr=False)
+    """The dummies of zeros and ones tricks, where a saved fit has settled them."""
 
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
         scripts, doubt = self.readings
@@ -27,7 +29,7 @@ class BugsModel:
         for script in scripts:
             try:
                 with limits.within_means("An expression in the model"), np.errstate(all="ignore"):
-                    models.append(build(script, data, simulating))
+                    models.append(build(script, data, simulating, self.tricks))
             except InputError as fault:
                 faults.append(str(fault))
         if len(models) == 1:

@@ -11,16 +11,31 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions.supports import Support
-from tractable.expressions import Array, Node, Shape, Symbol
+from tractable.expressions import Array, Node, Shape, Symbol, algebra
+from tractable.expressions.layout import Select
+from tractable.expressions.sums import Order
 from tractable.frontends.bugs.syntax import Name, Relation
 from tractable.frontends.bugs.values import Rows
 from tractable.graph import Naming, Quantity
 
 NOBODY = -1
+_ROUNDINGS = (algebra.floor, algebra.ceil, algebra.trunc, algebra.rint)
 
 
 class Continuous(Symbol):
     """A variable that is known not to be a whole number."""
+
+
+def continuous_source(node: Node) -> str | None:
+    """The name of a continuous variable that reaches the node without being rounded."""
+
+    def keeps_fractions(step: Node) -> bool:
+        rounds = step.is_condition or step.detail in _ROUNDINGS or isinstance(step, Order | Select)
+        return bool(step.symbols) and not rounds
+
+    return next(
+        (step.name for step in ex.walk([node], keeps_fractions) if isinstance(step, Continuous)), None
+    )
 
 
 def new_variable(name: str, shape: Shape, support: Support) -> Symbol:

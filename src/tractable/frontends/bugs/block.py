@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tractable.data import Dataset
+from tractable.data import Column, Dataset
 from tractable.distributions.supports import REAL, Each
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Shape
@@ -41,6 +41,8 @@ class Block:
         for relation in relations:
             self.relations.setdefault(relation.target.name, []).append(relation)
         self.arrays: dict[str, NamedArray] = {}
+        self.columns: dict[str, Column] = {}
+        """Those of the data that have been read."""
         self.sites: list[Site] = []
         self.unfinished: list[str] = []
         """The arrays in hand, if they read each other or themselves."""
@@ -114,12 +116,10 @@ class Block:
     def _given(self, name: str) -> Array | None:
         if name not in self.computed and name not in self.data:
             return None
-        if name not in self.computed and self.data[name].is_text:
-            raise InputError(
-                f"'{name}' holds text, but BUGS reads only numbers. Number its categories from 1, "
-                "or use a formula or a Python model, which take labels."
-            )
-        values = self.computed[name] if name in self.computed else self.data[name].numbers()
+        if name in self.computed:
+            values = self.computed[name]
+        else:
+            values = _numbers(self.columns.setdefault(name, self.data[name]))
         declared = self._declared(name)
         if declared is not None and squeezed(declared) != squeezed(values.shape):
             raise self.declarations[name].at.error(
@@ -208,6 +208,16 @@ class Block:
         for array in (self.arrays[name] for name in dict.fromkeys(piece.name for piece in steps)):
             array.define([part for piece in array.pieces for part in parts.get(piece, [piece])])
         return [part for own in parts.values() for part in own]
+
+
+def _numbers(column: Column) -> Array:
+    """As in JAGS, an R factor is read by its codes."""
+    if column.is_text and not (column.declared and column.declared.numbered):
+        raise InputError(
+            f"'{column.name}' holds text, but BUGS reads only numbers. Number its categories from 1, "
+            "or use a formula or a Python model, which take labels."
+        )
+    return column.codes()
 
 
 def _sources(reads: Reads) -> dict[Piece, list[Piece]]:

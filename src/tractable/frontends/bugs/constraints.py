@@ -72,7 +72,8 @@ class _Graph:
         """For the rows in which t is a plain copy of an element of the prior's variable."""
         family = site.distribution
         assert isinstance(family, Observable)
-        edges = [ex.broadcast(edge, site.value.shape) for edge in family.edges(site.value)]
+        find_edges = family.whole_edges if prior.distribution.support.discrete else family.edges
+        edges = [ex.broadcast(edge, site.value.shape) for edge in find_edges(site.value)]
         entries, terms = weights[prior.value].tocoo(), sum(np.diff(part.indptr) for part in weights.values())
         copies = (entries.data == 1) & (np.asarray(terms)[entries.row] == 1)
         if (

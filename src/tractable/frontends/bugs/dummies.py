@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tractable.data import Dataset
+from tractable.expressions import Symbol
 from tractable.frontends.bugs.families import FAMILIES
 from tractable.frontends.bugs.syntax import Call, Expression, Name, Script, mentions
 from tractable.graph import Quantity
@@ -48,20 +49,28 @@ class Argument:
         self.is_rate = any(call.name == "dpois" for call in calls)
         self._roots = [call.arguments[0] for call in calls if call.name in ("dpois", "dbern")]
 
-    @property
-    def is_trick(self) -> bool:
-        """A density is one, and a linear predictor is not. Only between them does the dummy have a say."""
-        return self._is_density or (self._is_declared and not self._is_predictor)
+    def is_trick(self, data: Dataset) -> bool:
+        """Only where it plainly is. What is taken for data has the posterior that JAGS gives it."""
+        if self._is_declared and not self._is_predictor:
+            return True
+        if self.is_rate:
+            return self._is_log_likelihood
+        tops = self._functions(self._leaves(self._roots, lambda call: False))
+        is_bare = bool(tops) and all(name in FAMILIES for name in tops)
+        return is_bare or (self._has_density(self._roots) and self.padding(data) > 0)
 
     @property
     def _is_declared(self) -> bool:
         return self._is_set or bool(_DUMMY_NAME.match(self._name))
 
-    def _is_random(self, x: Expression | None) -> bool:
-        known = (self._quantities.get(name.name) for name in mentions(x))
-        return any(quantity is not None and quantity.node.symbols for quantity in known)
+    def _unknowns(self, *expressions: Expression | None) -> set[Symbol]:
+        known = (self._quantities.get(name.name) for name in mentions(*expressions))
+        return {symbol for quantity in known if quantity is not None for symbol in quantity.node.symbols}
 
-    def _leaves(self, roots: list[Expression], enters: Callable[[Call], bool]) -> list[Expression]:
+    def _is_random(self, x: Expression | None) -> bool:
+        return bool(self._unknowns(x))
+
+    def _leaves(self, roots: Sequence[Expression], enters: Callable[[Call], bool]) -> list[Expression]:
         """What lies under the calls that it enters, and under random names."""
         pending, seen, found = list(roots), set(), []
         while pending:
@@ -86,20 +95,30 @@ class Argument:
         return not self._functions(self._leaves(inner, lambda call: call.name in _ARITHMETIC))
 
     @property
-    def _is_density(self) -> bool:
-        """For a rate, a sum in which the log of an unknown is a term."""
+    def _is_log_likelihood(self) -> bool:
+        """A term is the log of a density, or normalises another, as in `log(s) + pow(y / s, 2) / 2`."""
 
         def is_linear(call: Call) -> bool:
             is_scaling = call.name in ("*", "/") and not all(map(self._is_random, call.arguments))
             return is_scaling or call.name in _SUMS
 
-        if self.is_rate:
-            functions = self._functions(self._leaves(self._roots, is_linear))
-            tops = self._functions(self._leaves(self._roots, lambda call: call.name in ("*", "/")))
-            is_sum = any(name in _SUMS for name in tops)
-            return any(name.startswith("logdensity.") or (is_sum and name in _LOGS) for name in functions)
+        terms = [
+            x for x in self._leaves(self._roots, is_linear) if isinstance(x, Call) and self._is_random(x)
+        ]
+        logs = [term for term in terms if term.name in _LOGS]
+        others = [term for term in terms if term.name not in _LOGS]
+        curves = [
+            x for x in self._leaves(others, lambda call: call.name in (*_SUMS, "*")) if isinstance(x, Call)
+        ]
+        return (
+            any(term.name.startswith("logdensity.") for term in terms)
+            or any(self._has_density(log.arguments) for log in logs)
+            or not self._unknowns(*logs).isdisjoint(self._unknowns(*curves))
+        )
+
+    def _has_density(self, roots: Sequence[Expression]) -> bool:
         factors = self._leaves(
-            self._roots, lambda call: call.name in ("+", "*", "/", "sum", "prod", *_EXPONENTIALS)
+            roots, lambda call: call.name in ("+", "*", "/", "sum", "prod", *_EXPONENTIALS)
         )
         return any(name in FAMILIES or name.startswith("logdensity.") for name in self._functions(factors))
 
@@ -137,5 +156,5 @@ class Argument:
                 return math.nan
             return float(_ON_NUMBERS[x.name](*(self._number(each, data) for each in x.arguments)))
         known = self._quantities.get(x.name)
-        values = known.node.value if known else data[x.name].numbers() if x.name in data else np.array([])
+        values = known.node.value if known else data[x.name].codes() if x.name in data else np.array([])
         return float(values.item()) if values.size == 1 else math.nan

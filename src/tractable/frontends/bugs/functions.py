@@ -10,11 +10,14 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import limits
+from tractable.distributions.supports import is_symmetric
 from tractable.expressions import Node, special
+from tractable.frontends import products
 from tractable.frontends.bugs.censoring import IntervalIndicator
 from tractable.frontends.bugs.observables import Rounded
 from tractable.frontends.bugs.probability import PROBABILITY_FUNCTIONS
 from tractable.frontends.bugs.values import Builtin, Value, conform, describe, squeezed
+from tractable.frontends.written import standing_for
 
 _NEAR = 16 * np.finfo(float).eps  # how far apart the arguments of `equals` may be in JAGS
 
@@ -50,8 +53,9 @@ def _inner_product(a: Value, b: Value) -> Value:
         raise ValueError(f"{describe(a.own)} does not match {describe(b.own)}")
     left, right = a.flat(), b.flat()
     if left.ndim == 1 or right.ndim == 1:
-        return Value(right @ left if left.ndim == 1 else left @ right)
-    return Value(ex.sum_over(left * right, -1))
+        left, right = (right, left) if left.ndim == 1 and (right.ndim > 1 or right.fixed) else (left, right)
+        return Value(products.matmul(left, right))
+    return Value(ex.sum_over(products.times(left, right), -1))
 
 
 def _matrix_product(a: Value, b: Value) -> Value:
@@ -62,6 +66,8 @@ def _matrix_product(a: Value, b: Value) -> Value:
         if len(left) == 1 and len(right) == 2 and right[0] == 1:  # a column times a row
             return _matrix_product(a.shaped((*left, 1)), b)
         raise ValueError(f"{describe(left)} cannot be multiplied by {describe(right)}")
+    if a.node.fixed and b.node.ndim == b.rank == 1:
+        return Value(products.matmul(a.shaped(left).node, b.node), len(left) - 1)
     product = a.shaped((1, *left)[-2:]).node @ b.shaped((*right, 1)[:2]).node
     return Value(product, 2).shaped(left[:-1] + right[1:])
 
@@ -109,19 +115,27 @@ def _element(vector: Node, place: Node) -> Node:
     return ex.select(vector, place - 1)
 
 
-def _may_be_zero(x: Node) -> bool:
-    """Data that hold a zero, and counts or probabilities that can be one."""
-    return not x.value.all() if x.fixed else 0 in x.bounds
-
-
 def _times(a: Node, b: Node) -> Node:
-    """As in JAGS, a zero wins over the log of zero. Formulas for a deviance rely on that."""
+    """As in JAGS, a zero wins over what is infinite or not defined. Formulas for a deviance rely on that."""
+
+    def is_undefined(step: Node, weight: Node) -> bool:
+        # A power that other rows share is left as it is, because reductions cannot read through a weight.
+        is_own_power = step.detail is ex.power and step.size >= weight.size
+        return bool(np.isinf(step.value).any()) if step.fixed else step.detail is ex.log or is_own_power
+
     for weight, x in ((a, b), (b, a)):
-        if not x.bounds.finite and _may_be_zero(weight):
+        if not x.bounds.finite and products.may_be_zero(weight):
             steps = ex.walk([x], lambda step: not step.bounds.finite)
-            if any(np.isinf(step.value).any() if step.fixed else step.detail is ex.log for step in steps):
+            if any(is_undefined(step, weight) for step in steps):
                 return ex.weigh(weight, x)
-    return a * b
+    return products.times(a, b)
+
+
+def _logdet(x: Node) -> Node:
+    """Of any matrix with a positive determinant. As in JAGS, a symmetric one must be positive definite."""
+    is_definite = ex.all_over(ex.diagonal(ex.cholesky(x)) > 0, -1)
+    plain = ex.general_logdet(x)
+    return standing_for(plain, ex.where(is_definite | ~is_symmetric(x), plain, np.nan))
 
 
 def _icloglog(x: Node) -> Node:
@@ -164,7 +178,7 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": _times,
-    "/": operator.truediv,
+    "/": products.over,
     "^": operator.pow,
     "**": operator.pow,
     "pow": operator.pow,
@@ -192,7 +206,7 @@ FUNCTIONS: dict[str, Builtin] = {
     "ifelse": elementwise(ex.where, (3,)),
     "dsum": elementwise(lambda *terms: reduce(operator.add, terms), ()),
     "sum": _summary(ex.sum_over, operator.add),
-    "prod": _summary(ex.product_over, operator.mul),
+    "prod": _summary(ex.product_over, products.times),
     "max": _summary(ex.max_over, ex.maximum),
     "min": _summary(ex.min_over, ex.minimum),
     "mean": _summary(ex.mean_over),
@@ -203,7 +217,7 @@ FUNCTIONS: dict[str, Builtin] = {
     "c": Builtin(_combine),
     "rep": Builtin(_repeat, (2,)),
     "inverse": ranked(ex.inverse, (2,), 2),
-    "logdet": ranked(ex.logdet, (2,), 0),
+    "logdet": ranked(_logdet, (2,), 0),
     "sort": ranked(ex.sort, (1,), 1),
     "order": ranked(lambda x: ex.argsort(x) + 1, (1,), 1),
     "rank": Builtin(_rank, (1, 2)),

@@ -39,6 +39,10 @@ class Observable(Distribution):
         """The result is x when t is above the first and at most the second."""
         raise NotImplementedError
 
+    def whole_edges(self, x: Node) -> tuple[Node, Node]:
+        """The same for a t that is a whole number, and so may lie exactly on an edge."""
+        return self.edges(x)
+
     def log_density(self, x: Node) -> Node:
         return ex.where(_differ(self.result, x), -math.inf, 0)
 
@@ -68,12 +72,21 @@ class Rounded(Observable):
 
     @property
     def result(self) -> Node:
-        scale = ex.power(10, self.digits)
-        return ex.rint(self.t * scale) / scale
+        # Neither 0.1 nor 0.01 is exact, so a tie could go either way if they were used.
+        digits = ex.floor(self.digits + 0.5)
+        up, down = ex.power(10, ex.maximum(digits, 0)), ex.power(10, ex.maximum(-digits, 0))
+        return ex.rint(self.t * up / down) * down / up
 
     def edges(self, x: Node) -> tuple[Node, Node]:
         half = ex.power(10, -self.digits) / 2
         return x - half, x + half
+
+    def whole_edges(self, x: Node) -> tuple[Node, Node]:
+        """A tie goes to the even neighbour, which so has both of its edges, and an odd one neither."""
+        lower, upper = self.edges(x)
+        is_in = [ex.equal(Rounded(ex.floor(edge), self.digits).result, x) for edge in (lower, upper)]
+        has_ties = self.digits < 0
+        return lower - (has_ties & is_in[0]), upper - (has_ties & ~is_in[1])
 
 
 def check_consistent(site: Site) -> None:

@@ -7,11 +7,21 @@ grammar in tests/bugs/bugs.lark.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from tractable.errors import InputError
-from tractable.frontends.bugs.syntax import Bounds, Call, Counter, Expression, Name, Relation, Script, spell
+from tractable.frontends.bugs.syntax import (
+    Bounds,
+    Call,
+    Counter,
+    Definition,
+    Expression,
+    Name,
+    Relation,
+    Script,
+    spell,
+)
 from tractable.frontends.bugs.tokens import END, Token, tokens
 
 _LAYOUT = "Expected one 'model { ... }' block, and at most one 'var' list and one 'data { ... }' block."
@@ -29,17 +39,17 @@ class Readings(NamedTuple):
     doubt: str = ""
 
 
-def parse(text: str) -> Readings:
-    jags = _Parser(text, as_winbugs=False)
+def parse(text: str, definitions: Mapping[str, Definition] | None = None) -> Readings:
+    jags = _Parser(text, definitions or {}, as_winbugs=False)
     script = jags.script()
     if not jags.doubt:
         return Readings((script,))
-    return Readings((script, _Parser(text, as_winbugs=True).script()), jags.doubt)
+    return Readings((script, _Parser(text, jags.definitions, as_winbugs=True).script()), jags.doubt)
 
 
 class _Parser:
-    def __init__(self, text: str, as_winbugs: bool) -> None:
-        self.text, self.as_winbugs, self.doubt = text, as_winbugs, ""
+    def __init__(self, text: str, definitions: Mapping[str, Definition], as_winbugs: bool) -> None:
+        self.text, self.definitions, self.as_winbugs, self.doubt = text, definitions, as_winbugs, ""
         self._tokens = tokens(text)
         self.next = next(self._tokens)
 
@@ -124,7 +134,7 @@ class _Parser:
         while self._accept(","):
             arguments.append(_expression(self._items()))
         self._expect(")", "',' or ')'")
-        return Call(word.text, tuple(arguments), word.at)
+        return Call(word.text, tuple(arguments), word.at, self.definitions.get(word.text))
 
     def _range(self, items: _Items) -> Expression:
         """WinBUGS reads the range `1:N-1` as `1:(N-1)`, and JAGS as `(1:N)-1`."""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, show
+from tractable.distributions.base import Distribution, may_equal, show
 from tractable.distributions.supports import Reals
 from tractable.distributions.wrapping import log_density_anywhere
 from tractable.expressions import Node, special
@@ -48,6 +48,15 @@ def _quantile(family: Distribution, p: Node) -> Node:
     return ex.where((p > 0) & (p < 1), x, at_edge)
 
 
+def _log_density(family: Distribution, x: Node) -> Node:
+    """As in R, with its limit on an edge of the support, even if that is infinite."""
+    result = log_density_anywhere(family, x)
+    for edge, power in family.edge_powers().items():
+        if may_equal(x, edge) and not ex.provable(power >= 0):
+            result = ex.where(ex.equal(x, edge) & (power < 0), math.inf, result)
+    return result
+
+
 def _apply(formula: Formula, family: Family, x: Value, *parameters: Value) -> Value:
     own = () if family.takes_arrays else widest([x, *parameters])
     distribution, requirements = family.given(parameters, own)
@@ -64,14 +73,16 @@ def _apply(formula: Formula, family: Family, x: Value, *parameters: Value) -> Va
 
 
 _OF_SINGLE_NUMBERS: dict[str, Formula] = {
-    "d": lambda family, x: ex.exp(log_density_anywhere(family, x)),
+    "d": lambda family, x: ex.exp(_log_density(family, x)),
     "p": lambda family, x: ex.exp(family.log_tail(x, upper=False)),
     "q": _quantile,
 }
 
-PROBABILITY_FUNCTIONS = {
-    prefix + name[1:]: Builtin(partial(_apply, formula, family), (len(family.parameters) + 1,))
-    for name, family in FAMILIES.items()
-    for prefix, formula in {"logdensity.": log_density_anywhere, **_OF_SINGLE_NUMBERS}.items()
-    if prefix == "logdensity." or not (family.takes_arrays or name in (*OBSERVABLE, "dflat"))
-}
+
+def functions_of(name: str, family: Family) -> Iterator[tuple[str, Builtin]]:
+    is_plain = not (family.takes_arrays or name in (*OBSERVABLE, "dflat"))
+    for prefix, formula in {"logdensity.": _log_density, **(_OF_SINGLE_NUMBERS if is_plain else {})}.items():
+        yield prefix + name[1:], Builtin(partial(_apply, formula, family), (len(family.parameters) + 1,))
+
+
+PROBABILITY_FUNCTIONS = dict(pair for name, family in FAMILIES.items() for pair in functions_of(name, family))

@@ -10,12 +10,10 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import limits
-from tractable.expressions import Array, Node, Shape, algebra
+from tractable.expressions import Array, Node, Shape
 from tractable.expressions.intervals import HUGE
-from tractable.expressions.layout import Select
-from tractable.expressions.sums import Order
 from tractable.frontends import statistics
-from tractable.frontends.bugs.arrays import Continuous, Lookup, Piece
+from tractable.frontends.bugs.arrays import Lookup, Piece, continuous_source
 from tractable.frontends.bugs.functions import FUNCTIONS
 from tractable.frontends.bugs.syntax import (
     Call,
@@ -29,9 +27,9 @@ from tractable.frontends.bugs.syntax import (
 )
 from tractable.frontends.bugs.unsupported import unknown_function
 from tractable.frontends.bugs.values import Rows, Value, conform, describe, squeezed
+from tractable.graph.subscripts import within
 
 _SHAPE_FUNCTIONS = ("length", "dim")
-_ROUNDINGS = (algebra.floor, algebra.ceil, algebra.trunc, algebra.rint)
 
 
 class Location(NamedTuple):
@@ -108,7 +106,7 @@ class Scope:
         if statistics.is_frozen(name):
             arguments = [self._training_part(call, *pair) for pair in enumerate(arguments)]
         with reported_at(call.at, f"'{name}'"):
-            result = FUNCTIONS[call.name].apply(*arguments)
+            result = (call.definition.function if call.definition else FUNCTIONS[call.name]).apply(*arguments)
         if name == "/" and arguments[1].node.fixed and not arguments[1].node.value.all():
             zero = self.quote(call.arguments[1], arguments[1], arguments[1].node.value == 0)
             raise call.at.error(f"{spell(call)} divides by zero: {zero}.")
@@ -237,16 +235,9 @@ class Scope:
         return Value(ex.Constant(np.asarray(numbers - 1)), value.rank)
 
     def _check_random_subscript(self, reference: Name, index: Expression, node: Node, length: float) -> None:
-        def keeps_fractions(step: Node) -> bool:
-            rounds = step.is_condition or step.detail in _ROUNDINGS or isinstance(step, Order | Select)
-            return bool(step.symbols) and not rounds
-
         subject = f"{spell(index)} is a subscript of {reference.name}"
-        for step in ex.walk([node], keeps_fractions):
-            if isinstance(step, Continuous):
-                raise reference.at.error(
-                    f"{subject}, so it must be a whole number, but {step.name} is continuous."
-                )
+        if source := continuous_source(node):
+            raise reference.at.error(f"{subject}, so it must be a whole number, but {source} is continuous.")
         # Only a variable's own range is exact: that of a function of it may be too wide.
         pieces = self.lookup(index).pieces if isinstance(index, Name) else []
         if pieces and all(piece.relation.stochastic for piece in pieces):
@@ -287,8 +278,8 @@ def flatten(subscripts: list[Value], shape: Shape, reference: Name) -> Location:
             flat = flat + stride * positions
             continue
         index = subscript.shaped(own).node
-        if len(subscripts) > 1 and not ex.provable(inside := (index >= 0) & (index <= shape[axis] - 1)):
-            index = ex.where(inside, index, math.nan)  # or it would land in a neighbouring row
+        if len(subscripts) > 1:
+            index = within(index, shape[axis])
         choice = index if choice is None else choice * shape[axis] + index
         choices = np.add.outer(choices, stride * np.arange(shape[axis])).ravel()
     _check_size(flat.shape, choices.shape, reference)

@@ -118,7 +118,7 @@ def _arguments(relation: Relation, scope: Scope) -> tuple[Family, list[Value]]:
     assert isinstance(call, Call)
     if call.name not in FAMILIES:
         raise call.at.error(unknown_distribution(call.name, [*FAMILIES, *SUMS]))
-    family = FAMILIES[call.name]
+    family = (call.definition and call.definition.family) or FAMILIES[call.name]
     if len(call.arguments) != len(family.parameters):
         signature = f"{call.name}({', '.join(family.parameters)})"
         raise call.at.error(

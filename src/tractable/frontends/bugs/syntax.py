@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tractable.errors import InputError
+
+if TYPE_CHECKING:
+    from tractable.frontends.bugs.families import Family
+    from tractable.frontends.bugs.values import Builtin
 
 
 class Position(NamedTuple):
@@ -38,12 +42,20 @@ class Name(NamedTuple):
     at: Position
 
 
+class Definition(NamedTuple):
+    """A meaning for a name, in place of the language's own: as a function, and after a `~`."""
+
+    function: Builtin
+    family: Family | None
+
+
 class Call(NamedTuple):
     """A function, a distribution or an operator; `a:b` calls ":"."""
 
     name: str
     arguments: tuple[Expression, ...]
     at: Position
+    definition: Definition | None = None
 
 
 Expression: TypeAlias = float | Name | Call

@@ -6,25 +6,58 @@ small, JAGS cuts the posterior off just where the likelihood is largest. A term 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable.data import Dataset
 from tractable.expressions import Node, algebra
 from tractable.expressions.layout import Rearrangement
 from tractable.frontends.bugs.dummies import Argument
 from tractable.frontends.bugs.syntax import Script
-from tractable.graph import Model, Site
+from tractable.graph import LogTerm, Model, Site
 
-_IN_LOGS = {algebra.add: ex.logaddexp, algebra.multiply: algebra.add, algebra.divide: algebra.subtract}
+_IN_LOGS = {
+    algebra.add: ex.logaddexp,
+    algebra.multiply: algebra.add,
+    algebra.weigh: algebra.add,
+    algebra.divide: algebra.subtract,
+}
 
 
-def with_exact_tricks(written: Model, script: Script) -> Iterator[Site]:
-    for site in written.sites:
+def dummy_sites(written: Model, script: Script, data: Dataset, names: Collection[str] | None) -> list[Site]:
+    """The sites that are tricks. Unless their `names` are given, the text tells."""
+
+    def is_trick(name: str) -> bool:
+        return Argument(script, written.quantities, name).is_trick(data) if names is None else name in names
+
+    return [
+        site
+        for site in written.sites
         # A probability that cannot pass one, such as that of a constraint, is exact as it stands.
-        may_be = has_dummy_values(site) and (site.conditions or isinstance(site.distribution, dist.Poisson))
-        is_trick = may_be and Argument(script, written.quantities, site.name).is_trick
-        yield Site.term(site.name, ex.broadcast(_term(site), site.batch_shape)) if is_trick else site
+        if has_dummy_values(site)
+        and (site.conditions or isinstance(site.distribution, dist.Poisson))
+        and is_trick(site.name)
+    ]
+
+
+def trick_names(model: Model) -> list[str]:
+    """The variables of a built model that stand only for terms of its density."""
+    others = {site.name for site in model.sites if not isinstance(site.distribution, LogTerm)}
+    return sorted({site.name for site in model.sites}.intersection(model.quantities) - others)
+
+
+def trick_note(site: Site) -> str:
+    kind, meaning, limit = (
+        ("zeros", "minus its rate is a log likelihood", "a negative rate")
+        if isinstance(site.distribution, dist.Poisson)
+        else ("ones", "its probability is a likelihood", "a probability above 1")
+    )
+    return f"{site.name} is read as a {kind} trick, not as data: {meaning}, and {limit} is allowed."
+
+
+def as_term(site: Site) -> Site:
+    return Site.term(site.name, ex.broadcast(_term(site), site.batch_shape))
 
 
 def has_dummy_values(site: Site) -> bool:

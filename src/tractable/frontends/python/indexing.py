@@ -12,6 +12,7 @@ from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, algebra, intervals, layout
 from tractable.graph import Naming, listing, names
+from tractable.graph.subscripts import within
 
 
 def axes_of(keys: list[Any], ndim: int) -> list[int]:
@@ -82,7 +83,10 @@ def index(x: Node, keys: list[Any]) -> Node:
             own = np.arange(key.size).reshape(-1, *[1] * (x.ndim - axis - 1))
             spread = np.broadcast_to(own, (*x.shape[:axis], key.size, *x.shape[axis + 1 :]))
             landed = spread[(*zeros[:position], ex.positions(key.shape), *zeros[position + 1 :])]
-            choice = choice * x.shape[axis] + ex.take(key, _compact(landed))
+            place = ex.take(key, _compact(landed))
+            if sum(isinstance(each, Node) for each in keys) > 1:
+                place = within(place, x.shape[axis])
+            choice = choice * x.shape[axis] + place
             offsets = np.add.outer(offsets, math.prod(x.shape[axis + 1 :]) * np.arange(x.shape[axis])).ravel()
     starts = places[tuple(zeros)]
     shape: Shape = np.shape(starts)

@@ -13,6 +13,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable import limits
 from tractable.expressions import Node, Operand, algebra, special
+from tractable.frontends import products
 from tractable.frontends.python.arranging import ARRANGING, JOINING_ALONG_AXIS
 
 Call = Callable[..., Node]
@@ -93,7 +94,7 @@ def _dot(a: Operand, b: Operand) -> Node:
     left, right = ex.as_node(a), ex.as_node(b)
     if right.ndim > 2:
         raise ValueError("for stacks of matrices, use @ or np.einsum")
-    return left @ right if left.ndim and right.ndim else left * right
+    return (products.matmul if left.ndim and right.ndim else products.times)(left, right)
 
 
 def _einsum(subscripts: str, *operands: Operand) -> Node:
@@ -122,7 +123,7 @@ def _filled(like: Operand, value: Operand) -> Node:
     return ex.broadcast(value, ex.as_node(like).shape)
 
 
-_IN_ALGEBRA = """add subtract multiply divide negative power absolute sign square sqrt exp expm1 log log1p
+_IN_ALGEBRA = """add subtract negative power absolute sign square sqrt exp expm1 log log1p
     logaddexp maximum minimum floor ceil trunc rint less less_equal equal not_equal logical_and logical_or
     logical_not expit logit ndtr log_ndtr"""
 _IN_SPECIAL = "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh gammaln ndtri"
@@ -130,6 +131,8 @@ _IN_SPECIAL = "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh a
 ELEMENTWISE: dict[str, Call] = {
     **{name: getattr(algebra, name) for name in _IN_ALGEBRA.split()},
     **{name: getattr(special, name) for name in _IN_SPECIAL.split()},
+    "multiply": products.times,
+    "divide": products.over,
     "positive": ex.as_node,
     "fabs": ex.absolute,
     "float_power": ex.power,
@@ -188,7 +191,7 @@ CALLS: dict[str, Call] = {
     "select": _select,
     "diff": _diff,
     "polyval": lambda p, x: functools.reduce(lambda total, c: total * x + c, p, _filled(x, 0)),
-    "matmul": ex.matmul,
+    "matmul": products.matmul,
     "dot": _dot,
     "einsum": _einsum,
     "outer": lambda a, b: ex.outer(ex.ravel(ex.as_node(a)), ex.ravel(ex.as_node(b))),

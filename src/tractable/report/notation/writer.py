@@ -12,6 +12,7 @@ from tractable.distributions.base import Distribution, show
 from tractable.expressions import Array, Node, Shape, algebra, layout, linalg, loops, sums
 from tractable.expressions.node import literal
 from tractable.frontends.bugs.censoring import Confined
+from tractable.frontends.written import as_written
 from tractable.graph import Naming, names
 from tractable.report.notation import typeset
 from tractable.report.notation.references import Names, Origin, Points, decides, origins
@@ -51,7 +52,13 @@ SUM_OVER = sign("sum_#0 #1", r"\sum_{#0} #1", '<span class="big">∑</span><sub>
 PRODUCT_OVER = sign("prod_#0 #1", r"\prod_{#0} #1", '<span class="big">∏</span><sub>#0</sub> #1', SUM)
 _MEAN_OVER = sign("mean_#0(#1)", r"\text{mean}_{#0}(#1)", "mean<sub>#0</sub>(#1)")
 _SIDES = {"lower": "above", "upper": "below"}
-_SPELLINGS = {"CumulativeSum": "cumsum", "maximum": "max", "minimum": "min", "gammaln": "lgamma"}
+_SPELLINGS = {
+    "CumulativeSum": "cumsum",
+    "maximum": "max",
+    "minimum": "min",
+    "gammaln": "lgamma",
+    "GeneralLogDeterminant": "logdet",
+}
 
 
 class _TooLongError(Exception):
@@ -113,6 +120,8 @@ class Writer:
             return self._constant(node, at, points) if node.fixed else self._alternatives(parts, points)
         node, which, unordered = parts[0]
         at = unordered[np.argsort(which)]
+        if (written := as_written(node)) is not node:
+            return self._write(written, at, points)
         if isinstance(node, ex.Data):
             return self._mention(self.known.of_data(node), at, points)
         if isinstance(node, ex.Constant):

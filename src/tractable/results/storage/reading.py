@@ -24,6 +24,7 @@ from tractable.results.estimates import Estimates
 from tractable.results.posterior import Posterior
 from tractable.results.prediction.transfer import places_of, unknown_elements
 from tractable.results.record import SavedRecord
+from tractable.results.storage.migrations import as_fitted
 from tractable.results.storage.netcdf import Contents, Variable
 from tractable.results.storage.sources import Outline, log_joint, restate
 from tractable.results.storage.writing import as_observed
@@ -71,7 +72,9 @@ class Reader:
 
     def _column(self, entry: dict[str, Any]) -> Column:
         categories = entry["categories"]
-        declared = categories and Declared(categories["levels"], categories["ordered"])
+        declared = categories and Declared(
+            categories["levels"], categories["ordered"], tuple(categories.get("numbered", ()))
+        )
         return Column(
             entry["name"], Cells(self.groups["constant_data"][entry["key"]].values), declared=declared
         )
@@ -113,6 +116,7 @@ class Reader:
             source = restate(statement) if given is None else given
             if source is None:
                 return self._outline(f"a saved Python model is never run. Give it again: {advice}")
+            source = as_fitted(source, statement)
             try:
                 return self._rebuilt(source, self.data)
             except InputError:

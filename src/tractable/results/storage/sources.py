@@ -12,6 +12,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.frontends.bugs import BugsModel, bugs
+from tractable.frontends.bugs.tricks import trick_names
 from tractable.frontends.formula import FormulaModel, formula
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model, Quantity, Values, joint_log_density
@@ -53,17 +54,22 @@ def describe(model: Model, values: Values, count: int) -> dict[str, Any]:
     if source is None:
         return {"language": None}
     if isinstance(source, BugsModel):
-        statement: dict[str, Any] = {"language": "bugs", "text": source.text}
+        statement: dict[str, Any] = {"language": "bugs", "text": source.text, "tricks": trick_names(model)}
     elif isinstance(source, FormulaModel):
         statement = {"language": "formula", "priors": {k: _spell(p) for k, p in source.priors.items()}}
         statement |= {name: getattr(source, name) for name in ("text", "family", "link", "drop_missing")}
     else:
-        function: Any = getattr(getattr(source, "source", source), "function", source)
+        function: Any = source
+        while hasattr(function, "source"):
+            function = function.source
+        function = getattr(function, "function", function)
         try:
             text = inspect.getsource(function)
         except (OSError, TypeError):
             text = ""
         statement = {"language": "python", "name": getattr(function, "__name__", "model"), "text": text}
+    if release := getattr(source, "release", None):  # of a fit that was migrated
+        statement["release"] = release
     return statement | {"log_joint": log_joint(model, values, count)}
 
 

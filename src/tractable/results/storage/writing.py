@@ -68,6 +68,7 @@ def contents(post: Posterior, values: Values) -> Contents:
         levels = column.declared and {
             "levels": list(column.declared.levels),
             "ordered": column.declared.is_ordered,
+            "numbered": list(column.declared.numbered),
         }
         columns.append({"name": name, "key": key, "categories": levels})
     manifest: dict[str, Any] = {
