@@ -22,12 +22,22 @@ steady = rng.gamma(30, (5 + signal) / 30)
 DATA = {"x": x, "n": n, "w": w, "kind": kind, "end": 2 * positive, "stopped": kind == 1}
 
 
-def log_units(y, offset=0 * x):
-    return np.log(y.sum() / np.exp(offset).sum()), max(1, np.std(np.log(y[y > 0]) - offset[y > 0]))
+def log_units(y, offset=0 * x, weights=1 + 0 * x):
+    """The centre of the intercept's prior, its scale, and that of a slope's for one sd."""
+    unit = max(1, sd(np.log(y[y > 0]) - offset[y > 0], weights[y > 0]))
+    return np.log(weights @ y / (weights @ np.exp(offset))), 5 * unit, 5 * unit
 
 
-def sigma(y):
-    return {"sigma": stats.halfnorm(scale=2.5 * y.std())}
+def units(y, unit=None, weights=None):
+    return np.average(y, weights=weights), *[10 * (unit or sd(y, weights))] * 2
+
+
+def sd(values, weights=None):
+    return np.sqrt(np.cov(values, aweights=weights, ddof=0))
+
+
+def sigma(y, unit=None):
+    return {"sigma": stats.halfnorm(scale=2.5 * (unit or y.std()))}
 
 
 def lognormal(mean, sd):
@@ -51,10 +61,11 @@ def censored(y, law):
     return np.choose(kind + 1, [law.logcdf(y), law.logpdf(y), law.logsf(y), inside])
 
 
-REAL, CHANCE, ZI = (real.mean(), real.std()), (0, 1), {"zi": stats.uniform()}
+REAL, CHANCE, ZI = units(real), (0, 20, 15), {"zi": stats.uniform()}
 SIZE, PHI, SHAPE = {"shape": lognormal(1, 1.5)}, {"phi": lognormal(2, 1.5)}, {"shape": lognormal(1, 2)}
-KNOWN = real.mean(), max(real.std(), np.median(w))
+KNOWN = units(real, max(real.std(), stats.gmean(w)))
 LOGS = np.log(positive)
+UNCENSORED = LOGS.std() / np.sqrt(np.isin(kind, [0, 2]).mean())
 # family, link, left of the formula: the response, the predictor's units, other priors, and the likelihood
 CASES = {
     ("normal", None, "y"): (real, REAL, sigma(real), stats.norm.logpdf),
@@ -62,7 +73,12 @@ CASES = {
         *(positive, log_units(positive), sigma(positive)),
         lambda y, eta, s: stats.norm.logpdf(y, np.exp(eta), s),
     ),
-    ("normal", None, "y | weights(w)"): (real, REAL, sigma(real), lambda *a: w * stats.norm.logpdf(*a)),
+    ("normal", None, "y | weights(w)"): (
+        real,
+        units(real, weights=w),
+        sigma(real, sd(real, w)),
+        lambda *a: w * stats.norm.logpdf(*a),
+    ),
     ("normal", None, "y | se(w)"): (real, KNOWN, {}, lambda y, eta: stats.norm.logpdf(y, eta, w)),
     ("normal", None, "y | se(w / 2, sigma=TRUE)"): (
         *(real, REAL, sigma(real)),
@@ -73,7 +89,7 @@ CASES = {
         lambda y, eta, s, nu: stats.t.logpdf(y, nu, eta, s),
     ),
     ("lognormal", None, "y | cens(kind, end)"): (
-        *(positive, (LOGS.mean(), LOGS.std()), sigma(LOGS)),
+        *(positive, units(LOGS, UNCENSORED), sigma(LOGS, UNCENSORED)),
         lambda y, eta, s: censored(y, lognormal(eta, s)),
     ),
     ("gamma", None, "y"): (
@@ -81,7 +97,7 @@ CASES = {
         lambda y, eta, a: stats.gamma.logpdf(y, a, scale=np.exp(eta) / a),
     ),
     ("gamma", "inverse", "y"): (
-        *(steady, (1 / steady.mean(), steady.std() / steady.mean() ** 2), SHAPE),
+        *(steady, (1 / steady.mean(), *units(1 / steady)[1:]), SHAPE),
         lambda y, eta, a: stats.gamma.logpdf(y, a, scale=1 / eta / a),
     ),
     ("weibull", None, "y | cens(stopped)"): (
@@ -107,7 +123,7 @@ CASES = {
         lambda y, eta, phi: stats.betabinom.logpmf(y, n, phi * expit(eta), phi * expit(-eta)),
     ),
     ("poisson", None, "y | weights(w) + cens(stopped)"): (
-        *(count, log_units(count), {}),
+        *(count, log_units(count, weights=w), {}),
         lambda y, eta: (
             w
             * np.where(
@@ -131,10 +147,10 @@ CASES = {
 }
 
 
-def line(intercept, slope, centre=0.0, unit=1.0):
+def line(intercept, slope, centre=0, level=20, steepness=15, weights=None):
     """The predictor of each row, and the log of the default prior."""
-    prior = stats.norm.logpdf(intercept + slope * x.mean(), centre, 2.5 * unit)
-    return intercept + slope * x, prior + stats.norm.logpdf(slope, 0, 2.5 * unit / x.std())
+    prior = stats.norm.logpdf(intercept + slope * np.average(x, weights=weights), centre, level)
+    return intercept + slope * x, prior + stats.norm.logpdf(slope, 0, steepness / sd(x, weights))
 
 
 def check(model, y, names, log_joint):
@@ -156,10 +172,11 @@ def check(model, y, names, log_joint):
 
 @pytest.mark.parametrize(("family", "link", "left"), CASES)
 def test_family(family, link, left):
-    y, units, priors, likelihood = CASES[family, link, left]
+    y, widths, priors, likelihood = CASES[family, link, left]
+    weights = w if "weights" in left else n if left.endswith(("(n)", "n - y)")) else None
 
     def log_joint(intercept, slope, *others):
-        eta, prior = line(intercept, slope, *units)
+        eta, prior = line(intercept, slope, *widths, weights)
         prior += sum(law.logpdf(value) for law, value in zip(priors.values(), others))
         return prior + likelihood(y, eta, *others).sum(1, keepdims=True)
 
@@ -172,7 +189,7 @@ def test_ordinal(link, cdf):
         _, prior = line(-low, slope)
         below = [cdf(cut - slope * x) for cut in (low, high)]
         chances = np.choose(level, [below[0], below[1] - below[0], 1 - below[1]])
-        prior += stats.norm.logpdf(high - slope * x.mean(), 0, 2.5) + np.log(2)
+        prior += stats.norm.logpdf(high - slope * x.mean(), 0, 20) + np.log(2)
         return prior + np.log(chances).sum(1, keepdims=True)
 
     names = ["x", "cutpoints[0|1]", "cutpoints[1|2]"]
@@ -192,7 +209,7 @@ def test_categorical():
 def test_formula_for_the_scale():
     def log_joint(*coefficients):
         mean, prior = line(*coefficients[:2], *REAL)
-        log_sigma, second = line(*coefficients[2:], np.log(real.std()))
+        log_sigma, second = line(*coefficients[2:], np.log(real.std()), 5, 5)
         return prior + second + stats.norm.logpdf(real, mean, np.exp(log_sigma)).sum(1, keepdims=True)
 
     check(tr.formula("y ~ x", "sigma ~ x"), real, ["Intercept", "x", "sigma_Intercept", "sigma_x"], log_joint)

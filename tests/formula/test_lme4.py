@@ -14,7 +14,7 @@ LME4 = json.loads(Path(__file__).with_name("references.json").read_text())
 
 
 def coefficient(x, unit):
-    return tr.Normal(0, 2.5 * unit / np.std(x))
+    return tr.Normal(0, 10 * unit / np.std(x))
 
 
 def effects(m, name, group, unit):
@@ -23,18 +23,19 @@ def effects(m, name, group, unit):
     return getattr(m, name)[group]
 
 
-def regression(m, columns):
+def regression(m, columns, trials=None):
     x = np.column_stack(columns).astype(float)
-    m.level = tr.Normal(0, 2.5)
-    m.beta = tr.Normal(0, 2.5 / x.std(0))
-    m.intercept = m.level - x.mean(0) @ m.beta
-    return m.level + (x - x.mean(0)) @ m.beta
+    means = np.average(x, 0, trials)
+    m.level = tr.Normal(0, 20)
+    m.beta = tr.Normal(0, np.where(x.max(0) == 1, 5, 15 / x.std(0)))
+    m.intercept = m.level - means @ m.beta
+    return m.level + (x - means) @ m.beta
 
 
 @tr.model
 def sleepstudy(m, Reaction, Days, Subject):
     unit, middle = np.std(Reaction), np.mean(Days)
-    m.level = tr.Normal(np.mean(Reaction), 2.5 * unit)
+    m.level = tr.Normal(np.mean(Reaction), 10 * unit)
     m.slope = coefficient(Days, unit)
     m.sd = tr.HalfNormal(np.stack([2.5 * unit, 2.5 * unit / np.std(Days)]))
     m.cor = tr.LKJ(2, 1)
@@ -51,7 +52,7 @@ def sleepstudy(m, Reaction, Days, Subject):
 @tr.model
 def penicillin(m, diameter, plate, sample):
     unit = np.std(diameter)
-    m.intercept = tr.Normal(np.mean(diameter), 2.5 * unit)
+    m.intercept = tr.Normal(np.mean(diameter), 10 * unit)
     m.sigma = tr.HalfNormal(2.5 * unit)
     mean = m.intercept + effects(m, "plate", plate, unit) + effects(m, "sample", sample, unit)
     m.y = tr.Normal(mean, m.sigma, observed=diameter)
@@ -59,7 +60,7 @@ def penicillin(m, diameter, plate, sample):
 
 @tr.model
 def cbpp(m, incidence, size, period, herd):
-    shared = regression(m, [np.asarray(period) == k for k in (2, 3, 4)])
+    shared = regression(m, [np.asarray(period) == k for k in (2, 3, 4)], np.asarray(size))
     m.y = tr.Binomial(size, logit=shared + effects(m, "herd", herd, 1), observed=incidence)
 
 

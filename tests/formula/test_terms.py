@@ -13,6 +13,7 @@ from tractable import expressions as ex
 from tractable.data import load
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.parser import parse
+from tractable.frontends.formula.specification import Encoding
 
 R = json.loads(Path(__file__).with_name("references.json").read_text())
 ROWS = 72
@@ -20,7 +21,7 @@ rng = np.random.default_rng(0)
 x, z = rng.uniform(1, 5, ROWS), rng.normal(2, 1, ROWS)
 f, g, h = np.resize(list("abc"), ROWS), np.repeat(np.arange(8, 14), 12), np.resize(list("uuuvvv"), ROWS)
 y = x + rng.normal(size=6)[g - 8] * (1 + x / 4) + rng.normal(size=ROWS)
-DATA = {"y": y, "x": x, "z": z, "f": f, "g": g, "h": h, "body mass": x, "ऊँचाई": z}
+DATA = {"y": y, "x": x, "z": z, "f": f, "g": g, "h": h, "flag": h == "v", "body mass": x, "ऊँचाई": z}
 ONE, (A, B, C), V = {"Intercept": 1}, (f == level for level in "abc"), h == "v"
 F = {"f[b]": B, "f[c]": C}
 
@@ -39,6 +40,14 @@ DESIGNS = {
     "f * h": ONE | F | {"h[v]": V, "f:h[b,v]": B * V, "f:h[c,v]": C * V},
     "f / x": ONE | F | {"f:x[a]": A * x, "f:x[b]": B * x, "f:x[c]": C * x},
     "f:h": ONE | {f"f:h[{i},{j}]": (f == i) & (h == j) for i, j in ["au", "av", "bu", "bv", "cu"]},
+    "0 + I(z > 2)": {"I(z > 2)[FALSE]": z <= 2, "I(z > 2)[TRUE]": z > 2},
+    "flag / x": ONE | {"flag": V, "flag:x[FALSE]": ~V * x, "flag:x[TRUE]": V * x},
+    "flag * f": ONE | F | {"flag": V, "flag:f[b]": V * B, "flag:f[c]": V * C},
+    "(x - 1) + (z + (1 | f))": {"x": x, "z": z} | effects("Intercept|f", 1, f),
+    "h:x + h:f": ONE
+    | {"h:x[u]": ~V * x, "h:x[v]": V * x}
+    | {f"h:f[{i},{j}]": (h == i) & (f == j) for i, j in ["ub", "uc", "vb", "vc"]},
+    "((0 + flag) | g)": ONE | effects("flag.FALSE|g", ~V) | effects("flag.TRUE|g", V),
     "factor(f, ref='c')": ONE | {"factor(f, ref='c')[a]": A, "factor(f, ref='c')[b]": B},
     "factor(g)": ONE | {f"factor(g)[{level}]": g == level for level in range(9, 14)},
     "log(x) + I(-z**2/2+1) + I(f == 'b')": ONE
@@ -83,7 +92,7 @@ def test_design(right, priors):
 
 @pytest.mark.parametrize("text", [key for key in R if "(" in key])
 def test_bases_are_those_of_r_on_training_rows_and_new_ones(text):
-    (tree,), learnt = parse(text, "The term"), {}
+    (tree,), learnt = parse(text, "The term"), Encoding()
     parts = [
         Frame(load({"x": rows}), ["x"], [], False, learnt).basis(tree) for rows in (R["x"][:-3], R["x"][-3:])
     ]
@@ -126,10 +135,10 @@ def test_units_and_shifts_change_no_conclusion(family, right):
 
 
 def test_new_rows_are_built_from_what_was_learnt():
-    source, learnt = tr.formula("y ~ scale(x) * f + ns(z, 3) + (x | g) + (1 | f:h)", "sigma ~ z"), {}
-    trained, rows = source.build(load(DATA), learnt=learnt), [40, 2]
+    trained = tr.formula("y ~ scale(x) * f + ns(z, 3) + (x | g) + (1 | f:h)", "sigma ~ z").build(load(DATA))
+    source, rows = trained.source, [40, 2]
     new_rows = {name: DATA[name][rows] for name in "xzfgh"} | {"y": [0, 0]}
-    rebuilt = source.build(load(new_rows), learnt=json.loads(json.dumps(learnt)))
+    rebuilt = source.build(load(new_rows))
     values = random_values(trained)
     by_name = {variable.name: value for variable, value in values.items()}
     again = {site.variable: by_name[site.name] for site in rebuilt.sites[:-1]}
@@ -137,10 +146,10 @@ def test_new_rows_are_built_from_what_was_learnt():
         mean_and_elements(rebuilt, again)[0], mean_and_elements(trained, values)[0][rows]
     )
     assert rebuilt.notes["Priors"] == trained.notes["Priors"]
-    unseen = source.build(load(new_rows | {"g": [1, 8]}), simulating=True, learnt=learnt)
+    unseen = source.build(load(new_rows | {"g": [1, 8]}), simulating=True)
     assert unseen.quantity("x|g").elements[-2:] == ["x|g[13]", "x|g[1]"]
     with pytest.raises(tr.InputError, match=r"f is 'd' in row 2.*a, b and c"):
-        source.build(load(new_rows | {"f": ["a", "d"]}), learnt=learnt)
+        source.build(load(new_rows | {"f": ["a", "d"]}))
 
 
 def test_simulation_can_fix_coefficients_and_needs_no_response():

@@ -20,7 +20,7 @@ def test_labels_stay_text(run, tmp_path):
     status, out, _ = run("good.csv", "--by", "shop", "--out", "results", "--evidence")
     assert status == 0 and "007  Intercept" in out and "log evidence" in out
     with (tmp_path / "results" / "summary.csv").open(encoding="utf-8-sig") as file:
-        assert [row[0] for row in csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)] == ["shop", "007", "'=1+1"]
+        assert [row[0] for row in csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)] == ["shop", "'=1+1", "007"]
 
 
 def test_the_status_says_that_some_failed(run):

@@ -101,3 +101,36 @@ def test_parquet_with_categories_and_unused_dates(shops, serial, sales, tmp_path
     data.to_parquet(tmp_path / "sales.parquet")
     for name, source in (("frame", data), ("file", tmp_path / "sales.parquet")):
         assert_frame_equal(tr.fit_many(sales(), source, "shop", out=tmp_path / name, workers=1), serial)
+
+
+def test_a_group_without_the_reference_level_does_not_share_names_with_the_others():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"arm": [*"abc" * 20, *"bc" * 30], "site": np.repeat(["all", "no a"], 60)})
+    rows["x"] = rng.normal(size=120)
+    rows["y"] = rows.arm.map({"a": 0, "b": 10, "c": 11}) + rows.x + rng.normal(0, 0.1, 120)
+    for text in ("y ~ arm + x", "y ~ factor(arm, levels=c('a', 'b', 'c')) + x"):
+        frame = tr.fit_many(tr.formula(text), rows, "site", workers=1).set_index(["site", "element"])
+        arm = text[4:-4]
+        moved = f" (reference {arm}=b)"
+        assert list(frame.loc["no a"].index) == [f"Intercept{moved}", f"{arm}[c]{moved}", "x", "sigma"]
+        found = frame.loc[[("all", f"{arm}[c]"), ("no a", f"{arm}[c]{moved}")]]
+        assert (abs(found["mean"] - [11, 1]) < 4 * found["sd"]).all()
+        assert "lack a reference level" in found.notes.iloc[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "family", "unmoved"),
+    [
+        ("y ~ f * x + z", "normal", {"z", "sigma"}),
+        ("y ~ 0 + f + x", "normal", {"f[b]", "f[c]", "x", "sigma"}),
+        ("y ~ x; sigma ~ f", "normal", {"Intercept", "x"}),
+        ("f ~ x", "categorical", set()),
+        ("I(x > 0) ~ f + z", "ordinal", {"z"}),
+    ],
+)
+def test_only_what_another_reference_changes_is_renamed(text, family, unmoved):
+    rng = np.random.default_rng(0)
+    rows = {name: rng.normal(size=60) for name in "xyz"} | {"f": [*"abc" * 10, *"bc" * 15]}
+    frame = tr.fit_many(tr.formula(text, family=family), rows | {"g": np.arange(60) // 30}, "g", workers=1)
+    is_moved = frame.element.str.endswith("(reference f=b)")
+    assert set(frame.element[(frame.g == 1) & ~is_moved]) == unmoved and not is_moved[frame.g == 0].any()

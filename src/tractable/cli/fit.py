@@ -12,12 +12,12 @@ import numpy as np
 
 from tractable.cli.arguments import add_command, add_inputs, add_route, read_data
 from tractable.cli.models import read_model
-from tractable.cli.output import after_writing, data_notes, print_notes, summary_json
+from tractable.cli.output import after_writing, family_json, print_notes, summary_json
 from tractable.data.sources import tall
 from tractable.errors import InputError
 from tractable.frontends.source import ModelSource
 from tractable.planner.fitting import build_to_fit, fit
-from tractable.results import explanation, tables
+from tractable.results import explanation, remarks, tables
 from tractable.results.destination import FIT, REPORT, check_writable
 from tractable.workflow.progress import progress_bar
 
@@ -101,13 +101,14 @@ def run(options: argparse.Namespace) -> str:
     seconds = time.perf_counter() - start
     files = (options.out, post.save), (options.report, lambda path: post.report(path, prob=options.prob))
     if options.json:
-        print_notes(notes := data_notes(post.model))
+        print_notes(notes := remarks.remarks(post, ("Data", "Cautions")))
         answer = {
             "method": post.method,
             "seconds": round(seconds, 4),
             "log_evidence": evidence and evidence._asdict(),
             "summary": summary_json(table),
             "notes": notes,
+            **family_json(model),
         }
         answer |= {"explanation": post.explain()} if options.explain else {}
         return after_writing(json.dumps(answer), *files)
@@ -118,5 +119,5 @@ def run(options: argparse.Namespace) -> str:
     ]
     if options.evidence:
         parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
-    parts.append(post.explain() if options.explain else explanation.as_sections(post.model.notes))
+    parts.append(post.explain() if options.explain else explanation.as_sections(remarks.sections(post)))
     return after_writing("\n\n".join(filter(None, parts)), *files)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tractable.cli.arguments import read_data
 from tractable.cli.models import read_model
-from tractable.cli.output import DoubtfulError, print_notes, summary_json
+from tractable.cli.output import DoubtfulError, family_json, print_notes, summary_json
 from tractable.errors import InputError
 from tractable.graph import listing
 from tractable.results import tables
@@ -36,9 +36,12 @@ def run(options: argparse.Namespace) -> str:
     print_notes(_notes(fits))
     if options.json:
         groups = [_as_json(fits, outcome) for outcome in fits.outcomes]
-        text = json.dumps({"seconds": round(seconds, 4), "groups": groups})
+        text = json.dumps({"seconds": round(seconds, 4), "groups": groups, **family_json(job.model)})
     else:
-        text = _as_text(fits, f"{counted(len(fits.outcomes), 'group')} ({seconds:.2g} s)", options.out)
+        family = "".join(f", {value} {key}" for key, value in family_json(job.model).items())
+        text = _as_text(
+            fits, f"{counted(len(fits.outcomes), 'group')}{family} ({seconds:.2g} s)", options.out
+        )
     if failed := [outcome for outcome in fits.outcomes if outcome.error]:
         lines = [f"{len(failed):,} of {counted(len(fits.outcomes), 'group')} failed."]
         lines += [f"{', '.join(outcome.label)}: {outcome.error}" for outcome in failed[:_MOST_ERRORS]]

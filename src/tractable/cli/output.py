@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tractable.errors import InputError, UnreliableError
+from tractable.frontends.formula import FormulaModel
 from tractable.graph import Model
 from tractable.results import destination, tables
 from tractable.workflow.progress import say
@@ -49,6 +50,10 @@ def after_writing(output: str, *files: tuple[str | None, Callable[[str], object]
 def data_notes(*models: Model) -> list[str]:
     """What was made of the data, such as rows that were left out."""
     return list(dict.fromkeys(note for model in models for note in model.notes.get("Data", ())))
+
+
+def family_json(model: object) -> dict[str, str]:
+    return {"family": model.family, "link": model.link} if isinstance(model, FormulaModel) else {}
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -19,4 +19,5 @@ class ModelSource(Protocol):
 def build_with_inputs(source: ModelSource, data: Dataset) -> Model:
     """The graph, which remembers what it was made from."""
     watched = Watched(data)
-    return replace(source.build(watched), source=source, data=watched.inputs())
+    model = source.build(watched)
+    return replace(model, source=model.source or source, data=watched.inputs())

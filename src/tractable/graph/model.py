@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -207,6 +207,12 @@ class Quantity:
         return self.naming.elements(self.places)
 
 
+class NormalPrior(NamedTuple):
+    variable: str
+    centre: float
+    scale: Array | float
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Sites come after those that they depend on, except within a group that has stages."""
@@ -221,6 +227,8 @@ class Model:
     """The user's statement of the model, which builds it again for new data."""
     data: Dataset = field(default_factory=Dataset)
     """The columns that the source read."""
+    default_priors: Mapping[str, NormalPrior] = field(default_factory=dict)
+    """For each coefficient whose prior the front end chose: that prior, which may be for a centred form."""
 
     @property
     def proper(self) -> bool:

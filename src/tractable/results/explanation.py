@@ -13,6 +13,7 @@ from tractable.distributions.base import show
 from tractable.frontends.proxies import Proxy, known_names
 from tractable.graph import LogTerm, Model, Site, listing, names, variables
 from tractable.reductions import Plan
+from tractable.results import remarks
 from tractable.results.tables import printable
 
 if TYPE_CHECKING:
@@ -169,7 +170,7 @@ def explain(post: Posterior) -> Text:
     method += [f"{headline(record)}.", *filter(None, [record.answer.approximation])]
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
-        **post.model.notes,
+        **remarks.sections(post),
         "Factorisation": list(factorisation(record.plan)),
         "Crude estimates": list(_crude(post)),
         "Reductions": reductions or ["None applies."],

@@ -19,6 +19,7 @@ from tractable.methods import Estimate
 from tractable.results import destination, estimates, explanation, tables
 from tractable.results.estimates import Estimates
 from tractable.results.record import Record
+from tractable.results.remarks import remarks
 from tractable.results.rounding import unrounded_draws
 
 if TYPE_CHECKING:
@@ -317,10 +318,10 @@ class Posterior:
         return twin
 
     def __repr__(self) -> str:
-        return tables.as_text(self.table(), self.method, notes=self.model.notes.get("Data", ()))
+        return tables.as_text(self.table(), self.method, notes=remarks(self))
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self.table(), self.method, self.model.notes.get("Data", ()))
+        return tables.as_html(self.table(), self.method, remarks(self))
 
 
 def _listed(quantity: Quantity, draws: Array) -> Array:

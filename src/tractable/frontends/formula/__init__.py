@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
 from tractable.data import Dataset, load
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
-from tractable.frontends.formula.builder import Builder, free_parameters
+from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.coding import Coding
-from tractable.frontends.formula.families import CATEGORIES, FAMILIES, choose
-from tractable.frontends.formula.frame import FACTORS, Frame, Learnt, require_columns
+from tractable.frontends.formula.families import CATEGORIES, FAMILIES, choose, free_parameters
+from tractable.frontends.formula.frame import FACTORS, Frame, require_columns
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
+from tractable.frontends.formula.resolver import Resolver
+from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
 from tractable.frontends.formula.tree import columns, is_call, spell
 from tractable.graph import Model, listing
 
-__all__ = ["FormulaModel", "Learnt", "coding_of", "fitted_rows", "formula"]
+__all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
 
 _OF_OBSERVED_ROWS = ("cens", "upper", "weights")
 
@@ -33,30 +36,48 @@ class FormulaModel:
     link: str
     priors: Mapping[str, Prior]
     drop_missing: bool
-    learnt: Learnt = field(default_factory=dict)
-    """What a tall table has taught. It holds for every build."""
+    encoding: Encoding = field(default_factory=Encoding)
+    """What is settled of how to read the data."""
+    specification: Specification | None = None
+    """Once it is resolved, every build has the same variables and priors, whatever the rows."""
+    frame_class: ClassVar[type[Frame]] = Frame
 
-    def build(self, data: Dataset, *, simulating: bool = False, learnt: Learnt | None = None) -> Model:
-        """The graph for these rows.
+    def frame(self, data: Dataset) -> Frame:
+        stated = self.statement
+        return self.frame_class(
+            data, stated.inputs, stated.outputs, self.drop_missing, self.encoding.copy(), stated.groups
+        )
 
-        An empty `learnt` is filled with what they teach. With one that other rows have filled, the graph has
-        the variables and priors that it had for those, and each group's new levels follow its old ones.
-        """
+    def resolved(self, frame: Frame) -> FormulaModel:
+        """With the specification that these training rows give, unless it has one."""
+        if self.specification is not None:
+            return self
+        return self.following(
+            Resolver(frame, self.statement, self.family, self.link, self.priors).specification()
+        )
+
+    def following(self, specification: Specification) -> FormulaModel:
+        stated, encoding = specification.statement, specification.encoding
+        family, link = specification.family, specification.link
+        return FormulaModel(
+            self.text, stated, family, link, self.priors, self.drop_missing, encoding, specification
+        )
+
+    def builder(self, frame: Frame, simulating: bool = False, as_written: bool = False) -> Builder:
+        specification = self.resolved(frame).specification
+        assert specification is not None
+        return Builder(specification, frame, Priors(self.priors), simulating, as_written)
+
+    def build(self, data: Dataset, *, simulating: bool = False) -> Model:
+        """The graph for these rows. Its source is resolved. A group's new levels follow its old ones."""
         if not simulating:
             require_columns(data, columns(self.statement.response))
-        learnt = dict(self.learnt) if learnt is None else learnt
-        frame = self._frame(data, learnt)
-        return Builder(self.statement, self.family, self.link, frame, Priors(self.priors), simulating).model()
+        source = self.resolved(frame := self.frame(data))
+        return replace(source.builder(frame, simulating).model(), source=source)
 
     def as_written(self, data: Dataset) -> Model:
         """A graph to show, never to fit: its columns are not centred, though its default priors assume so."""
-        frame, priors = self._frame(data, dict(self.learnt)), Priors(self.priors)
-        builder = Builder(self.statement, self.family, self.link, frame, priors, False, as_written=True)
-        return replace(builder.model(), source=self, data=data)
-
-    def _frame(self, data: Dataset, learnt: Learnt) -> Frame:
-        stated = self.statement
-        return Frame(data, stated.inputs, stated.outputs, self.drop_missing, learnt, stated.groups)
+        return replace(self.builder(self.frame(data), as_written=True).model(), source=self, data=data)
 
     @property
     def covariates(self) -> list[str]:
@@ -66,24 +87,36 @@ class FormulaModel:
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
-        learnt = dict(self.learnt)
-        self.build(training, learnt=learnt)
         if rows is None:
-            return self.build(training, simulating=True, learnt=learnt)
+            return self.build(training, simulating=True)
+        assert self.specification is not None
         added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
-        stated = self.statement._replace(additions=added)
-        frame = Frame(_filled_out(rows, stated.inputs), stated.inputs, (), False, learnt)
-        return Builder(stated, self.family, self.link, frame, Priors(self.priors), True).model()
+        specification = self.specification._replace(additions=added)
+        inputs, trials = specification.statement.inputs, added.get("n", 1.0)
+        try:
+            require_columns(rows, columns(trials))
+        except InputError as error:
+            advice = (
+                f"New rows need their trials, {spell(trials)}. With 1, a mean is the chance of a success."
+            )
+            raise InputError(f"{error} {advice}") from None
+        frame = Frame(_filled_out(rows, inputs), inputs, (), False, self.encoding.copy(), is_training=False)
+        return Builder(specification, frame, Priors(self.priors), True).model()
 
-    def levels(self, training: Dataset) -> list[str]:
-        """The response's categories, in the order of their codes; none if it is read as numbers."""
-        learnt = dict(self.learnt)
-        self.build(training, learnt=learnt)
-        return list(learnt.get(f"levels of {spell(self.statement.response)}", []))
+    @property
+    def levels(self) -> list[str]:
+        """Once it is resolved: the response's categories in the order of their codes, or none for numbers."""
+        return self.encoding.levels.get(spell(self.statement.response), [])
 
     def fixing(self, values: Mapping[str, float]) -> FormulaModel:
         """The same model, with these numbers in place of priors."""
-        return replace(self, priors={**self.priors, **{k: read_prior(k, x) for k, x in values.items()}})
+        if not values:
+            return self
+        source = (
+            self if self.specification is None else formula(self.text, family=self.family, link=self.link)
+        )
+        priors = {**self.priors, **{name: read_prior(name, x) for name, x in values.items()}}
+        return replace(source, priors=priors, drop_missing=self.drop_missing)
 
     def __repr__(self) -> str:
         return f"<formula {self.text}, {self.family} family, {self.link} link>"
@@ -93,7 +126,7 @@ def fitted_rows(model: Model) -> Dataset:
     """The model's data, less the rows that a formula left out."""
     if not (isinstance(source := model.source, FormulaModel) and source.drop_missing):
         return model.data
-    return Dataset(source._frame(model.data, dict(source.learnt)).columns.values())
+    return Dataset(source.frame(model.data).columns.values())
 
 
 def coding_of(model: Model, name: str) -> Coding | None:
@@ -103,7 +136,7 @@ def coding_of(model: Model, name: str) -> Coding | None:
     ):
         return None
     is_response = any(site.name == name and not site.is_latent for site in model.sites)
-    return Coding(name, source.levels(model.data)) if is_response else None
+    return Coding(name, source.levels) if is_response else None
 
 
 def _filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from tractable.data import Dataset
 from tractable.data.tall import TallTable
 from tractable.frontends.formula import FormulaModel
-from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
-from tractable.frontends.formula.frame import FACTORS, Frame
-from tractable.frontends.formula.priors import Priors
+from tractable.frontends.formula.frame import FACTORS
 from tractable.frontends.formula.tree import Call, Tree, columns
 
 
@@ -20,10 +17,11 @@ def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[st
     stated = formula.statement
     predictors = [stated.mean, *stated.others.values()]
     groups = [group for predictor in predictors for group in predictor.groups]
-    sums = [predictor.terms for predictor in predictors] + [group.terms for group in groups]
-    trees = [tree for terms in sums for term in terms for tree in term]
     keys = [columns(*group.group) for group in groups]
-    keys += [columns(call) for call in _factor_calls(stated.response, *stated.additions.values(), *trees)]
+    keys += [
+        columns(call)
+        for call in _factor_calls(stated.response, *stated.additions.values(), *stated.variables)
+    ]
     keys += [columns(stated.response)] * (FAMILIES[formula.family].values is CATEGORIES)
     return list(dict.fromkeys([*stated.inputs, *stated.outputs])), list(keys)
 
@@ -35,8 +33,6 @@ def _factor_calls(*trees: Tree) -> Iterator[Call]:
 
 def taught(formula: FormulaModel, rows: Dataset, table: TallTable) -> FormulaModel:
     """With the centres, scales and knots of the whole table. `rows` have every level."""
-    stated = formula.statement
-    frame = Frame(rows, stated.inputs, stated.outputs, False, {}, stated.groups)
+    frame = formula.frame(rows)
     frame.table = table
-    Builder(stated, formula.family, formula.link, frame, Priors(formula.priors), False).model()
-    return replace(formula, learnt=frame.learnt)
+    return formula.resolved(frame)

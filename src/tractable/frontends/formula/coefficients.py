@@ -7,7 +7,7 @@ that people know is derived from it. A user's prior is for the known coefficient
 from __future__ import annotations
 
 import itertools
-import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,47 +15,99 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
+from tractable.frontends.formula import design
 from tractable.frontends.formula.declarations import Declarations, Kind
-from tractable.frontends.formula.design import Block, uncentred
-from tractable.frontends.formula.families import WIDTH
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.priors import Prior
+from tractable.frontends.formula.specification import Block
 from tractable.frontends.formula.terms import Term, name_of
+from tractable.frontends.formula.tree import Tree
+from tractable.graph import NormalPrior, listing
 
 AT_MEANS = "with the predictors centred"
+_ROUNDING = 1e-4  # of a column's size, as centring judges that it is aliased
 
 
 def shared_part(
-    variables: Declarations, blocks: list[Block], prefix: str, centre: float, unit: float
+    variables: Declarations, frame: Frame, blocks: list[Block], prefix: str, *, has_cutpoints: bool = False
 ) -> tuple[Node, Node]:
     """The blocks' part of a linear predictor, and what centring moves into the intercept."""
-    names = {block.term: variables.name(prefix + name_of(block.term), Kind.COEFFICIENT) for block in blocks}
-    if not any(block.is_constant or () in block.loadings for block in blocks):
-        unit = math.hypot(centre, unit)  # without an intercept, slopes must also carry the level
+    columns, own = design.design(frame, blocks), blocks[has_cutpoints:]
+    names = {block.term: variables.name(prefix + name_of(block.term), Kind.COEFFICIENT) for block in own}
     shifts: dict[Term, Node] = {}
     parts = []
-    for block in reversed(blocks):
-        shift = shifts.get(block.term)
-        known, centred = _term(variables, names[block.term], block, shift, centre * block.is_constant, unit)
+    for block in reversed(own):
+        name = names[block.term]
+        variables.baselines[name] = baselines(block, blocks)
+        known, centred = _term(variables, name, block, design.labels(frame, block), shifts.get(block.term))
         for term, loading in block.loadings.items():
             shifts[term] = shifts.get(term, 0) + known @ loading.T
-        parts.append(
-            _times(known, uncentred(block, blocks)) if variables.as_written else _times(centred, block)
+        if variables.as_written:
+            parts.append(_times(known, block.term, design.as_written(frame, block)))
+        else:
+            parts.append(_times(centred, block.term, columns[block.term]))
+    parts = [*parts[::-1], *unestimated(variables, frame, blocks, columns, prefix, shifts)]
+    return sum(parts, ex.as_node(0)), shifts.get((), ex.as_node([0]))[0]
+
+
+def baselines(block: Block, blocks: Sequence[Block]) -> set[Tree]:
+    """The factors whose reference level its coefficients are compared with, or hold at."""
+    complete = {v.tree for v in block.variables if v.has_levels and v.reference is None}
+    return {
+        variable.tree
+        for other in blocks
+        for variable in other.variables
+        if variable.reference is not None
+        and (
+            other is block
+            or set(block.term) - complete <= set(other.term) - {variable.tree} <= set(block.term)
         )
-    return sum(parts[::-1], ex.as_node(0)), shifts.get((), ex.as_node([0]))[0]
+    }
 
 
-def _times(coefficients: Node, block: Block) -> Node:
-    name = name_of(block.term)
-    if len(block.values) > 1:
-        return coefficients @ ex.Data(name, block.values)
-    return coefficients[0] * ex.Data(name, block.values[0]) if block.term else coefficients[0]
+def unestimated(
+    variables: Declarations,
+    frame: Frame,
+    blocks: list[Block],
+    columns: dict[Term, Array],
+    prefix: str,
+    shifts: dict[Term, Node],
+) -> list[Node]:
+    """Rows in an empty cell, say, need the coefficients that were left out, drawn from their prior."""
+    parts = []
+    for lost in filter(None, (block.aliased for block in blocks)):
+        name, labels = prefix + name_of(lost.term), design.labels(frame, lost) or []
+        listed = listing([f"{name}[{label}]" for label in labels])
+        frame.notes.append(f"Left out, since no row tells them from other coefficients: {listed}.")
+        if not variables.graph.simulating or lost.scales is None:
+            continue
+        written = design.as_written(frame, lost)
+        left = design.centred(written, lost.loadings, columns)
+        sizes = abs(written) + sum(abs(x.T) @ abs(columns[term]) for term, x in lost.loadings.items())
+        if (is_needed := abs(left) > _ROUNDING * sizes + 1e-12 / lost.scales[:, None]).any():
+            rows = frame.rows(is_needed.any(0), 3)
+            variables.cautions.append(
+                f"The data cannot estimate {name} in {rows}, so its prior is used there."
+            )
+            name = f"unestimated {len(variables.cautions)}"
+            drawn = variables.declare(name, dist.Normal(lost.centre, lost.scales), lost.scales.shape)
+            if lost.is_constant and lost.term in shifts:  # with the predictors centred as in the other cells
+                drawn -= ex.sum_over(shifts[lost.term]) / shifts[lost.term].size
+            parts.append(drawn @ ex.Data(name, left * is_needed))
+    return parts
+
+
+def _times(coefficients: Node, term: Term, values: Array) -> Node:
+    if len(values) > 1:
+        return coefficients @ ex.Data(name_of(term), values)
+    return coefficients[0] * ex.Data(name_of(term), values[0]) if term else coefficients[0]
 
 
 def _term(
-    variables: Declarations, name: str, block: Block, shift: Node | None, centre: float, unit: float
+    variables: Declarations, name: str, block: Block, labels: list[str] | None, shift: Node | None
 ) -> tuple[Node, Node]:
     """The known coefficients and the centred ones, as vectors."""
-    scales, given, labels = WIDTH * unit / block.spread, variables.priors.get(name), block.labels
+    centre, scales, given = block.centre, block.scales, variables.priors.get(name)
     if labels is None:
         shift = None if shift is None else shift[0]
         known, centred = _declare(variables, name, given, centre, scales[0], shift)
@@ -96,10 +148,12 @@ def _declare(
         variables.note(name, default, AT_MEANS * (shift is not None))
         if shift is not None and not variables.graph.simulating:
             centred = variables.centred(name, default, shape, labels)
+            variables.defaults[name] = NormalPrior(f"centred {name}", centre, scales)
             known = (
                 centred if variables.as_written else variables.declare(name, centred - shift, labels=labels)
             )
             return known, centred
+        variables.defaults[name] = NormalPrior(name, centre, scales)
         # The same distribution, but such that `fixed=` can set the known coefficient.
         known = variables.declare(
             name, default if shift is None else dist.Normal(centre - shift, scales), shape, labels
@@ -107,11 +161,13 @@ def _declare(
     return known, known if shift is None else known + shift
 
 
-def cutpoints(variables: Declarations, levels: list[str], shift: Node, centre: float) -> Node:
+def cutpoints(variables: Declarations, levels: list[str], shift: Node, blocks: list[Block]) -> Node:
     """An ordinal response's thresholds, which take the place of the intercept. They are returned centred."""
     labels = [f"{lower}|{upper}" for lower, upper in itertools.pairwise(levels)]
     name, shape = variables.name("cutpoints", Kind.FAMILY), (len(labels),)
-    given, default = variables.priors.get(name), dist.Normal(0.0 - centre, WIDTH)
+    centre, scale = 0.0 - blocks[0].centre, blocks[0].scales[0]
+    given, default = variables.priors.get(name), dist.Normal(centre, scale)
+    variables.baselines[name] = baselines(blocks[0], blocks)
     if isinstance(given, float):
         raise InputError(f"The prior of {name} must be a distribution, such as Normal(0, 5).")
     variables.note(name, given or default, f"in order, {'as given' if given else AT_MEANS}")
@@ -120,8 +176,9 @@ def cutpoints(variables: Declarations, levels: list[str], shift: Node, centre: f
             name, given or default, shape, labels, is_centred=not (given or shift.fixed), ordered=True
         )
     if given or shift.fixed or variables.graph.simulating:
-        prior = given or dist.Normal(shift - centre, WIDTH)
+        prior = given or dist.Normal(shift + centre, scale)
         return variables.declare(name, prior, shape, labels, ordered=True) - shift
     centred = variables.centred(name, default, shape, labels, ordered=True)
+    variables.defaults[name] = NormalPrior(f"centred {name}", centre, scale)
     variables.declare(name, centred + shift, labels=labels)
     return centred

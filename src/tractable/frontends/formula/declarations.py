@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.expressions import Node, Shape
 from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.formula.tree import Tree
 from tractable.frontends.proxies import Proxy
 from tractable.frontends.python.builder import Graph
-from tractable.graph import Model, Naming
+from tractable.graph import Model, Naming, NormalPrior
 
 
 class Kind(enum.IntEnum):
@@ -39,6 +40,10 @@ class Declarations:
         self._taken = set(reserved)
         self._places: dict[str, tuple[Kind, int]] = {}
         self._notes: dict[str, str] = {}
+        self.cautions: list[str] = []
+        self.defaults: dict[str, NormalPrior] = {}
+        self.baselines: dict[str, set[Tree]] = {}
+        """For each name, the factors whose reference levels are part of what it means."""
 
     def name(self, wanted: str, kind: Kind) -> str:
         """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""
@@ -106,7 +111,7 @@ class Declarations:
         self.note(name, prior, "" if given is None else "as given")
         return self.declare(name, prior)
 
-    def model(self, data_notes: Sequence[str]) -> Model:
+    def model(self, notes: Mapping[str, Sequence[str]]) -> Model:
         self.priors.refuse_unused()
         quantities = self.graph.quantities
 
@@ -120,5 +125,5 @@ class Declarations:
             for name in sorted(quantities, key=place)
         }
         priors = [self._notes[name] for name in sorted(self._notes, key=place)]
-        notes = {"Data": list(dict.fromkeys(data_notes)), "Priors": priors}
-        return replace(self.graph.model(), quantities=ordered, notes=notes)
+        notes, defaults = {**notes, "Priors": priors}, {} if self.graph.simulating else self.defaults
+        return replace(self.graph.model(), quantities=ordered, notes=notes, default_priors=defaults)

@@ -14,9 +14,8 @@ from tractable.distributions.base import Distribution
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
 from tractable.frontends.formula.observations import OrderedProbit
-
-WIDTH = 2.5
-"""A default prior's scale, in typical changes of what it describes."""
+from tractable.frontends.formula.specification import Default
+from tractable.frontends.formula.terms import Statement
 
 
 class Values(NamedTuple):
@@ -35,20 +34,24 @@ CATEGORIES = Values("a category", COUNTS.contains)
 
 
 class Parameter(NamedTuple):
-    """Given the size of the response's changes: the default prior, and a typical value under the link."""
+    """Given the scale of sigma's prior: the default prior, and a typical value under the link."""
 
-    prior: Callable[[float], Distribution]
+    prior: Callable[[float], Default]
     typical: Callable[[float], float]
     link: str = "log"
 
 
 def _positive(log_median: float, log_scale: float) -> Parameter:
-    return Parameter(lambda _: dist.LogNormal(log_median, log_scale), lambda _: log_median)
+    return Parameter(
+        lambda _: Default("LogNormal", {"loc": log_median, "scale": log_scale}), lambda _: log_median
+    )
 
 
-_SIGMA = {"sigma": Parameter(lambda unit: dist.HalfNormal(WIDTH * unit), math.log)}
-_NU = {"nu": Parameter(lambda _: dist.Gamma(2, rate=0.1), lambda _: math.log(10))}
-_ZEROS = {"zi": Parameter(lambda _: dist.Beta(1, 1), lambda _: 0.0, "logit")}
+_SIGMA = {
+    "sigma": Parameter(lambda wide: Default("HalfNormal", {"scale": wide}), lambda wide: math.log(wide / 2.5))
+}
+_NU = {"nu": Parameter(lambda _: Default("Gamma", {"alpha": 2, "rate": 0.1}), lambda _: math.log(10))}
+_ZEROS = {"zi": Parameter(lambda _: Default("Beta", {"a": 1, "b": 1}), lambda _: 0.0, "logit")}
 _SIZE, _PHI = {"shape": _positive(1, 1.5)}, {"phi": _positive(2, 1.5)}
 _FOR_REALS, _FOR_RATES, _FOR_CHANCES = (
     ("identity", "log"),
@@ -138,3 +141,9 @@ def choose(family: str, link: str | None) -> tuple[str, str]:
     if link is not None and link not in links:
         raise InputError(f"The {name} family has no link '{link}'. It takes {' or '.join(links)}.")
     return name, link or links[0]
+
+
+def free_parameters(statement: Statement, family: str) -> list[str]:
+    """Known standard errors take the place of sigma, unless the formula says `se(s, sigma=TRUE)`."""
+    has_sigma = "se" not in statement.additions or statement.additions.get("sigma")
+    return [name for name in FAMILIES[family].parameters if name != "sigma" or has_sigma]

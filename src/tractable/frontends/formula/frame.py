@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -15,15 +16,14 @@ from tractable.data import Column, Dataset, spelling
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.frontends.formula.bases import TRANSFORMS
+from tractable.frontends.formula.specification import Encoding, Variable
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
 from tractable.graph import listing
 
 if TYPE_CHECKING:
     from tractable.data.tall import TallTable
 
-Learnt: TypeAlias = dict[str, Any]
-"""All that was learnt from the training rows, as JSON could hold it: levels, centres, scales and knots."""
-
+_Value = TypeVar("_Value")
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys([BRACKETS, "I"], np.positive),
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
@@ -31,18 +31,21 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "cos": np.cos,
     "logit": special.logit,
 }
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": lambda *parts: sum(parts),
-    "-": np.negative,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
+_COMPARISONS = {
     "<": np.less,
     "<=": np.less_equal,
     ">": np.greater,
     ">=": np.greater_equal,
     "==": np.equal,
     "!=": np.not_equal,
+}
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": lambda *parts: sum(parts),
+    "-": np.negative,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    **_COMPARISONS,
 }
 FACTORS = ("factor", "as.factor", "C")
 _FUNCTIONS = [*(name for name in _ELEMENTWISE if name != BRACKETS), *TRANSFORMS, "factor", "offset"]
@@ -56,7 +59,7 @@ class Factor(NamedTuple):
 
 
 class Frame:
-    """`inputs` are the columns that no row may lack. What `learnt` lacks is learnt from these rows."""
+    """`inputs` are the columns that no row may lack. What `encoding` lacks is learnt from these rows."""
 
     table: TallTable | None = None
     """All the training rows, where these are only a few that have every level."""
@@ -67,10 +70,11 @@ class Frame:
         inputs: Sequence[str],
         optional: Sequence[str],
         drop_missing: bool,
-        learnt: Learnt,
+        encoding: Encoding,
         groups: Collection[str] = (),
+        is_training: bool = True,
     ) -> None:
-        self.learnt, self.is_training, self.notes = learnt, not learnt, list[str]()
+        self.encoding, self.is_training, self.notes = encoding, is_training, list[str]()
         self._factors: dict[Tree, Factor] = {}
         require_columns(data, inputs)
         names = {_composed(name): name for name in data}
@@ -97,31 +101,27 @@ class Frame:
     def _read_blanks(self, name: str, is_group: bool) -> list[str]:
         """R writes a missing word as NA, which must not become a category."""
         column = self.columns[name]
-
-        def learn() -> list[str]:
-            has_none = is_group and spelling.LIKELY_BLANKS.isdisjoint(column.levels()[0])  # as in _gaps
-            return [] if has_none else sorted(column.likely_blanks())
-
-        blanks = self.recall(f"blanks of {name}", learn)
+        blanks = _recall(self.encoding.blanks, name, lambda: self._likely_blanks(column, is_group))
         # New rows may hold no word but a level such as "none", and would then pass for missing numbers.
-        if blanks or any(map(spelling.is_gap, self.learnt.get(f"levels of {name}", ()))):
+        if blanks or any(map(spelling.is_gap, self.encoding.levels.get(name, ()))):
             self.columns[name] = column.with_blanks(blanks)
-        return list(blanks)
+        return blanks
 
-    def recall(self, key: str, learn: Callable[[], Any]) -> Any:
-        if key not in self.learnt:
-            self.learnt[key] = _plain(learn())
-        return self.learnt[key]
+    def _likely_blanks(self, column: Column, is_group: bool) -> list[str]:
+        has_none = is_group and spelling.LIKELY_BLANKS.isdisjoint(column.levels()[0])  # as in _gaps
+        return [] if has_none else sorted(column.likely_blanks())
 
     def everywhere(self, names: Sequence[str]) -> Frame:
         """A frame that has these columns for all training rows."""
         if self.table is None or not names:
             return self
-        return Frame(self.table.whole(list(dict.fromkeys(names))), names, (), False, self.learnt)
+        return Frame(self.table.whole(list(dict.fromkeys(names))), (), names, False, self.encoding)
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Frame]:
-        assert self.table is not None
-        return (Frame(rows.dataset(), names, (), False, self.learnt) for rows in self.table.chunks(names))
+    def chunks(self, names: Sequence[str]) -> Iterable[Frame]:
+        """Frames that together have these columns for all training rows."""
+        if self.table is None or not names:
+            return [self]
+        return (Frame(rows.dataset(), names, (), False, self.encoding) for rows in self.table.chunks(names))
 
     def rows(self, chosen: Array, most: int = 6) -> str:
         """The rows as their source counts them."""
@@ -137,15 +137,45 @@ class Frame:
     def is_factor(self, tree: Tree) -> bool:
         if not isinstance(tree, Name):
             return is_call(tree, *FACTORS)
-        column = self.columns[tree.text]
-        return bool(self.recall(f"{tree.text} is a factor", lambda: bool(column.declared or column.is_text)))
+        column = self._column(tree)
+        return _recall(self.encoding.is_factor, tree.text, lambda: bool(column.declared or column.is_text))
+
+    def kind(self, tree: Tree) -> Literal["number", "basis", "factor", "logical"]:
+        if self.is_factor(tree):
+            return "factor"
+        return "logical" if self._is_logical(tree) else "number" if self._width(tree) is None else "basis"
+
+    def _is_logical(self, tree: Tree) -> bool:
+        if is_call(tree, BRACKETS, "I") and tree.arguments:
+            return self._is_logical(tree.arguments[0])
+        return _holds_truths(self._column(tree)) if isinstance(tree, Name) else is_call(tree, *_COMPARISONS)
+
+    def labels(self, variable: Variable) -> list[str]:
+        """Of its levels, or of its columns."""
+        if variable.has_levels:
+            return ["FALSE", "TRUE"] if variable.kind == "logical" else self.factor(variable.tree).levels
+        return [str(column + 1) for column in range(self._width(variable.tree) or 1)]
+
+    def codes(self, variable: Variable) -> Array:
+        """Each row's place among the `labels` of a factor or a logical."""
+        if variable.kind == "factor":
+            return self.factor(variable.tree).codes
+        values = self.numbers(variable.tree)
+        self.require(variable.tree, values, (values == 0) | (values == 1), "it must be TRUE or FALSE.")
+        return values
+
+    def sum(self, trees: Sequence[Tree]) -> Array:
+        return sum(map(self.numbers, trees), np.broadcast_to(0.0, self.size))
+
+    def product(self, trees: Sequence[Tree]) -> Array:
+        return np.asarray(math.prod(map(self.numbers, trees), start=np.ones(self.size)))
 
     def factor(self, tree: Tree, *, extensible: bool = False) -> Factor:
         """With the levels of the training rows. If `extensible`, new ones follow them."""
         if (found := self._factors.get(tree)) is None:
             found = self._factors[tree] = self._categories(tree)
             self._note_lookalikes(tree, found.levels)
-        known: list[str] = self.recall(f"levels of {spell(tree)}", lambda: found.levels)
+        known = self.encoding.levels.setdefault(spell(tree), found.levels)
         return self._recoded(tree, found, list(dict.fromkeys(known + found.levels)) if extensible else known)
 
     def numbers(self, tree: Tree) -> Array:
@@ -166,16 +196,21 @@ class Frame:
             self.require(tree, values, finite, "it must be a finite number.")
         return values
 
-    def width(self, tree: Tree) -> int | None:
+    def _width(self, tree: Tree) -> int | None:
         """The number of columns of a spline or a polynomial, without computing them."""
         if not is_call(tree, *TRANSFORMS) or (width := TRANSFORMS[tree.function].width) is None:
             return None
         _check_arguments(tree, TRANSFORMS[tree.function].learn)
         return int(self._with_options(tree, width))
 
+    def _column(self, name: Name) -> Column:
+        if name.text not in self.columns:
+            raise InputError(f"The formula needs '{name.text}', which is not in the data.")
+        return self.columns[name.text]
+
     def _evaluate(self, tree: Tree) -> Array:
         if isinstance(tree, Name):
-            return self.columns[tree.text].numbers()
+            return self._column(tree).numbers()
         if isinstance(tree, str):
             raise InputError(f"{tree!r} is text, where a number is needed. A name goes between backticks.")
         if not isinstance(tree, Call):
@@ -210,9 +245,10 @@ class Frame:
 
         def learn() -> Any:
             x = self.everywhere(columns(call)).numbers(call.arguments[0])
-            return self._with_options(call, functools.partial(transform.learn, x[~np.isnan(x)]))
+            learnt = self._with_options(call, functools.partial(transform.learn, x[~np.isnan(x)]))
+            return {name: np.asarray(value).tolist() for name, value in learnt.items()}
 
-        return transform.apply(x, **self.recall(spell(call), learn))
+        return transform.apply(x, **_recall(self.encoding.transforms, spell(call), learn))
 
     def _with_options(self, call: Call, function: Callable[..., Any]) -> Any:
         try:
@@ -230,7 +266,7 @@ class Frame:
 
     def _categories(self, tree: Tree) -> Factor:
         if isinstance(tree, Name):
-            column = self.columns[tree.text]
+            column = self._column(tree)
             return Factor(*column.levels(), bool(column.declared and column.declared.is_ordered))
         if not is_call(tree, *FACTORS):
             values = self.numbers(tree)
@@ -241,7 +277,7 @@ class Frame:
         found, options = self._categories(tree.arguments[0]), dict(tree.options)
         levels = _labels(options["levels"]) if "levels" in options else found.levels
         for reference in _labels(options["ref"]) if "ref" in options else []:
-            if reference not in self.learnt.get(f"levels of {spell(tree)}", levels):
+            if reference not in self.encoding.levels.get(spell(tree), levels):
                 raise InputError(f"{spell(tree)}: there is no such level.{suggestion(reference, levels)}")
             levels = list(dict.fromkeys([reference, *levels]))
         return self._recoded(tree, found, levels)._replace(is_ordered=found.is_ordered or "levels" in options)
@@ -314,7 +350,15 @@ def _labels(tree: Tree) -> list[str]:
     return list(dict.fromkeys(_composed(item if isinstance(item, str) else spell(item)) for item in listed))
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+def _recall(table: dict[str, _Value], key: str, learn: Callable[[], _Value]) -> _Value:
+    if key not in table:
+        table[key] = learn()
+    return table[key]
+
+
+def _holds_truths(column: Column) -> bool:
+    """As opposed to the numbers 0 and 1."""
+    if column.is_text or column.numbers()[0] not in (0, 1):
+        return False
+    first = column.take_rows(np.zeros(1, np.intp)).cells.distinct()[0][0]
+    return str(first).strip().lower() in ("true", "false")

@@ -1,12 +1,9 @@
-"""Effects that vary by group: normal, with mean zero.
-
-Correlated effects have their default priors for centred columns, like the shared coefficients. Centring
-would change the meaning of uncorrelated ones, and of a user's prior, so those stay as written.
-"""
+"""Effects that vary by group: normal, with mean zero."""
 
 from __future__ import annotations
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,42 +12,68 @@ from tractable import expressions as ex
 from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
-from tractable.frontends.formula.coefficients import AT_MEANS
+from tractable.frontends.formula import design
+from tractable.frontends.formula.coefficients import AT_MEANS, baselines, unestimated
 from tractable.frontends.formula.declarations import Declarations, Kind
-from tractable.frontends.formula.design import Block, design, grouping, uncentred
-from tractable.frontends.formula.families import WIDTH
 from tractable.frontends.formula.frame import Frame
-from tractable.frontends.formula.terms import GroupTerm, name_of
+from tractable.frontends.formula.specification import Block, Effects
+from tractable.frontends.formula.terms import Term, name_of
 from tractable.graph import listing
 
 
-def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: str, unit: float) -> Node:
+class EffectNames(NamedTuple):
+    columns: list[str]
+    group: str
+    matrix: str
+    """Of all the correlations."""
+
+    @classmethod
+    def of(cls, frame: Frame, blocks: list[Block], group: Term, prefix: str) -> EffectNames:
+        columns = []
+        for block in blocks:
+            name, labels = prefix + name_of(block.term), design.labels(frame, block)
+            columns += [name] if labels is None else [f"{name}.{label}" for label in labels]
+        return cls(columns, name_of(group), f"cor({prefix}{name_of(group)})")
+
+    @property
+    def effects(self) -> list[str]:
+        return [f"{column}|{self.group}" for column in self.columns]
+
+    @property
+    def pairs(self) -> list[str]:
+        limits.CORRELATED.check(len(self.columns), f"({listing(self.columns, 3)} | {self.group})")
+        return [f"cor({a},{b}|{self.group})" for a, b in itertools.combinations(self.columns, 2)]
+
+    @property
+    def spreads(self) -> list[str]:
+        """All that can take a prior, if the effects are correlated."""
+        return [*(f"sd({name})" for name in self.effects), *self.pairs, self.matrix]
+
+
+def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str) -> Node:
     """The term's part of a linear predictor."""
-    group, (levels, codes, _) = name_of(term.group), grouping(frame, term.group)
-    context = f"({' + '.join(map(name_of, term.terms))} | {group})"
-    blocks = design(frame, term.terms, context, centred=False)
-    columns = [prefix + column for block in blocks for column in _column_names(block)]
-    names = [f"{column}|{group}" for column in columns]
-    for name in (name for name in names if name in variables.graph.quantities):
+    blocks, (levels, codes, _) = term.blocks, design.grouping(frame, term.group)
+    naming, columns = EffectNames.of(frame, blocks, term.group, prefix), design.design(frame, blocks)
+    for name in (name for name in naming.effects if name in variables.graph.quantities):
         raise InputError(
             f"The formula has the effect {name} twice. To leave out an intercept, write (0 + x | g)."
         )
-    sds = [variables.name(f"sd({name})", Kind.SPREAD) for name in names]
-    names = [variables.name(name, Kind.EFFECT) for name in names]
+    sds = [variables.name(f"sd({name})", Kind.SPREAD) for name in naming.effects]
+    names = [variables.name(name, Kind.EFFECT) for name in naming.effects]
+    scales = np.concatenate([block.scales for block in blocks])
+    relative = [baselines(block, blocks) for block in blocks for _ in block.cells]
+    variables.baselines.update([*zip(sds, relative), *zip(names, relative)])
+    lost = unestimated(variables, frame, blocks, columns, prefix, {})
     if term.correlated and len(names) > 1:
-        limits.CORRELATED.check(len(names), context)
-        matrix, whole = f"cor({prefix}{group})", f"({' + '.join(columns)}|{group})"
-        pairs = [f"cor({a},{b}|{group})" for a, b in itertools.combinations(columns, 2)]
+        matrix, pairs, whole = naming.matrix, naming.pairs, f"({' + '.join(naming.columns)}|{naming.group})"
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
-        if all(variables.priors.get(name) is None for name in (*sds, *pairs, matrix)):
-            blocks = design(frame, term.terms, context)
         mixing = _mixing(blocks)
-        spread = _spreads(variables, sds, _scales(blocks, unit), mixing)
+        spread = _spreads(variables, sds, scales, mixing)
         correlation = _correlation(variables, matrix, pairs, f"cor{whole}", mixing)
         covariance = ex.outer(spread, spread) * correlation
         if variables.as_written:
-            blocks, mixing = [uncentred(block, blocks) for block in blocks], np.eye(len(names))
+            columns, mixing = {b.term: design.as_written(frame, b) for b in blocks}, np.eye(len(names))
         for sd, row in zip(sds, mixing):
             if sd not in variables.graph.quantities:  # it gets its name for the effect as written
                 variables.declare(sd, ex.sqrt(ex.sum_over(covariance * np.outer(row, row))))
@@ -63,36 +86,26 @@ def group_part(variables: Declarations, frame: Frame, term: GroupTerm, prefix: s
         known = ex.matmul(mixing, covariance @ mixing.T)
         for pair, (i, j) in zip(pairs, itertools.combinations(range(len(names)), 2)):
             name = variables.name(pair, Kind.SPREAD)
+            variables.baselines[name] = relative[i] | relative[j]
             derived = known[i, j] / ex.sqrt(known[i, i] * known[j, j])
             variables.declare(name, correlation[i, j] if variables.as_written else derived)
     else:
-        spreads = [
-            variables.positive(sd, dist.HalfNormal(scale)) for sd, scale in zip(sds, _scales(blocks, unit))
-        ]
+        spreads = [variables.positive(sd, dist.HalfNormal(scale)) for sd, scale in zip(sds, scales)]
         effects = [
             variables.declare(name, dist.Normal(0, sd), (len(levels),), levels)
             for name, sd in zip(names, spreads)
         ]
-    weights = [ex.Data(name_of(b.term), column) if b.term else None for b in blocks for column in b.values]
+    weights = [ex.Data(name_of(t), x) if t else None for t, values in columns.items() for x in values]
     parts = [
         ex.take(effect, codes) if x is None else ex.take(effect, codes) * x
         for effect, x in zip(effects, weights)
     ]
-    return sum(parts[1:], parts[0])
-
-
-def _column_names(block: Block) -> list[str]:
-    name = name_of(block.term)
-    return [name] if block.labels is None else [f"{name}.{label}" for label in block.labels]
-
-
-def _scales(blocks: list[Block], unit: float) -> Array:
-    return np.concatenate([WIDTH * unit / block.spread for block in blocks])
+    return sum([*parts[1:], *lost], parts[0])
 
 
 def _mixing(blocks: list[Block]) -> Array:
     """The matrix that turns the effects of centred columns into those of the columns as written."""
-    starts = np.cumsum([0, *(len(block.values) for block in blocks)])
+    starts = np.cumsum([0, *(len(block.cells) for block in blocks)])
     places = {block.term: slice(start, stop) for block, start, stop in zip(blocks, starts, starts[1:])}
     centring = np.eye(starts[-1])
     for block in blocks:

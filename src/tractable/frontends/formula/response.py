@@ -20,13 +20,15 @@ from tractable.frontends.formula.families import (
     PROPORTIONS,
     Values,
 )
-from tractable.frontends.formula.frame import Frame
-from tractable.frontends.formula.links import LINKS
+from tractable.frontends.formula.frame import Factor, Frame
 from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import Call, Tree, columns, spell
 from tractable.graph import listing
 
+WEIGHTS = ("n", "weights")
+"""The additions that make a row stand for several observations."""
+_MANY_ROWS, _LARGE_WEIGHT = 50, 10
 _LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
 _CENSORING = {"left": _LEFT, "none": _NONE, "right": _RIGHT, "interval": _INTERVAL}
 _ADDITIONS = {
@@ -54,14 +56,15 @@ class Response:
         # The options of `factor(y, ...)` say how to read y, and are no part of its name.
         is_recoded = isinstance(self.tree, Call) and self.tree.arguments and frame.is_factor(self.tree)
         self.name = spell(self.tree.arguments[0] if is_recoded else self.tree)  # type: ignore[union-attr]
-        self.levels: list[str] = frame.learnt.get(f"levels of {spell(self.tree)}", [])
+        self.levels: list[str] = frame.encoding.levels.get(spell(self.tree), [])
         is_present = frame.columns.keys() >= set(columns(self.tree))
+        trees = {key: tree for key, tree in statement.additions.items() if key in _ADDITIONS}
+        self.added = {key: self._addition(tree, key) for key, tree in trees.items()}
+        self.weights = frame.product([tree for key, tree in trees.items() if key in WEIGHTS])
         self.values = self._read() if is_present else np.full(frame.size, np.nan)
         self.seen = ~np.isnan(self.values)
         if FAMILIES[family].values is CATEGORIES and not is_present and not self.levels:
             raise InputError(f"The {family} family learns its categories from '{self.name}', so give it.")
-        trees = {key: tree for key, tree in statement.additions.items() if key in _ADDITIONS}
-        self.added = {key: self._addition(tree, key) for key, tree in trees.items()}
         if "n" in FAMILIES[family].additions:
             advice = f"at most {spell(trees['n'])}." if "n" in trees else (
                 f"0 or 1. Give the number of trials, as in {self.name} | trials(n), or use family 'poisson'."
@@ -70,15 +73,30 @@ class Response:
             frame.require(self.tree, self.values, ~(self.values > trials), f"it must be {advice}")
         self.upper = self._interval_ends(statement.additions.get("upper"))
 
-    def units(self, link: str, offset: Array) -> tuple[float, float]:
-        """A typical value and a typical change of the linear predictor."""
-        if not self.seen.any():
-            return 0.0, 1.0
-        y, offset = (self.values, offset) if self.seen.all() else (self.values[self.seen], offset[self.seen])
-        centre, unit = LINKS[link].units(np.log(y) if self.family == "lognormal" else y, offset)
-        if "se" in self.added and link == "identity":  # studies may agree better than their errors allow
-            unit = max(unit, float(np.median(self.added["se"])))
-        return centre, unit
+    @property
+    def is_bounded(self) -> Array:
+        """Where censoring leaves the value a bound on each side."""
+        return np.isin(self.added["cens"], (_NONE, _INTERVAL))
+
+    @property
+    def cautions(self) -> list[str]:
+        """A large table of frequencies has whole numbers, and some small ones among them."""
+        if "weights" not in self.added or not (weights := self.added["weights"][self.seen]).size:
+            return []
+        is_large = weights.size >= _MANY_ROWS and np.quantile(weights, 0.1) >= _LARGE_WEIGHT
+        return [
+            "The weights look like survey weights, but a row of weight w counts as w observations. Unless "
+            "they are frequencies, the intervals are wrong, and far too narrow if the weights are large. "
+            "Scale survey weights to a mean of 1 or, better, model the design and poststratify."
+        ] * bool(is_large or (weights % 1).any())
+
+    @property
+    def conventions(self) -> list[str]:
+        """Where other programs read the same formula differently."""
+        is_censored_count = "cens" in self.added and FAMILIES[self.family].values is COUNTS
+        return [
+            f"A censored count includes its bounds: right means at least {self.name}, where brms means more."
+        ] * is_censored_count
 
     def data(self, addition: str) -> Node:
         return ex.Data(addition, self.added[addition])
@@ -118,7 +136,7 @@ class Response:
                     f"'{self.name}' holds measurements, not the categories of the {self.family} family. "
                     f"{_advice(values[~np.isnan(values)], self.name)} Or write factor({self.name})."
                 )
-        levels, codes, is_ordered = frame.factor(self.tree)
+        levels, codes, is_ordered = self._factor()
         counted = f"'{self.name}' has {len(levels)} categories ({listing(levels)})"
         if not 2 <= len(levels) <= limits.CATEGORIES.most:
             raise InputError(f"{counted}, but a response must have from 2 to {limits.CATEGORIES.most}.")
@@ -138,6 +156,17 @@ class Response:
         if not is_shown_as_given and levels != [str(code) for code in range(len(levels))]:
             frame.notes.append(coding.note)
         return np.where(codes < 0, np.nan, codes)
+
+    def _factor(self) -> Factor:
+        """A category that only rows of weight 0 have is none, and those rows have no response."""
+        if FAMILIES[self.family].values is not CATEGORIES or self.weights.all() or not self.weights.any():
+            return self.frame.factor(self.tree)
+        found = self.frame.factor(self.tree, extensible=True)
+        counted = np.unique(found.codes[(self.weights > 0) & (found.codes >= 0)])
+        levels = self.levels or [found.levels[code] for code in counted]
+        self.frame.encoding.levels[spell(self.tree)] = levels
+        places = [levels.index(level) if level in levels else -1 for level in found.levels]
+        return found._replace(levels=levels, codes=np.array([*places, -1])[found.codes])
 
     def _addition(self, tree: Tree, key: str) -> Array:
         allowed = _ADDITIONS[key]

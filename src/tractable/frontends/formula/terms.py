@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from tractable import limits
@@ -22,12 +22,15 @@ class GroupTerm(NamedTuple):
     terms: list[Term]
     group: Term
     correlated: bool
+    order: Sequence[Tree] = ()
 
 
 class Predictor(NamedTuple):
     terms: list[Term]
     groups: list[GroupTerm]
     offsets: list[Tree]
+    order: Sequence[Tree] = ()
+    """The variables of the terms by their first mention, on which R's contrasts depend."""
 
     @property
     def columns(self) -> list[str]:
@@ -47,8 +50,20 @@ class Statement(NamedTuple):
     def inputs(self) -> list[str]:
         """The columns that every row must have."""
         named = (name for predictor in (self.mean, *self.others.values()) for name in predictor.columns)
-        added = columns(*(tree for key, tree in self.additions.items() if key != "upper"))
-        return list(dict.fromkeys([*named, *(name for name in added if name not in columns(self.response))]))
+        needed = columns(*(self.additions.get(key, 0.0) for key in ("n", "se")))
+        added = columns(*(self.additions.get(key, 0.0) for key in ("cens", "weights")))
+        own = columns(self.response)
+        return list(dict.fromkeys([*named, *needed, *(name for name in added if name not in own)]))
+
+    @property
+    def variables(self) -> list[Tree]:
+        """Of all terms, shared or varying by group."""
+        parts = [
+            part
+            for p in (self.mean, *self.others.values())
+            for part in (p.terms, *(g.terms for g in p.groups))
+        ]
+        return list(dict.fromkeys(tree for terms in parts for term in terms for tree in term))
 
     @property
     def groups(self) -> set[str]:
@@ -80,12 +95,23 @@ def statement(formulas: list[Tree]) -> Statement:
     if is_call(left, "|"):
         response, added = left.arguments[0], list(summands(left.arguments[1]))
     if is_call(response, "cbind") and len(counts := response.arguments) == 2:  # successes and failures
-        response, added = counts[0], [*added, Call("trials", (Call("+", counts),))]
+        response, added = counts[0], [*added, Call("trials", (_trials(*counts),))]
     if not columns(response):
         raise InputError(f"The response, {spell(response)}, must name a column of the data.")
     if (response,) in mean.terms:
         raise InputError(f"{spell(response)} is both the response and a predictor.")
     return Statement(response, _additions(added), mean, others)
+
+
+def _trials(successes: Tree, failures: Tree) -> Tree:
+    """Under `cbind(s, n - s)` they are n, so that new rows need no successes."""
+    while is_call(failures, BRACKETS, "I") and len(failures.arguments) == 1:
+        failures = failures.arguments[0]
+    parts = list(summands(failures))
+    if len(parts) == 1 or (taken := Call("-", (successes,))) not in parts:
+        return Call("+", (successes, failures))
+    parts.remove(taken)
+    return Call("+", tuple(parts)) if len(parts) > 1 else parts[0]
 
 
 def _additions(added: list[Tree]) -> dict[str, Tree]:
@@ -109,33 +135,87 @@ def _additions(added: list[Tree]) -> dict[str, Tree]:
 
 
 def _predictor(tree: Tree) -> Predictor:
-    predictor = Predictor([], [], [])
-    plain = []
-    for part in summands(tree):
+    expansion = _Expansion()
+    terms = expansion.terms(tree, is_summand=True)
+    return Predictor(terms, expansion.groups, expansion.offsets, expansion.order)
+
+
+class _Expansion:
+    """As in R, 0 and 1 are no terms: wherever they stand, the last of them settles the intercept."""
+
+    def __init__(self) -> None:
+        self.has_intercept = True
+        self.order: list[Tree] = []
+        self.groups: list[GroupTerm] = []
+        self.offsets: list[Tree] = []
+
+    def terms(self, tree: Tree, *, is_summand: bool = False) -> list[Term]:
+        found = sorted(self._expand(tree, False, is_summand).values(), key=len)
+        return [(), *found] if self.has_intercept else found
+
+    def _expand(self, tree: Tree, is_removed: bool, is_summand: bool = False) -> _Terms:
+        if tree in (0, 1):
+            self.has_intercept = bool(tree) != is_removed
+            return {}
+        if not isinstance(tree, Name | Call):
+            is_text = isinstance(tree, str)
+            hint = "Put a name between backticks, not quotes" if is_text else "Use I() for arithmetic"
+            raise InputError(f"{spell(tree)} is not a term. {hint}.")
+        if is_summand and self._takes_aside(tree):
+            return {}
+        if is_call(tree, "|", "||", "offset", "~", "="):
+            raise InputError(f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).")
+        if is_call(tree, "+", "-", BRACKETS):
+            return self._sum((tree,) if tree.function == "-" else tree.arguments, is_removed, is_summand)
+        if is_call(tree, "^"):
+            return _power(tree, self._expand(tree.arguments[0], is_removed))
+        if not is_call(tree, ":", "*", "/"):
+            self.order += [tree] * (tree not in self.order)
+            return _single((tree,))
+        left, right = (self._operand(tree, side, is_removed) for side in tree.arguments)
+        if tree.function == "/":
+            return _crossed(_single(sum(left.values(), ())), right, left)
+        return _crossed(left, right, left, right) if tree.function == "*" else _crossed(left, right)
+
+    def _operand(self, whole: Call, side: Tree, is_removed: bool) -> _Terms:
+        if not (terms := self._expand(side, is_removed)):
+            fault = "removes a term from nothing" if is_call(side, "-") else "has no variable"
+            raise InputError(f"In {spell(whole)}, '{spell(side)}' {fault}. For arithmetic, use I().")
+        return terms
+
+    def _sum(self, parts: Sequence[Tree], is_removed: bool, is_summand: bool) -> _Terms:
+        terms: _Terms = {}
+        for part in parts:
+            if is_call(part, "-"):
+                for key in self._expand(part.arguments[0], not is_removed):
+                    terms.pop(key, None)
+            else:
+                for key, term in self._expand(part, is_removed, is_summand).items():
+                    _add(terms, key, term)
+        return terms
+
+    def _takes_aside(self, part: Tree) -> bool:
+        """An offset or a group term."""
         if is_call(part, "offset") and len(part.arguments) == 1 and not part.options:
-            predictor.offsets.append(part.arguments[0])
+            self.offsets += [part.arguments[0]] * (part.arguments[0] not in self.offsets)
         elif is_call(part, BRACKETS) and is_call(bar := part.arguments[0], "|", "||"):
-            terms, groups = _with_intercept(summands(bar.arguments[0])), _expand(bar.arguments[1]).values()
-            if not terms or not groups or () in groups:
+            left, right = _Expansion(), _Expansion()
+            terms, groups = left.terms(bar.arguments[0]), right._expand(bar.arguments[1], False).values()
+            if not terms or not groups:
                 raise InputError(f"{spell(part)} needs a term before the bar and a column after it.")
-            predictor.groups.extend(GroupTerm(terms, group, bar.function == "|") for group in groups)
+            self.groups += [GroupTerm(terms, group, bar.function == "|", left.order) for group in groups]
         else:
-            plain.append(part)
-    return predictor._replace(terms=_with_intercept(plain))
+            return False
+        return True
 
 
-def _with_intercept(parts: Iterable[Tree]) -> list[Term]:
-    return sorted(_sum(parts, _single(())).values(), key=len)
-
-
-def _sum(parts: Iterable[Tree], terms: _Terms) -> _Terms:
-    for part in parts:
-        if part == 0 or is_call(part, "-"):
-            for key in _expand(part.arguments[0] if isinstance(part, Call) else 1.0):
-                terms.pop(key, None)
-        else:
-            for key, term in _expand(part).items():
-                _add(terms, key, term)
+def _power(tree: Call, base: _Terms) -> _Terms:
+    power = tree.arguments[1]
+    if len(base) < 2 or not isinstance(power, float) or power % 1 or power < 1:
+        raise InputError(f"In a formula, (a + b)^2 crosses terms. For a power, write I({spell(tree)}).")
+    terms = base
+    for _ in range(min(int(power), len(base)) - 1):
+        terms = _crossed(base, terms)
     return terms
 
 
@@ -157,33 +237,3 @@ def _crossed(left: _Terms, right: _Terms, *earlier: _Terms) -> _Terms:
 
 def _single(term: Term) -> _Terms:
     return {frozenset(term): term}
-
-
-def _expand(tree: Tree) -> _Terms:
-    if tree == 1:
-        return _single(())
-    if not isinstance(tree, Name | Call):
-        hint = (
-            "Put a name between backticks, not quotes" if isinstance(tree, str) else "Use I() for arithmetic"
-        )
-        raise InputError(f"{spell(tree)} is not a term. {hint}.")
-    if is_call(tree, "|", "||", "offset", "~", "="):
-        raise InputError(f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).")
-    if is_call(tree, "+", BRACKETS):
-        return _sum(tree.arguments, {})
-    if is_call(tree, "^"):
-        base, power = _expand(tree.arguments[0]), tree.arguments[1]
-        if len(base) < 2 or not isinstance(power, float) or power % 1 or power < 1:
-            raise InputError(f"In a formula, (a + b)^2 crosses terms. For a power, write I({spell(tree)}).")
-        terms = base
-        for _ in range(min(int(power), len(base)) - 1):
-            terms = _crossed(terms, base, terms)
-        return terms
-    if is_call(tree, "-"):
-        raise InputError(f"'{spell(tree)}' removes a term from nothing. For arithmetic, use I().")
-    if not is_call(tree, ":", "*", "/"):
-        return _single((tree,))
-    left, right = map(_expand, tree.arguments)
-    if tree.function == "/":
-        return _crossed(_single(sum(left.values(), ())), right, left)
-    return _crossed(left, right, left, right) if tree.function == "*" else _crossed(left, right)

@@ -15,6 +15,7 @@ from tractable.data import Dataset, load
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, coding_of, fitted_rows
+from tractable.frontends.formula.tree import spell
 from tractable.graph import Model, Naming, Values, listing
 from tractable.methods import Answer
 from tractable.results import estimates, tables
@@ -50,7 +51,7 @@ class Prediction(dict[str, Array]):
         self.namings: dict[str, Naming] = {}
         self.by: dict[str, Array] = {}
         """For each column that rows were grouped by, its label for each group."""
-        self._codings: list[str] = []
+        self._remarks: list[str] = []
 
     def __missing__(self, name: str) -> Array:
         raise InputError(f"The prediction has no '{name}'. It has {', '.join(self)}.")
@@ -70,7 +71,7 @@ class Prediction(dict[str, Array]):
     @property
     def notes(self) -> list[str]:
         """A misspelt label would otherwise pass unseen for a new group."""
-        return self._codings + [
+        return self._remarks + [
             f"New groups, with {name} drawn afresh: {listing(list(map(str, labels)))}."
             for name, labels in self.new_groups.items()
         ]
@@ -109,6 +110,12 @@ def predict(
         extension = extend(model, draws, post.draws, targets, new, steps and int(steps))
         check_new_labels(extension.transfer)
         result = Prediction(post.record.answer, new_groups(extension.transfer))
+        if isinstance(model.source, FormulaModel):
+            result._remarks += extension.transfer.model.notes["Cautions"]
+            if kind == "mean" and category is None and (trials := model.source.statement.additions.get("n")):
+                result._remarks.append(
+                    f"A mean is the expected number of successes in {spell(trials)} trials."
+                )
         averagers: dict[str, Averager] = {}
         levels: dict[str, Array] = {}
         is_averaged = weights is not None or by is not None
@@ -123,7 +130,7 @@ def predict(
                         f"of one, give category='{coding.levels[-1]}' (--category)."
                     )
                 else:
-                    result._codings.append(coding.note)
+                    result._remarks.append(coding.note)
             if is_averaged:
                 if naming.labels is not None:
                     raise InputError(
@@ -157,7 +164,7 @@ def _code(model: Model, targets: Sequence[str], category: str | float) -> float:
             raise InputError(
                 f"category= is for categories and counts, which {name} is not. Choose with names=."
             )
-    levels = model.source.levels(model.data) if isinstance(model.source, FormulaModel) else []
+    levels = model.source.levels if isinstance(model.source, FormulaModel) else []
     text = f"{category:g}" if isinstance(category, float) else str(category)
     if text in levels:
         return float(levels.index(text))

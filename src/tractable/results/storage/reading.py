@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.data import Column, Dataset
-from tractable.data.cells import Cells
+from tractable.data import Dataset
 from tractable.data.column import Declared
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import FormulaModel, coding_of
+from tractable.frontends.formula import coding_of
 from tractable.frontends.formula.coding import decoded, encoded
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Model, Naming, Quantity, Values, listing
@@ -24,9 +23,10 @@ from tractable.results.estimates import Estimates
 from tractable.results.posterior import Posterior
 from tractable.results.prediction.transfer import places_of, unknown_elements
 from tractable.results.record import SavedRecord
+from tractable.results.storage.inputs import saved_data
 from tractable.results.storage.migrations import as_fitted
 from tractable.results.storage.netcdf import Contents, Variable
-from tractable.results.storage.sources import Outline, log_joint, restate
+from tractable.results.storage.sources import Outline, as_saved, log_joint, restate
 from tractable.results.storage.writing import as_observed
 
 
@@ -45,8 +45,7 @@ class Reader:
                 flags = {field: rows[field].astype(bool) for field in ("heavy", "constant")}
                 numbers = {field: rows[field] for field in ("mean", "sd", "mcse", "ess", "rhat")}
                 self.estimates[entry["name"]] = Estimates(**numbers, **flags)
-        columns = map(self._column, self.manifest["data"]["columns"])
-        self.data = Dataset(columns, is_table=self.manifest["data"]["table"])
+        self.data = saved_data(contents)
 
     def _array(self, group: str, key: str | None) -> Variable | None:
         found: Variable | None = self.groups.get(group, {}).get(key)
@@ -69,15 +68,6 @@ class Reader:
         listed = self._array("listed", entry["key"])
         places = None if listed is None else listed.values
         self.quantities[name] = Quantity(naming, node, entry["parameter"], places, entry["auxiliary"])
-
-    def _column(self, entry: dict[str, Any]) -> Column:
-        categories = entry["categories"]
-        declared = categories and Declared(
-            categories["levels"], categories["ordered"], tuple(categories.get("numbered", ()))
-        )
-        return Column(
-            entry["name"], Cells(self.groups["constant_data"][entry["key"]].values), declared=declared
-        )
 
     def posterior(
         self, given: ModelSource | None, refit: Callable[[Model, int | None], Estimate]
@@ -113,7 +103,7 @@ class Reader:
         name = statement.get("name", "...")
         advice = f"tr.load(path, model={name}), or on the command line --model file.py:{name}."
         try:
-            source = restate(statement) if given is None else given
+            source = restate(statement) if given is None else as_saved(given, statement)
             if source is None:
                 return self._outline(f"a saved Python model is never run. Give it again: {advice}")
             source = as_fitted(source, statement)
@@ -122,7 +112,7 @@ class Reader:
             except InputError:
                 if not any(column.likely_blanks() for column in self.data.values()):
                     raise
-                return self._rebuilt(source, self._with_blanks_as_labels(source))
+                return self._rebuilt(source, self._with_blanks_as_labels())
         except InputError as error:
             if given is not None:
                 raise InputError(f"The model that is given is not the one that was saved. {error}") from None
@@ -144,14 +134,13 @@ class Reader:
         symbols: Any = {self.quantities[name].node: draws for name, draws in self.draws.items()}
         return outline, symbols
 
-    def _with_blanks_as_labels(self, source: ModelSource) -> Dataset:
+    def _with_blanks_as_labels(self) -> Dataset:
         """Release 0.1.0 took a missing label, such as R's NA, for a group."""
-        groups = source.statement.groups if isinstance(source, FormulaModel) else list(self.data)
         columns = (
             replace(column, declared=Declared(column.levels()[0], False))
-            if name in groups and column.likely_blanks()
+            if column.likely_blanks()
             else column
-            for name, column in self.data.items()
+            for column in self.data.values()
         )
         return Dataset(columns, is_table=self.data.is_table)
 

@@ -13,9 +13,12 @@ from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.frontends.bugs import BugsModel, bugs
 from tractable.frontends.bugs.tricks import trick_names
-from tractable.frontends.formula import FormulaModel, formula
+from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.parser import parse
+from tractable.frontends.formula.priors import read_prior
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model, Quantity, Values, joint_log_density
+from tractable.results.storage import specifications
 
 _PROBES = 3
 
@@ -90,6 +93,20 @@ def restate(statement: dict[str, Any]) -> ModelSource | None:
             statement["text"] + "\n" * ("\n" not in statement["text"])
         )  # one line could pass for a path
     if statement["language"] == "formula":
-        options = {name: statement[name] for name in ("family", "link", "priors", "drop_missing")}
-        return formula(statement["text"], **options)
+        if "specification" not in statement:
+            raise InputError("Its formula cannot be resolved.")
+        specification = specifications.from_json(statement["specification"])
+        priors = {name: read_prior(name, prior) for name, prior in statement["priors"].items()}
+        options = (specification.family, specification.link, priors, statement["drop_missing"])
+        return FormulaModel(statement["text"], specification.statement, *options).following(specification)
     return None
+
+
+def as_saved(given: ModelSource, statement: dict[str, Any]) -> ModelSource:
+    """The saved formula, given again, has the columns and default priors that it was fitted with."""
+    if not (isinstance(given, FormulaModel) and "specification" in statement):
+        return given
+    is_same = (given.family, given.link) == (statement["family"], statement["link"])
+    if not (is_same and parse(given.text, "The formula") == parse(statement["text"], "The formula")):
+        return given
+    return given.following(specifications.from_json(statement["specification"]))

@@ -16,9 +16,12 @@ import xarray as xr
 
 from tractable import expressions as ex
 from tractable.expressions import Array
+from tractable.frontends.formula import FormulaModel
 from tractable.graph import Naming, Quantity, Values
 from tractable.results.prediction.replication import outcomes
 from tractable.results.record import SavedRecord
+from tractable.results.remarks import sections
+from tractable.results.storage import specifications
 from tractable.results.storage.netcdf import Contents
 from tractable.results.storage.sources import Outline, describe
 
@@ -76,9 +79,11 @@ def contents(post: Posterior, values: Values) -> Contents:
         "variables": variables,
         "reported": post.reported,
         "data": {"columns": columns, "table": model.data.is_table},
-        "notes": {title: list(lines) for title, lines in model.notes.items()},
+        "notes": {title: list(lines) for title, lines in sections(post).items()},
         "fit": _fit(post),
     }
+    if isinstance(model.source, FormulaModel):
+        manifest["model"]["specification"] = specifications.as_json(model.source.specification)
     attrs = {
         "inference_library": "tractable",
         "inference_library_version": manifest["fit"]["versions"]["tractable"],

@@ -15,13 +15,14 @@ from tractable.errors import InputError
 from tractable.frontends.source import ModelSource
 from tractable.methods import Method
 from tractable.planner.fitting import allowed_seconds, chosen_method, make_goal, require_source
+from tractable.results.storage.netcdf import FORMAT
 from tractable.results.tables import quantile_levels
 from tractable.workflow.many.dispatch import dispatch
 from tractable.workflow.many.fits import Fits
 from tractable.workflow.many.groups import Groups
 from tractable.workflow.many.identity import identify
 from tractable.workflow.many.job import Job
-from tractable.workflow.many.journal import Journal
+from tractable.workflow.many.journal import Journal, version_of
 from tractable.workflow.many.pools import connection
 from tractable.workflow.progress import progress_log
 from tractable.workflow.sample import as_list, seeds_from
@@ -106,8 +107,17 @@ def fit_groups(
         raise InputError(f"workers is {workers!r}, but must be a whole number, at least 1.")
     if workers is not None and client is not None:
         raise InputError("workers counts local processes, and a cluster has its own. Give one or the other.")
-    groups = Groups(load(data), as_list(by if isinstance(by, list | tuple) else str(by)))
-    journal = None if out is None else Journal(out, identify(job, groups))
+    table = load(data)
+    version = FORMAT if out is None else version_of(out)
+    if version == 1:
+        from tractable.results.storage.migrations import folders
+
+        job, table = (
+            replace(job, model=folders.model_in_version_1(job.model)),
+            folders.table_in_version_1(table),
+        )
+    job, groups = job.on(table), Groups(table, as_list(by if isinstance(by, list | tuple) else str(by)))
+    journal = None if out is None else Journal(out, identify(job, groups), version)
     finished = journal.finished if journal else {}
     pending = deque(label for label in groups.rows if label not in finished)
     with (

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tractable.data import Column, Dataset
+from tractable.data import Column, Dataset, spelling
 from tractable.data.cells import Cells, Positions
 from tractable.data.column import Declared
 from tractable.errors import InputError, suggestion
@@ -43,12 +43,13 @@ class Groups:
         self._shape = keys[0].shape
         self._columns = [_portable(data[name]) for name in data]
         levels, codes = zip(*(key.levels() for key in keys))
-        self._order = np.lexsort(codes[::-1])
-        changes = np.flatnonzero(np.diff(np.array(codes)[:, self._order]).any(0)) + 1
+        order = np.lexsort(codes[::-1])
+        changes = np.flatnonzero(np.diff(np.array(codes)[:, order]).any(0)) + 1
         self.rows: dict[Label, Positions] = {
             tuple(its_levels[its_codes[rows[0]]] for its_levels, its_codes in zip(levels, codes)): rows
-            for rows in np.split(self._order, changes)
+            for rows in np.split(order, changes)
         }
+        self._keys = keys
         self.are_whole = [key.labels().dtype.kind == "i" for key in keys]
         """For each column of `by`, whether its labels are whole numbers."""
 
@@ -67,11 +68,22 @@ class Groups:
         """Only the source knows its lines, and it is too large to send, so workers leave marks."""
         return _ROW_MARK.sub(lambda mark: self._describe_row(int(mark[1])), message)
 
+    def in_fixed_order(self) -> list[Label]:
+        """Words go by code point, so that what a job is known by depends on no rule of collation."""
+        ranks = []
+        for key in self._keys:
+            levels = key.levels()[0]
+            has_words = any(spelling.is_word(level) or spelling.is_gap(level) for level in levels)
+            ranks.append(
+                {x: i for i, x in enumerate(sorted(levels) if has_words and not key.declared else levels)}
+            )
+        return sorted(self.rows, key=lambda label: [rank[x] for rank, x in zip(ranks, label)])
+
     def digest(self) -> str:
         """Of all that the groups receive, however their rows are interleaved."""
-        digest = hashlib.sha256()
+        digest, order = hashlib.sha256(), np.concatenate([self.rows[x] for x in self.in_fixed_order()])
         for column in sorted(self._columns, key=lambda column: column.name):
-            cells = column.cells.take(self._order) if column.shape[:1] == self._shape else column.cells
+            cells = column.cells.take(order) if column.shape[:1] == self._shape else column.cells
             if (values := cells.numeric()) is None:
                 distinct, values = cells.distinct()
                 digest.update(json.dumps(distinct, default=str).encode())

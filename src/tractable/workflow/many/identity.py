@@ -35,7 +35,7 @@ def identify(job: Job, groups: Groups) -> dict[str, Any]:
 @numerical
 def _behaviour(job: Job, groups: Groups) -> Any:
     """The statement, and its values at fixed points, which also tell if a helper or a global has changed."""
-    for label in groups.rows:
+    for label in groups.in_fixed_order():
         with contextlib.suppress(Exception):  # the group's own fit reports it
             model = build(job.model, groups[label].data)
             coordinates = Coordinates(model.sites)

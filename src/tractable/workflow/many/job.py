@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import pickle
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tractable import runtime
+from tractable.data import Dataset
 from tractable.errors import InputError, UnreliableError
+from tractable.frontends.formula import FormulaModel, subsets
+from tractable.frontends.formula.tree import Tree
 from tractable.frontends.source import ModelSource
+from tractable.graph import listing
 from tractable.methods import Estimate
 from tractable.planner import fit
+from tractable.results.remarks import remarks
 from tractable.workflow.many.groups import Group, Label, seed_of
 from tractable.workflow.sample import numerical
 
@@ -46,6 +51,15 @@ class Job:
     prob: float
     evidence: bool
     max_seconds: float | None
+    first_levels: dict[Tree, str] = field(default_factory=dict)
+    """Of a formula's factors, in the whole table."""
+
+    def on(self, table: Dataset) -> Job:
+        """Ready for groups of these rows."""
+        if not isinstance(self.model, FormulaModel):
+            return self
+        firsts = subsets.first_levels(self.model, table)
+        return replace(self, model=subsets.with_factors(self.model, firsts), first_levels=firsts)
 
     @numerical
     def fit(self, group: Group) -> Outcome:
@@ -61,8 +75,18 @@ class Job:
         except Exception as error:  # from the user's code, or for want of memory
             return Outcome(group.label, error=f"{type(error).__name__}: {error}", is_final=False)
         columns = {name: column.tolist() for name, column in table.columns.items()}
-        notes = list(post.model.notes.get("Data", ()))
-        return Outcome(group.label, post.method, table.elements, columns, evidence, notes=notes)
+        elements, notes = table.elements, remarks(post, ("Data", "Cautions"))
+        if self.first_levels and (others := subsets.other_references(post.model, self.first_levels)):
+            elements = [_qualified(element, others) for element in elements]
+            references = listing(sorted({level for levels in others.values() for level in levels}))
+            notes.append(f"These rows lack a reference level of the other groups, and use {references}.")
+        return Outcome(group.label, post.method, elements, columns, evidence, notes=notes)
+
+
+def _qualified(element: str, references: dict[str, list[str]]) -> str:
+    """It must not pass for the other groups' element of that name."""
+    levels = next((its for name, its in references.items() if f"{element}[".startswith(f"{name}[")), None)
+    return f"{element} (reference {', '.join(levels)})" if levels else element
 
 
 def pack(parcel: Job | list[Group]) -> bytes:

@@ -11,11 +11,12 @@ from typing import Any
 
 from tractable.frontends.bugs import BugsModel
 from tractable.frontends.source import ModelSource
-from tractable.results.storage.migrations import bugs, graphs
+from tractable.results.storage.migrations import bugs, formulas, graphs
 from tractable.results.storage.netcdf import Contents
 
 _FROM_VERSION_1: dict[str, Callable[[Contents], Contents]] = {
     "bugs": bugs.from_version_1,
+    "formula": formulas.with_specification,
     "python": graphs.from_version_1,
 }
 """By the language of the saved model."""

@@ -1,0 +1,105 @@
+"""Each term less what the simpler terms in its own variables can explain, by weighted least squares.
+
+So `x` loses its mean, and `x:z` its regression on 1, `x` and `z`. Shifting a predictor leaves such columns as
+they were, and so also any prior that is stated for their coefficients.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.frontends.formula.design import as_written, centred
+from tractable.frontends.formula.frame import Frame
+from tractable.frontends.formula.specification import Block
+from tractable.frontends.formula.terms import Term, name_of
+from tractable.frontends.formula.tree import Tree, columns
+from tractable.graph import listing
+
+_ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
+_ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
+
+
+def centre(
+    frame: Frame, blocks: list[Block], weights: Sequence[Tree], *, is_wanted: bool
+) -> Iterator[tuple[Block, Array]]:
+    """Each block without its aliased columns, and the root mean square of those that it keeps."""
+    done: dict[Term, Array] = {}
+    constant = next((block.term for block in blocks if block.is_constant), None)
+    parts, total = _weighted_columns(frame, blocks, weights)
+    for block, values in zip(blocks, parts):
+        own = set(columns(*block.term))
+        simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= set(columns(*t)))}
+        loadings = _regression(values, simpler)
+        left = centred(values, loadings, simpler)
+        gram = left @ left.T
+        is_kept = _independent(gram, _ROUNDING**2 * np.einsum("ij,ij->i", values, values))
+        if not is_kept.any():
+            names = listing([name_of(term) for term in simpler if term])
+            fault = f"adds nothing to {names}" if names else "does not vary"
+            raise InputError(
+                f"{name_of(block.term)} {fault}, so it has no effect to estimate. Take it out of the formula."
+            )
+        shown = np.lexsort(block.cells.T[::-1]) if block.term else np.zeros(1, int)
+        kept, lost, block = shown[is_kept[shown]], shown[~is_kept[shown]], block._replace(loadings=loadings)
+        done[block.term] = left if np.array_equal(kept, np.arange(len(left))) else left[kept]
+        aliased = _some(block, lost) if lost.size else None
+        if aliased:
+            aliased.loadings.update(_regression(left[lost], {block.term: done[block.term]}))
+        yield _some(block, kept)._replace(aliased=aliased), np.sqrt(np.diag(gram)[kept] / total)
+
+
+def _some(block: Block, places: Array) -> Block:
+    loadings = {term: loading[:, places] for term, loading in block.loadings.items()}
+    return block._replace(cells=block.cells[places], loadings=loadings)
+
+
+def _weighted_columns(
+    frame: Frame, blocks: list[Block], weights: Sequence[Tree]
+) -> tuple[list[Array], float]:
+    """Columns with the weighted cross-products of all rows, and the total weight.
+
+    A table that is read in chunks is condensed to a triangle.
+    """
+
+    def weighted(rows: Frame) -> tuple[list[Array], float]:
+        parts = [as_written(rows, block) for block in blocks]
+        if not weights:
+            return parts, rows.size
+        counts = rows.product(weights)
+        return [part * np.sqrt(counts) for part in parts], float(counts.sum())
+
+    trees = [tree for block in blocks for tree in block.term]
+    own = weighted(frame)  # it also settles levels and knots, which no chunk must do
+    if frame.table is None or not trees:
+        return own
+    edges = np.cumsum([len(block.cells) for block in blocks])
+    triangle, total = np.empty((0, edges[-1])), 0.0
+    for parts, count in map(weighted, frame.chunks(columns(*trees, *weights))):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, np.vstack(parts).T]), mode="r"))
+        total += count
+    return np.split(triangle.T, edges[:-1]), total
+
+
+def _regression(values: Array, simpler: dict[Term, Array]) -> dict[Term, Array]:
+    if not simpler:
+        return {}
+    others = np.vstack(list(simpler.values()))
+    gram = others @ others.T
+    sizes = np.sqrt(np.diag(gram))[:, None]
+    slopes = np.linalg.lstsq(gram / sizes / sizes.T, others @ values.T / sizes)[0] / sizes
+    return dict(zip(simpler, np.split(slopes, np.cumsum(list(map(len, simpler.values()))))))
+
+
+def _independent(gram: Array, floors: Array) -> Array:
+    """The columns that are not combinations of earlier ones, by a Cholesky factor that skips the rest."""
+    root = np.zeros_like(gram)
+    for j in range(len(gram)):
+        left = gram[j, j:] - root[:j, j] @ root[:j, j:]
+        if left[0] > max(floors[j], _ALIASED * gram[j, j]):
+            root[j, j:] = left / math.sqrt(left[0])
+    return np.asarray(np.diag(root) > 0)

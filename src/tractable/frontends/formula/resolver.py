@@ -1,0 +1,163 @@
+"""A formula and its training rows, as a specification."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.frontends.formula import contrasts, defaults
+from tractable.frontends.formula.centring import centre
+from tractable.frontends.formula.defaults import Widths
+from tractable.frontends.formula.design import grouping
+from tractable.frontends.formula.families import FAMILIES, free_parameters
+from tractable.frontends.formula.frame import Frame
+from tractable.frontends.formula.groups import EffectNames
+from tractable.frontends.formula.priors import Prior, Priors
+from tractable.frontends.formula.response import WEIGHTS, Response
+from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Specification
+from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
+from tractable.frontends.formula.tree import Name, Tree, columns, spell
+
+_FEW_ROWS = 20  # up to here, a category for each row may be meant
+
+
+class Resolver:
+    def __init__(
+        self, frame: Frame, statement: Statement, family: str, link: str, priors: Mapping[str, Prior]
+    ) -> None:
+        self.frame, self.statement, self.family, self.link = frame, statement, family, link
+        self._given = Priors(priors)
+        self._variation = functools.cache(lambda tree: defaults.variation(frame, tree, self.weights))
+        names = columns(statement.response, *statement.additions.values(), *statement.mean.offsets)
+        self.response = Response(frame.everywhere(names), statement, family)
+        self.weights = self.weighting()
+
+    def specification(self) -> Specification:
+        stated, family = self.statement, FAMILIES[self.family]
+        mean, widths = stated.mean, self.widths(self.link, stated.mean.offsets)
+        if self.family == "ordinal":
+            mean = mean._replace(terms=list(dict.fromkeys([(), *mean.terms])))
+        prefixes = (
+            [f"{level}_" for level in self.response.levels[1:]] if self.family == "categorical" else [""]
+        )
+        shared = self._shared(mean, widths)
+        means = [self._predictor(shared, mean, prefix, widths) for prefix in prefixes]
+        if self.link == "log" and "sigma" in family.parameters:
+            widths = self.widths("identity", [])
+        others, priors = {}, {}
+        for name in free_parameters(stated, self.family):
+            parameter = family.parameters[name]
+            if predictor := stated.others.get(name):
+                rows = self.frame.everywhere(columns(*predictor.offsets, *self.weights))
+                offset = np.average(rows.sum(predictor.offsets), weights=rows.product(self.weights))
+                its = self.second_widths(parameter.typical(widths.spread) - float(offset))
+                others[name] = self._predictor(self._shared(predictor, its), predictor, f"{name}_", its)
+            else:
+                priors[name] = parameter.prior(widths.spread)
+        return Specification(
+            self.family,
+            self.link,
+            stated.response,
+            stated.additions,
+            self.frame.encoding,
+            means,
+            others,
+            priors,
+        )
+
+    def weighting(self) -> list[Tree]:
+        """What to multiply for the number of observations that a row stands for."""
+        trees = [tree for key, tree in self.statement.additions.items() if key in WEIGHTS]
+        return trees if trees and self.response.weights.any() else []
+
+    def widths(self, link: str, offsets: list[Tree]) -> Widths:
+        return defaults.of_mean(self.response, link, self.response.frame.sum(offsets))
+
+    def second_widths(self, typical: float) -> Widths:
+        return defaults.of_second_formula(typical)
+
+    def layout(self, terms: list[Term], order: Sequence[Tree]) -> list[Block]:
+        coded = contrasts.coded(self.frame, terms, order, self._reference)
+        return contrasts.laid_out(self.frame, coded, order)
+
+    def scaled(self, block: Block, spread: Array | None, widths: Widths) -> Block:
+        """With its default prior. `spread` is the root mean square of the centred columns, if any is left."""
+        count = len(block.cells)
+        if block.is_constant:
+            width = max(widths.intercept / 2, widths.contrast) if block.term else widths.intercept
+            aliased = block.aliased and self.scaled(block.aliased, None, widths)
+            return block._replace(centre=widths.centre, scales=np.full(count, width), aliased=aliased)
+        size, indicators = np.ones(count), np.zeros(count)
+        for variable, places in zip(block.variables, block.cells.T):
+            if variable.has_levels:
+                indicators += 1
+            else:
+                its = self._variation(variable.tree)
+                size *= its.size[places]
+                indicators += its.is_indicator[places]
+        # How rare a level is says nothing of the size of its effect, nor of a slope within it.
+        size = size if spread is None else np.where(indicators, size, spread)
+        scales = np.where(indicators == len(block.term), widths.contrast, widths.slope) / size
+        return block._replace(
+            scales=scales, aliased=block.aliased and self.scaled(block.aliased, None, widths)
+        )
+
+    def _blocks(
+        self, terms: list[Term], order: Sequence[Tree], is_centred: bool
+    ) -> list[tuple[Block, Array]]:
+        for tree in dict.fromkeys(tree for term in terms for tree in term):
+            self._check_levels(tree)
+        return list(centre(self.frame, self.layout(terms, order), self.weights, is_wanted=is_centred))
+
+    def _shared(self, predictor: Predictor, widths: Widths) -> list[Block]:
+        found = self._blocks(predictor.terms, predictor.order, True)
+        if not any(block.is_constant for block, _ in found):  # then slopes must also carry the level
+            slope, contrast = (math.hypot(2.5 * widths.centre, x) for x in (widths.slope, widths.contrast))
+            widths = widths._replace(slope=slope, contrast=contrast)
+        return [self.scaled(block, spread, widths) for block, spread in found]
+
+    def _predictor(
+        self, shared: list[Block], stated: Predictor, prefix: str, widths: Widths
+    ) -> LinearPredictor:
+        spreads = Widths(0.0, *[widths.spread] * 4)
+        effects = [self._effects(term, prefix, spreads) for term in stated.groups]
+        return LinearPredictor(shared, effects, stated.offsets)
+
+    def _effects(self, term: GroupTerm, prefix: str, widths: Widths) -> Effects:
+        """Centring would change the meaning of uncorrelated effects, and of a user's prior."""
+        grouping(self.frame, term.group)
+        found = self._blocks(term.terms, term.order, False)
+        names = EffectNames.of(self.frame, [block for block, _ in found], term.group, prefix)
+        if (
+            term.correlated
+            and len(found) > 1
+            and all(self._given.get(name) is None for name in names.spreads)
+        ):
+            found = self._blocks(term.terms, term.order, True)
+        return Effects([self.scaled(*pair, widths) for pair in found], term.group, term.correlated)
+
+    def _check_levels(self, tree: Tree) -> None:
+        if not self.frame.is_factor(tree):
+            return
+        levels = self.frame.factor(tree).levels
+        if len(levels) < 2:
+            raise InputError(f"{spell(tree)} is '{levels[0]}' in every row. Take it out of the formula.")
+        if isinstance(tree, Name) and len(levels) == self.frame.size > _FEW_ROWS:
+            raise InputError(
+                f"{tree.text} is a different category in every row, such as '{levels[0]}'. "
+                "If it stands for dates or amounts, convert it to numbers."
+            )
+
+    def _reference(self, tree: Tree) -> int:
+        """The first level of a row that counts."""
+        if not self.frame.is_factor(tree):
+            return 0
+        if not self.weights or self.response.weights.all():
+            return int(self.frame.factor(tree).codes.min())
+        rows = self.frame.everywhere(columns(tree, *self.weights))
+        return int(rows.factor(tree).codes[rows.product(self.weights) > 0].min())

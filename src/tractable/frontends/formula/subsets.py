@@ -1,0 +1,53 @@
+"""One formula on several subsets of a table, whose coefficients are to be compared by name."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tractable.data import Dataset
+from tractable.errors import InputError
+from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.tree import Name, Tree, columns, spell
+from tractable.graph import Model
+
+
+def first_levels(formula: FormulaModel, table: Dataset) -> dict[Tree, str]:
+    """Of each factor, in the whole table."""
+    found = {}
+    response = [formula.statement.response] * (formula.family == "categorical")
+    for tree in [*formula.statement.variables, *response]:
+        with contextlib.suppress(InputError):  # a subset that has the fault reports it
+            frame = formula.frame_class(table, columns(tree), (), True, formula.encoding.copy())
+            if tree in response or frame.is_factor(tree):
+                levels, codes, _ = frame.factor(tree)
+                found[tree] = levels[codes.min()]
+    return found
+
+
+def with_factors(formula: FormulaModel, firsts: Mapping[Tree, str]) -> FormulaModel:
+    """A column of labels such as K, 1 and 2 is a factor even in a subset that has no K."""
+    words = {
+        tree.text: True for tree in formula.statement.variables if isinstance(tree, Name) and tree in firsts
+    }
+    return replace(formula, encoding=replace(formula.encoding, is_factor=formula.encoding.is_factor | words))
+
+
+def other_references(model: Model, firsts: Mapping[Tree, str]) -> dict[str, list[str]]:
+    """For each variable that is measured from other levels than the table's first: those, as in arm=b."""
+    formula: FormulaModel = model.source
+    assert formula.specification is not None
+    used = [(v.tree, v.reference) for block in formula.specification.blocks for v in block.variables]
+    levels = {
+        tree: formula.encoding.levels[spell(tree)][place]
+        for tree, place in [*used, (formula.statement.response, 0)]
+        if tree in firsts and place is not None and spell(tree) in formula.encoding.levels
+    }
+    moved = {tree: f"{spell(tree)}={level}" for tree, level in levels.items() if level != firsts[tree]}
+    if not moved:
+        return {}
+    builder = formula.builder(formula.frame(model.data))
+    builder.model()
+    found = {name: [moved[t] for t in moved if t in its] for name, its in builder.variables.baselines.items()}
+    return {name: references for name, references in found.items() if references}
