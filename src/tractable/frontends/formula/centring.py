@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula.design import as_written, centred
@@ -36,7 +37,7 @@ def centre(
         simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= set(columns(*t)))}
         loadings = _regression(values, simpler)
         left = centred(values, loadings, simpler)
-        gram = left @ left.T
+        gram = runtime.product(left, left.T)
         is_kept = _independent(gram, _ROUNDING**2 * np.einsum("ij,ij->i", values, values))
         if not is_kept.any():
             names = listing([name_of(term) for term in simpler if term])
@@ -89,9 +90,13 @@ def _regression(values: Array, simpler: dict[Term, Array]) -> dict[Term, Array]:
     if not simpler:
         return {}
     others = np.vstack(list(simpler.values()))
-    gram = others @ others.T
+    gram, products = runtime.product(others, others.T), runtime.product(others, values.T)
     sizes = np.sqrt(np.diag(gram))[:, None]
-    slopes = np.linalg.lstsq(gram / sizes / sizes.T, others @ values.T / sizes)[0] / sizes
+    # The solution of lstsq, which with thousands of columns is one call of many seconds.
+    spectrum, axes = np.linalg.eigh(gram / sizes / sizes.T)
+    kept = spectrum > np.finfo(float).eps * len(gram) * spectrum[-1]
+    along = runtime.product(axes.T[kept], products / sizes) / spectrum[kept, None]
+    slopes = runtime.product(axes[:, kept], along) / sizes
     return dict(zip(simpler, np.split(slopes, np.cumsum(list(map(len, simpler.values()))))))
 
 
@@ -99,6 +104,7 @@ def _independent(gram: Array, floors: Array) -> Array:
     """The columns that are not combinations of earlier ones, by a Cholesky factor that skips the rest."""
     root = np.zeros_like(gram)
     for j in range(len(gram)):
+        runtime.before_pass(gram.size)
         left = gram[j, j:] - root[:j, j] @ root[:j, j:]
         if left[0] > max(floors[j], _ALIASED * gram[j, j]):
             root[j, j:] = left / math.sqrt(left[0])

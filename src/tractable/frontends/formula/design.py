@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula.frame import Factor, Frame
@@ -16,6 +17,7 @@ from tractable.frontends.formula.terms import Term, name_of
 
 def as_written(frame: Frame, block: Block) -> Array:
     """Of shape (columns, rows)."""
+    runtime.before_pass(len(block.cells) * frame.size)
     parts = [_part(frame, variable, places) for variable, places in zip(block.variables, block.cells.T)]
     return np.asarray(functools.reduce(np.multiply, parts), float) if parts else np.ones((1, frame.size))
 
@@ -29,7 +31,9 @@ def _part(frame: Frame, variable: Variable, places: Array) -> Array:
 
 def centred(values: Array, loadings: Mapping[Term, Array], simpler: Mapping[Term, Array]) -> Array:
     for term, loading in loadings.items():
-        values = values - (loading.T * simpler[term] if len(loading) == 1 else loading.T @ simpler[term])
+        runtime.before_pass(values.size)
+        part = loading.T * simpler[term] if len(loading) == 1 else runtime.product(loading.T, simpler[term])
+        values = np.subtract(values, part, out=part)
     return values
 
 
