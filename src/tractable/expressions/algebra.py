@@ -307,9 +307,12 @@ def _logaddexp_kernel(backend: Backend) -> Kernel:
 
 def _expit_kernel(backend: Backend) -> Kernel:
     def run(x: Any) -> Any:
+        if not backend.is_numpy:  # the exponential that softplus takes, so that a compiler can share it
+            small = backend.xp.exp(-backend.xp.abs(x))
+            return backend.xp.where(x < 0, small, 1.0) / (1.0 + small)
         odds = -x
-        if not (backend.is_numpy and x.size > 1000):
-            return 1.0 / (1.0 + backend.xp.exp(odds))
+        if x.size <= 1000:
+            return 1.0 / (1.0 + np.exp(odds))
         return np.divide(1.0, np.add(np.exp(odds, out=odds), 1.0, out=odds), out=odds)
 
     return run

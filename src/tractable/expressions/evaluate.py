@@ -130,4 +130,7 @@ def jax_backend() -> Backend:
     import jax.numpy
     import jax.scipy.special
 
-    return Backend(jax.numpy, jax.scipy.special)
+    def while_loop(unfinished: Kernel, advance: Kernel, state: Any) -> Any:
+        return jax.lax.while_loop(lambda state: jax.numpy.any(unfinished(state)), advance, state)
+
+    return Backend(jax.numpy, jax.scipy.special, while_loop)

@@ -1,7 +1,7 @@
 """Logarithms of the incomplete gamma and beta functions and their kin, which never underflow.
 
 The point at which to cut is given as a log or a logit, so that it cannot underflow either. SciPy's value
-is used where it is good. Elsewhere, and always under JAX, the tail that lies away from the mean comes from
+is used where it is good. Elsewhere, and always in compiled code, the tail that lies away from the mean comes from
 a continued fraction: DiDonato and Morris's for the beta function, whose limits serve the gamma function.
 """
 
@@ -37,7 +37,7 @@ def _log_fraction(backend: Backend, first: Any, terms: Callable[[Any], tuple[Any
     xp = backend.xp
 
     def unfinished(state: tuple[Any, ...]) -> Any:
-        return (state[0] < _MOST_TERMS) & (xp.abs(state[-1] - 1) > 1e-15).any()
+        return (state[0] < _MOST_TERMS) & (xp.abs(state[-1] - 1) > 1e-15)
 
     def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
         n, value, c, d, change = state
@@ -46,15 +46,8 @@ def _log_fraction(backend: Backend, first: Any, terms: Callable[[Any], tuple[Any
         change = xp.where(xp.abs(change - 1) > 1e-15, c * d, 1.0)
         return n + 1, value * change, c, d, change
 
-    state: tuple[Any, ...] = (1.0, first, first, xp.zeros_like(first), xp.zeros_like(first))
-    if backend.is_numpy:
-        while unfinished(state):
-            state = advance(state)
-    else:
-        from jax import lax
-
-        state = lax.while_loop(unfinished, advance, state)
-    return xp.log(state[1])
+    start = (1.0, first, first, xp.zeros_like(first), xp.zeros_like(first))
+    return xp.log(backend.while_loop(unfinished, advance, start)[1])
 
 
 def _gamma_by_fraction(backend: Backend, a: Any, log_x: Any, upper: bool) -> Any:
@@ -65,7 +58,7 @@ def _gamma_by_fraction(backend: Backend, a: Any, log_x: Any, upper: bool) -> Any
     def terms(n: Any) -> tuple[Any, Any]:
         ratio = x / (a + 2 * n - 1)
         return (
-            n * xp.where(below, (a + (n - 1)) * ratio**2, a - n),
+            n * xp.where(below, (a + (n - 1)) * ratio * ratio, a - n),
             xp.where(
                 below, n + n * ratio + (a + n) / (a + 2 * n + 1) * (a - x + 1 + 2 * n), x - a + 1 + 2 * n
             ),
@@ -183,16 +176,22 @@ def _log_skew_ndtr_kernel(backend: Backend) -> Kernel:
     """Owen's integral of `exp(-z**2 (1 + t**2) / 2) / (pi (1 + t**2))` over `t > skew`, in positive terms."""
     xp, special = backend.xp, backend.special
     # The trapezoid rule in log(t - skew), with nodes that thin out fast towards the end point.
-    step = 0.2
-    v = np.arange(-3.4, 28, step)
-    nodes = np.exp(v - np.exp(-v))
-    weights = step * nodes * (1 + np.exp(-v)) / math.pi
+    first, last, step = -3.4, 27.9, 0.2
+
+    def term(h: Any, a: Any, v: Any) -> Any:
+        s = xp.exp(v - xp.exp(-v)) / (h * h * a + h + 1 / (1 + a))
+        return step / math.pi * (1 + xp.exp(-v)) * s * xp.exp(-h * h * s * (a + s / 2)) / (1 + (a + s) * (a + s))
 
     def run(z: Any, skew: Any) -> Any:
-        h, a = xp.abs(z)[..., None], xp.abs(skew)[..., None]
-        width = 1 / (h * h * a + h + 1 / (1 + a))
-        s = width * nodes
-        total = (xp.exp(-h * h * s * (a + s / 2)) * width / (1 + (a + s) ** 2)) @ weights
+        h, a = xp.abs(z), xp.abs(skew)
+        if backend.is_numpy:
+            total = term(h[..., None], a[..., None], np.arange(first, last, step)).sum(-1)
+        else:
+            _, total = backend.while_loop(
+                lambda state: state[0] < last,
+                lambda state: (state[0] + step, state[1] + term(h, a, state[0])),
+                (first, xp.zeros_like(h * a)),
+            )
         thin = xp.log(total) - 0.5 * z * z * (1 + skew * skew)
         both = math.log(2) + special.log_ndtr(-xp.abs(z))
         left = xp.where(skew < 0, both + xp.log1p(-xp.exp(thin - both)), thin)

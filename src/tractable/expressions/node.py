@@ -46,13 +46,21 @@ class Backend:
 
     xp: Any
     special: Any
+    while_loop: Kernel
+    """Given `unfinished(state)`, `advance(state)` and a tuple: advances while any element is unfinished."""
 
     @property
     def is_numpy(self) -> bool:
         return self.xp is np
 
 
-NUMPY = Backend(np, scipy.special)
+def _while_loop(unfinished: Kernel, advance: Kernel, state: Any) -> Any:
+    while np.any(unfinished(state)):
+        state = advance(state)
+    return state
+
+
+NUMPY = Backend(np, scipy.special, _while_loop)
 
 
 class Node:

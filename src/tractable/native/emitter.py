@@ -1,0 +1,205 @@
+"""Writes fused loops into one function, and lays out the memory that it works in.
+
+The function takes its *workspace*, an array of vectors, and the number of the place at which to go on. It keeps
+nothing in registers from one loop to the next. So it can return to Python between any two, to let it see
+Ctrl-C or multiply large matrices, and resume afterwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.native import dense
+from tractable.native.fusion import Buffer, Step, View
+from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, Code, Index, Pointer, Value
+
+if TYPE_CHECKING:
+    from tractable.native.machine import Machine
+
+FUEL = 0
+"""The slot that holds the counted work that may be done before the next pause."""
+_LONG_LOOP = 100_000  # elements
+import os
+_INTERLEAVED, _WORTH_INTERLEAVING = int(os.environ.get('U',4)), 128  # turns
+_MOST_ELEMENTS = 2**31  # that a table of positions can address
+
+
+class Emitter:
+    def __init__(self, machine: Machine) -> None:
+        self.code = Code(machine, INT, [POINTER, INT])
+        self.workspace = Pointer(self.code.parameters[0])
+        self.size = FUEL + 1
+        """Of the workspace, in vectors."""
+        self.pauses: list[Callable[[Array], None] | None] = [None]
+        """What Python must do with the workspace at each pause. The function returns 0 when it has finished."""
+        self.kept: dict[object, tuple[Array, Array]] = {}
+        """The arrays whose addresses the code holds."""
+        self._free: list[tuple[int, int]] = []
+        self.code.enter("resume0")
+
+    def finish(self) -> Code:
+        cases = " ".join(f"i64 {number}, label %resume{number}" for number in range(1, len(self.pauses)))
+        self.code.lines.insert(0, f"switch {self.code.parameters[1]}, label %resume0 [{cases}]")
+        self.code.write("ret i64 0")
+        return self.code
+
+    def reserve(self, size: int = 1) -> int:
+        """Slots that keep their values."""
+        self.size += size
+        return self.size - size
+
+    def variable(self, size: int, element: str = FLOATS) -> Buffer:
+        slot = self.reserve(size)
+        return Buffer(size, element, lambda: (self.workspace + slot).holding(element))
+
+    def cell(self, slot: int, kind: str = INT) -> Pointer:
+        """A slot that holds one integer or address."""
+        return (self.workspace + slot).holding(kind)
+
+    def pointer_to(self, array: Array, dtype: type = np.float64) -> Pointer:
+        key = array.__array_interface__["data"][0], array.shape, array.strides, array.dtype, dtype
+        if key not in self.kept:
+            self.kept[key] = array, np.ascontiguousarray(array, dtype)
+        address = self.code.typed(self.kept[key][1].ctypes.data, POINTER)
+        return Pointer(address, DOUBLE if dtype is np.float64 else "i32")
+
+    def constant(self, array: Array) -> View:
+        if array.size < 2 or not any(array.strides):
+            return View(Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0])), 0, 0)
+        return View(Buffer(array.size, DOUBLE, lambda: self.pointer_to(array)))
+
+    def pause(self, action: Callable[[Array], None] | None = None) -> None:
+        self.pauses.append(action)
+        self.code.write(f"ret i64 {len(self.pauses) - 1}")
+        self.code.enter(f"resume{len(self.pauses) - 1}")
+
+    def spend(self, work: float) -> None:
+        """Pause once the fuel has run out."""
+        code, fuel = self.code, self.cell(FUEL)
+        fuel.store(0, left := fuel.load() - int(work + 1))
+        code.branch(left < 0, empty := code.new_name(), onward := code.new_name())
+        code.enter(empty)
+        self.pause()
+        code.jump(onward)
+        code.enter(onward)
+
+    def repeat(self, test: Callable[[], Value], body: Callable[[], None]) -> None:
+        """A loop whose body may pause."""
+        code = self.code
+        head, inside, after = (code.new_name() for _ in range(3))
+        code.jump(head)
+        code.enter(head)
+        code.branch(test(), inside, after)
+        code.enter(inside)
+        body()
+        code.jump(head)
+        code.enter(after)
+
+    def count(self, turns: Callable[[], Index], body: Callable[[Callable[[], Value]], None]) -> None:
+        """The body gets a function that reads the number of the turn."""
+        slot = self.reserve()
+
+        def turn() -> Value:
+            return self.cell(slot).load()
+
+        def advance() -> None:
+            body(turn)
+            self.cell(slot).store(0, turn() + 1)
+
+        self.cell(slot).store(0, 0)
+        self.repeat(lambda: turn() < turns(), advance)
+
+    def write(self, loops: Sequence[Sequence[Step]]) -> None:
+        last_read = {buffer: n for n, loop in enumerate(loops) for x in loop for buffer, _ in x.sources()}
+        addressed = {view.buffer for loop in loops for step in loop for view in step.arrays}
+        slots: dict[Buffer, int] = {}
+        for number, loop in enumerate(loops):
+            self.code.forget()
+            for step in loop:
+                buffer = step.output.buffer
+                is_kept = not step.is_private or last_read.get(buffer, 0) > number or buffer in addressed
+                if buffer.locate is None and is_kept:
+                    slots[buffer] = self._allocate(buffer)
+            self._loop(loop)
+            for buffer in [buffer for buffer in slots if last_read.get(buffer, 0) <= number]:
+                self._free.append((buffer.size, slots.pop(buffer)))
+            if loop[0].size >= _LONG_LOOP:
+                self.spend(loop[0].size * len(loop))
+
+    def _allocate(self, buffer: Buffer) -> int:
+        if (best := min((x for x in self._free if x[0] >= buffer.size), default=None)) is None:
+            slot = self.reserve(buffer.size)
+        else:
+            self._free.remove(best)
+            room, slot = best
+            self._free += [(room - buffer.size, slot + buffer.size)] * (room > buffer.size)
+        buffer.locate = lambda: self.workspace + slot
+        if buffer.initial is not None and not _is_total(buffer):
+            dense.fill(buffer.locate(), buffer.size, buffer.initial)
+        return slot
+
+    def address(self, view: View, turn: Index = 0) -> Pointer:
+        assert view.buffer.locate is not None and view.buffer.size < _MOST_ELEMENTS
+        first = view.buffer.locate()
+        if view.table is None:
+            return first + view.start + (turn if view.stride == 1 else turn * view.stride if view.stride else 0)
+        if isinstance(turn, int):
+            return first + int(view.table[turn])
+        place = self.pointer_to(view.table, np.int32).load(turn)
+        return first + self.code.pure(INT, f"zext {place} to {INT}")
+
+    def _loop(self, steps: Sequence[Step]) -> None:
+        totals = [step for step in steps if step.combine and _is_total(step.output.buffer)]
+
+        def body(turn: Index, *sums: Value) -> list[Value]:
+            running = dict(zip(totals, sums))
+            known: dict[object, Value] = {}
+
+            def read(view: View) -> Value:
+                buffer = view.buffer
+                if buffer.literal is not None:
+                    return self.code.typed(buffer.literal, FLOATS)
+                key = buffer if buffer in known else (buffer, view.start, view.stride, id(view.table))
+                if key not in known:
+                    known[key] = self.address(view, turn).vector()
+                return known[key]
+
+            for step in steps:
+                arguments = [*map(read, step.reads), *(self.address(view, turn) for view in step.arrays)]
+                if step.stores_itself:
+                    step.write(self.address(step.output, turn), *arguments)
+                    continue
+                value = step.write(*arguments)
+                if step.is_private:
+                    known[step.output.buffer] = value
+                if step.combine and step in running:
+                    running[step] = step.combine(running[step], value.astype(float))
+                elif step.output.buffer.locate is not None:
+                    place, value = self.address(step.output, turn), value.astype(float)
+                    with self.code.indivisible():
+                        place.store(0, step.combine(place.load(), value) if step.combine else value)
+            return list(running.values())
+
+        def side_by_side(first: Value, *sums: Value) -> list[Value]:
+            return self.code.interleaved(_INTERLEAVED, lambda k, *sums: body(first + k, *sums), sums)
+
+        code, size, sums = self.code, steps[0].size, [step.output.buffer.initial for step in totals]
+        if size == 1:
+            body(0)
+            return
+        # One turn's exponentials and logarithms wait for each other, and leave the CPU idle unless others are near.
+        is_slow = size >= _WORTH_INTERLEAVING and any(step.is_slow for step in steps)
+        split = size - size % _INTERLEAVED if is_slow else 0
+        sums = code.loop(split, size, body, *code.loop(0, split, side_by_side, *sums, step=_INTERLEAVED))
+        for step, total in zip(totals, sums):
+            self.address(step.output).store(0, total)
+
+
+def _is_total(buffer: Buffer) -> bool:
+    """Whether one loop accumulates one number in it, which a register can hold meanwhile."""
+    first, *others = buffer.writers
+    return buffer.size == 1 and not others and first.combine is not None and first.size > 1
