@@ -58,6 +58,13 @@ class WishartFamily(Distribution):
         yield from super().requirements()
         yield Requirement("df", self.df, self.df > self.order - 1, f"above {self.order - 1}")
 
+    def from_bartlett(self, bartlett: Node) -> Node:
+        """A draw, given the Cholesky factor of a Wishart matrix with unit scale."""
+        raise NotImplementedError
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return self.from_bartlett(_bartlett(rng, self.df.value, self.order, size)).value
+
     def _log_density(self, wishart: Node, logdet: Node, power: Node) -> Node:
         """Given the matrix that has a Wishart distribution, and the power of the determinant."""
         gammas = ex.sum_over(ex.gammaln((self.df[..., None] - np.arange(self.order)) / 2), -1)
@@ -94,10 +101,9 @@ class Wishart(WishartFamily):
     def log_density(self, x: Node) -> Node:
         return self._log_density(x, ex.logdet(x), self.df - (self.order + 1))
 
-    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
-        root = ex.matrix_transpose(ex.triangular_inverse(ex.cholesky(self.rate)))
-        factor = root @ _bartlett(rng, self.df.value, self.order, size)
-        return (factor @ ex.matrix_transpose(factor)).value
+    def from_bartlett(self, bartlett: Node) -> Node:
+        factor = ex.matrix_transpose(ex.triangular_inverse(ex.cholesky(self.rate))) @ bartlett
+        return factor @ ex.matrix_transpose(factor)
 
     def moments(self) -> tuple[Node, Node]:
         scale, df = ex.inverse(self.rate), self.df[..., None, None]
@@ -121,10 +127,9 @@ class InverseWishart(WishartFamily):
     def log_density(self, x: Node) -> Node:
         return self._log_density(ex.inverse(x), ex.logdet(x), -(self.df + (self.order + 1)))
 
-    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
-        unit = ex.triangular_inverse(_bartlett(rng, self.df.value, self.order, size))
-        factor = ex.cholesky(self.scale) @ ex.matrix_transpose(unit)
-        return (factor @ ex.matrix_transpose(factor)).value
+    def from_bartlett(self, bartlett: Node) -> Node:
+        factor = ex.cholesky(self.scale) @ ex.matrix_transpose(ex.triangular_inverse(bartlett))
+        return factor @ ex.matrix_transpose(factor)
 
     def moments(self) -> tuple[Node, Node]:
         scale, spare = self.scale, self.df[..., None, None] - self.order

@@ -18,8 +18,14 @@ _MOST_ELEMENTS = 2**27  # in one array of a batch: a gigabyte
 
 def find_device(device: object) -> Any:
     """The JAX device that "gpu" stands for, or the one given."""
-    import jax
-
+    try:
+        with runtime.uninterrupted():
+            import jax
+    except ImportError:
+        raise InputError(
+            f"device is {device!r}, which needs JAX. Install Tractable with its extra 'gpu', "
+            "and JAX's support for your GPU, as in: pip install 'jax[cuda13]'."
+        ) from None
     if isinstance(device, jax.Device):
         return device
     if device != "gpu":
@@ -35,6 +41,8 @@ def find_device(device: object) -> Any:
 
 class DeviceProgram(Program):
     """A program of one input with one batch axis. The data go to the device once, and stay there."""
+
+    is_on_host = False
 
     def __init__(self, points: Symbol, outputs: Sequence[Node], device: Any) -> None:
         import jax

@@ -20,6 +20,9 @@ STEP_OVERHEAD = 1500.0
 class Program:
     """Computes `outputs` from values of `inputs`, each of shape `(*batch, *symbol.shape)`."""
 
+    is_on_host = True
+    """False if it runs on a GPU."""
+
     def __init__(self, inputs: Sequence[Symbol], outputs: Sequence[Node], backend: Backend = NUMPY) -> None:
         self.inputs, self.outputs, self.backend = tuple(inputs), tuple(outputs), backend
         self.nodes = walk(outputs, lambda node: node.args and not node.fixed)

@@ -14,7 +14,10 @@ import numpy as np
 
 from tractable.expressions.evaluate import STEP_OVERHEAD, Program
 from tractable.expressions.layout import broadcast
-from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, in_order
+from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, in_order, substitute, walk
+
+_WORTH_HOISTING = 20  # counted nanoseconds
+_DRAW_WORK = {"uniform": 10, "normal": 30, "gamma": 100}  # native code makes them no faster, so they count sixfold
 
 
 class Shared(Symbol):
@@ -79,6 +82,19 @@ def programs_in(body: Sequence[Statement]) -> list[Program]:
     return [statement.program for statement in statements_in(body) if isinstance(statement, Assign)]
 
 
+def hoisted(nodes: Sequence[Node], varying: Symbol) -> tuple[list[Statement], list[Node]]:
+    """For nodes that are computed at many values of one symbol: what can be done once beforehand, and the rest."""
+    inside = walk(nodes, lambda node: varying in node.symbols)
+    others = dict.fromkeys(arg for node in inside for arg in node.args if varying not in arg.symbols)
+    costly = [x for x in others if not x.is_condition and _work_of(x) > _WORTH_HOISTING + x.size]
+    kept = [Symbol("hoisted", node.shape, node.bounds) for node in costly]
+    return [Assign(dict(zip(kept, costly)))] * bool(costly), substitute(nodes, dict(zip(costly, kept)))
+
+
+def _work_of(node: Node) -> float:
+    return sum(step.work for step in walk([node], lambda step: step.args and not step.fixed))
+
+
 def counted_cost(body: Sequence[Statement], turns: float = 1) -> tuple[float, float]:
     """Nanoseconds for each chain, and for NumPy's calls, if a loop of unknown length takes so many turns."""
     total = np.zeros(2)
@@ -86,7 +102,7 @@ def counted_cost(body: Sequence[Statement], turns: float = 1) -> tuple[float, fl
         if isinstance(statement, Assign):
             total += statement.program.work, statement.program.overhead + STEP_OVERHEAD
         elif isinstance(statement, Draw):
-            total += (3, 8, 20)[("uniform", "normal", "gamma").index(statement.family)] * statement.symbol.size, STEP_OVERHEAD
+            total += _DRAW_WORK[statement.family] * statement.symbol.size, STEP_OVERHEAD
         else:
             count = 1 if isinstance(statement, Subroutine) else getattr(statement, "count", None)
             total += np.multiply(counted_cost(statement.body, turns), count if isinstance(count, int) else turns)
@@ -99,6 +115,9 @@ class Runner(Protocol):
     A value has shape `(chains, *symbol.shape)`, and that of a table `(chains, turns, *symbol.shape)`.
     """
 
+    def cost(self, work: float, overhead: float) -> float:
+        """Nanoseconds for each chain, from the two figures of `counted_cost`."""
+
     def __getitem__(self, symbol: Symbol) -> Array: ...
     def __setitem__(self, symbol: Symbol, value: Array | float) -> None: ...
 
@@ -106,7 +125,7 @@ class Runner(Protocol):
         """Make room for tables that the procedure fills."""
 
     def run(self, work: float) -> None:
-        """`work` is what the caller expects for each chain, in counted nanoseconds: much of it is shared out."""
+        """`work` is the cost that the caller expects for each chain: much of it is shared out."""
 
 
 class Interpreter:
@@ -115,6 +134,9 @@ class Interpreter:
     def __init__(self, body: Sequence[Statement], chains: int, rng: np.random.Generator) -> None:
         self.body, self.chains, self.rng = body, chains, rng
         self._values: dict[Symbol, Array] = {}
+
+    def cost(self, work: float, overhead: float) -> float:
+        return work + overhead / self.chains
 
     def __getitem__(self, symbol: Symbol) -> Array:
         return self._values[symbol]

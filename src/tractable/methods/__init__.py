@@ -7,7 +7,6 @@ from tractable.methods.base import Estimate as Estimate
 from tractable.methods.base import Goal as Goal
 from tractable.methods.base import Method as Method
 from tractable.methods.base import MethodFailedError as MethodFailedError
-from tractable.methods.chains.hmc import HMC as HMC
 from tractable.methods.public import *  # noqa: F403
 from tractable.methods.target import Target as Target
 

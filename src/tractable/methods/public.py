@@ -15,4 +15,5 @@ from tractable.methods.weighting.importance import Importance as Importance
 from tractable.methods.weighting.smc import SMC as SMC
 from tractable.methods.chains.metropolis import Metropolis as Metropolis
 from tractable.methods.chains.gibbs import Gibbs as Gibbs
+from tractable.methods.chains.hmc import HMC as HMC
 from tractable.methods.chains.nuts import NUTS as NUTS

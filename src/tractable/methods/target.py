@@ -18,6 +18,7 @@ from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import feasible_points
 from tractable.methods.modes import Mode, find_modes, last_foothold
 from tractable.methods.proposals.guide import Guide
+from tractable.native import SelfCompiling
 from tractable.reductions.base import symbols_in_bounds
 from tractable.reductions.symmetry import is_mixture
 from tractable.runtime import cached_property
@@ -55,26 +56,13 @@ class Target:
         self, sites: Sequence[Site], totaller: ex.Totaller | None = None, extra: Sequence[Node] = ()
     ) -> Node:
         """The log density of some sites, as a fast function of the coordinates."""
-        summed = (totaller or ex.Totaller()).total
-        return ex.fuse_linear([self._guarded(sites, extra, summed)])[0]
-
-    def _guarded(
-        self, sites: Sequence[Site], extra: Sequence[Node], summed: Callable[[list[Node]], Node]
-    ) -> Node:
         tests = [test for site in sites for test in _conditions(site)]
         nodes = self.coordinates.express([*tests, *(site.log_density for site in sites)])
-        total = summed([*nodes[len(tests) :], *extra])
+        total = (totaller or ex.Totaller()).total([*nodes[len(tests) :], *extra])
         for test in dict.fromkeys(nodes[: len(tests)]):
             if not ex.provable(test):
                 total = ex.guard(ex.all_over(test.args[0] if isinstance(test, Broadcast) else test), total)
-        return total
-
-    @property
-    def portable_node(self) -> Node:
-        """The log density with shapes that do not depend on the data's values, unless that costs much."""
-        plain = self._guarded(self.sites, self.coordinates.jacobian, ex.plain_total)
-        work = ex.Program([self.coordinates.free], [plain]).work
-        return plain if work < 3 * self.program.work + 20_000 else self.node
+        return ex.fuse_linear([total])[0]
 
     @property
     def labels(self) -> list[str]:
@@ -87,7 +75,7 @@ class Target:
 
     def _program(self, outputs: Sequence[Node]) -> ex.Program:
         if self.device is None:
-            return ex.Program([self.coordinates.free], outputs)
+            return SelfCompiling([self.coordinates.free], outputs)
         from tractable.expressions.devices import DeviceProgram
 
         return DeviceProgram(self.coordinates.free, outputs, self.device)

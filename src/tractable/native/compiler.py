@@ -51,7 +51,7 @@ class Compiled:
     """Machine code, and where it keeps each symbol. A table lies outside the workspace, which has its address."""
 
     def __init__(self, body: Sequence[Statement], machine: Machine, optimised: bool = False) -> None:
-        self._emitter = emitter = Emitter(machine)
+        self._emitter = emitter = Emitter()
         self._buffers: dict[Symbol, Buffer] = {}
         self._subroutines: dict[Subroutine, tuple[int, str, list[str]]] = {}
         self.generator = emitter.reserve()
@@ -62,7 +62,7 @@ class Compiled:
         self._write(body)
         self._write_returns()
         self._executable = machine.compile(emitter.finish(), optimised)
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(self._executable.address)
+        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(self._executable.address("run"))
         self._pauses, self._kept, self.size = emitter.pauses, emitter.kept, emitter.size
         del self._emitter, self._buffers, self._subroutines
 

@@ -8,7 +8,6 @@ Ctrl-C or multiply large matrices, and resume afterwards.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,20 +16,16 @@ from tractable.native import dense
 from tractable.native.fusion import Buffer, Step, View
 from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, Code, Index, Pointer, Value
 
-if TYPE_CHECKING:
-    from tractable.native.machine import Machine
-
 FUEL = 0
 """The slot that holds the counted work that may be done before the next pause."""
 _LONG_LOOP = 100_000  # elements
-import os
-_INTERLEAVED, _WORTH_INTERLEAVING = int(os.environ.get('U',4)), 128  # turns
+_INTERLEAVED, _WORTH_INTERLEAVING = 4, 128  # turns
 _MOST_ELEMENTS = 2**31  # that a table of positions can address
 
 
 class Emitter:
-    def __init__(self, machine: Machine) -> None:
-        self.code = Code(machine, INT, [POINTER, INT])
+    def __init__(self) -> None:
+        self.code = Code("run", INT, [POINTER, INT])
         self.workspace = Pointer(self.code.parameters[0])
         self.size = FUEL + 1
         """Of the workspace, in vectors."""
@@ -69,7 +64,7 @@ class Emitter:
 
     def constant(self, array: Array) -> View:
         if array.size < 2 or not any(array.strides):
-            return View(Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0])), 0, 0)
+            return View(Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0] if array.size else 0)), 0, 0)
         return View(Buffer(array.size, DOUBLE, lambda: self.pointer_to(array)))
 
     def pause(self, action: Callable[[Array], None] | None = None) -> None:

@@ -44,7 +44,7 @@ class View(NamedTuple):
 
     def at(self, index: Array) -> View:
         """The view of these of its elements."""
-        if self.table is None and not self.stride:
+        if (self.table is None and not self.stride) or not np.size(index):
             return self
         places = self.positions(np.ravel(index))
         first, stride = int(places[0]), int(places[1] - places[0]) if len(places) > 1 else 0

@@ -10,10 +10,7 @@ import contextlib
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from tractable.native.machine import Machine
+from typing import Any, NamedTuple
 
 LANES = 8
 """On every CPU, so that draws depend on neither the width of its registers nor its number of cores."""
@@ -151,8 +148,10 @@ class Pointer(NamedTuple):
 class Code:
     """One function, as it is being written."""
 
-    def __init__(self, machine: Machine, result: str, parameters: Sequence[str]) -> None:
-        self.machine, self.result = machine, result
+    def __init__(self, name: str, result: str, parameters: Sequence[str]) -> None:
+        self.name, self.result = name, result
+        self.routines: dict[Routine, None] = {}
+        """Those that it calls."""
         self.parameters = [Value(self, kind, f"%p{place}") for place, kind in enumerate(parameters)]
         self.lines: list[str] = []
         self.declarations: set[str] = set()
@@ -161,8 +160,8 @@ class Code:
 
     @property
     def text(self) -> str:
-        head = f"define {self.result} @run({', '.join(map(str, self.parameters))}) nounwind {{\nentry:"
-        return "\n".join([*sorted(self.declarations), head, *self.lines, "}"])
+        head = f"define {self.result} @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{\nentry:"
+        return "\n".join([head, *self.lines, "}"])
 
     def write(self, line: str) -> None:
         self.lines.append(line)
@@ -198,16 +197,17 @@ class Code:
 
     def named_call(self, result: str, name: str, *arguments: Value) -> Value:
         self.declarations.add(f"declare {result} @{name}({', '.join(x.type for x in arguments)})")
-        return self.pure(result, f"call {result} @{name}({', '.join(map(str, arguments))})")
+        return self.call(result, name, *arguments)
 
     def intrinsic(self, name: str, *arguments: Any) -> Value:
         vectors = [self.typed(x, FLOATS) for x in arguments]
         return self.named_call(FLOATS, f"llvm.{name}.v{LANES}f64", *vectors)
 
-    def call(self, result: str, address: int, *arguments: Value) -> Value:
-        """A function is taken to have no effects unless it is given a pointer."""
+    def call(self, result: str, callee: int | str, *arguments: Value) -> Value:
+        """By address or by name. A function is taken to have no effects unless it is given a pointer."""
+        name = f"@{callee}" if isinstance(callee, str) else self.typed(callee, POINTER).name
         write = self.effect if any(x.type == POINTER for x in arguments) else self.pure
-        return write(result, f"call {result} inttoptr (i64 {address} to ptr)({', '.join(map(str, arguments))})")
+        return write(result, f"call {result} {name}({', '.join(map(str, arguments))})")
 
     def jump(self, label: str) -> None:
         self.write(f"br label %{label}")
@@ -303,9 +303,10 @@ class Routine:
 
     def __init__(self, body: Callable[..., Any], parameters: Sequence[str], result: str) -> None:
         self.body, self.parameters, self.result = body, parameters, result
+        self.name = f"routine{id(self)}"
 
-    def code(self, machine: Machine) -> Code:
-        code = Code(machine, self.result, self.parameters)
+    def code(self) -> Code:
+        code = Code(self.name, self.result, self.parameters)
         value = self.body(*code.parameters)
         code.write("ret void" if self.result == VOID else f"ret {value}")
         return code
@@ -313,7 +314,8 @@ class Routine:
     def __call__(self, *arguments: Any) -> Value:
         code = code_of(*arguments)
         typed = [code.typed(x, kind) for x, kind in zip(arguments, self.parameters, strict=True)]
-        return code.call(self.result, code.machine.address_of(self), *typed)
+        code.routines[self] = None
+        return code.call(self.result, self.name, *typed)
 
 
 def routine(*parameters: str, result: str = FLOATS) -> Callable[[Callable[..., Any]], Routine]:

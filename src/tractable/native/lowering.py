@@ -53,7 +53,7 @@ class Assignment:
         if node.fixed:
             return self.emitter.constant(node.value)
         for step in ex.walk([node], lambda step: not step.fixed and step not in self.views):
-            self.views[step] = lowered(step, self)
+            self.views[step] = lowered(step, self) if step.size else self.emitter.constant(np.empty(0))
         return self.views[node]
 
     def spread(self, node: Node, shape: Shape) -> View:

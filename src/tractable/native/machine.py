@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import llvmlite.binding as llvm
 
@@ -20,7 +21,9 @@ class Executable:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, context), target)
         self._engine.finalize_object()
         self._context = context
-        self.address: int = self._engine.get_function_address("run")
+
+    def address(self, name: str) -> int:
+        return int(self._engine.get_function_address(name))
 
     def __del__(self) -> None:
         if hasattr(self, "_engine"):
@@ -34,20 +37,39 @@ class Machine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         self.cpu, self.features = cpu, features
-        self._routines: dict[Routine, Executable] = {}
+        self._routines: dict[Routine, tuple[int, Executable]] = {}
 
     def compile(self, code: Code, optimised: bool) -> Executable:
-        """No pass is run on the text. `optimised` code takes twice as long to make, for a better use of registers."""
+        """No pass is run on the text. `optimised` code takes twice as long to make, and uses registers better."""
         with _lock:
-            target = llvm.Target.from_triple(llvm.get_process_triple())
-            options = target.create_target_machine(self.cpu, self.features, opt=int(optimised), jit=True)
-            return Executable(code.text, options)
+            missing = routines_of(code, set(self._routines))
+            if missing:  # all in one go, since each module costs as much as a routine
+                library = self._load(list(missing.values()), optimised=True)
+                self._routines |= {routine: (library.address(routine.name), library) for routine in missing}
+            return self._load([code], optimised)
 
-    def address_of(self, routine: Routine) -> int:
-        with _lock:
-            if routine not in self._routines:
-                self._routines[routine] = self.compile(routine.code(self), optimised=True)
-            return self._routines[routine].address
+    def _load(self, functions: Sequence[Code], optimised: bool) -> Executable:
+        text = module_text(functions)
+        for routine in {routine for code in functions for routine in code.routines} & self._routines.keys():
+            text = text.replace(f"@{routine.name}(", f"inttoptr (i64 {self._routines[routine][0]} to ptr)(")
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        return Executable(text, target.create_target_machine(self.cpu, self.features, int(optimised), jit=True))
+
+
+def routines_of(code: Code, known: set[Routine]) -> dict[Routine, Code]:
+    """Those that it calls, directly or not, but for the known ones."""
+    found: dict[Routine, Code] = {}
+    pending = list(code.routines)
+    while pending:
+        if (routine := pending.pop()) not in found and routine not in known:
+            found[routine] = routine.code()
+            pending += found[routine].routines
+    return found
+
+
+def module_text(functions: Sequence[Code]) -> str:
+    declarations = sorted({line for code in functions for line in code.declarations})
+    return "\n".join([*declarations, *(code.text for code in functions)])
 
 
 @functools.cache

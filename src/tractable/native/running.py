@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tractable import runtime
+from tractable import native, runtime
 from tractable.expressions import Array, Program, Symbol
 from tractable.expressions.procedures import Assign, For, Shared, Statement
 from tractable.native.compiler import Compiled, aligned
@@ -17,7 +17,7 @@ from tractable.native.ir import LANES
 if TYPE_CHECKING:
     from tractable.native.machine import Machine
 
-_WORTH_THREADS = 2e6  # counted nanoseconds
+_WORTH_THREADS = 5e5  # nanoseconds
 
 
 def _in_lanes(values: Array, *core: int) -> Array:
@@ -39,7 +39,7 @@ class NativeProgram:
     """Computes a program's outputs at a batch of points."""
 
     def __init__(self, program: Program, machine: Machine) -> None:
-        self.inputs, self.work = program.inputs, program.work
+        self.inputs, self._cost = program.inputs, native.cost(program.work, program.overhead)
         self.outputs = [Symbol("output", node.shape) for node in program.outputs]
         self._count = Shared("blocks")
         body = [Assign(dict(zip(self.outputs, program.outputs)), program)]
@@ -61,7 +61,7 @@ class NativeProgram:
             for result, table in zip(results, outputs):
                 result[chunk] = _by_point(table, size, *result.shape[1:])
 
-        parts = min(blocks, runtime.cores() if count * self.work > _WORTH_THREADS else 1)
+        parts = min(blocks, runtime.cores() if count * self._cost > _WORTH_THREADS else 1)
         edges = [LANES * (blocks * k // max(parts, 1)) for k in range(parts + 1)]
         runtime.in_parallel(run, list(map(slice, edges, edges[1:])))
         return results
@@ -77,6 +77,9 @@ class NativeRunner:
         self.generators = [np.random.SFC64(seed) for seed in rng.integers(2**63, size=len(self._workspaces))]
         addresses = [generator.ctypes.bit_generator.value for generator in self.generators]
         self._workspaces.view(np.int64)[:, self.compiled.generator, 0] = addresses
+
+    def cost(self, work: float, overhead: float) -> float:
+        return native.cost(work, overhead)
 
     def _place(self, symbol: Symbol) -> Array:
         slot = self.compiled.slots[symbol]
@@ -113,7 +116,8 @@ class NativeRunner:
 
     def run(self, work: float) -> None:
         if self.chains * work > _WORTH_THREADS:
-            runtime.in_parallel(self.compiled.run, list(self._workspaces))
+            # A thread keeps the runner alive, and so its tables, even if the caller is interrupted.
+            runtime.in_parallel(lambda block: self.compiled.run(block), list(self._workspaces))
         else:
             for workspace in self._workspaces:
                 self.compiled.run(workspace)

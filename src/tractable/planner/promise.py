@@ -16,6 +16,9 @@ from tractable.results import Posterior
 from tractable.results.estimates import Estimates
 
 _MCSE_SLACK = 1.3  # an estimated error is itself noisy, and the worst of many is tested
+_USUAL_RHAT = 1.01  # Vehtari et al. (2021)
+_FEW_CHAINS = 8  # more, which a user may ask for, are each too short to reach it
+_FEW_ELEMENTS = 32
 
 
 class Verdict(NamedTuple):
@@ -61,19 +64,23 @@ def judge(post: Posterior, ess: float) -> Verdict:
         )
     ]
     if chains := post.record.answer.chains:
-        limit, worst = (
-            rhat_limit(tested, chains, max(ess, least)),
-            int(np.argmax(np.where(constant, 0, rhat))),
-        )
-        checks.append(
-            Check(
-                rhat[worst] <= limit,
-                f"{element(worst)} has the largest R-hat, {rhat[worst]:.3f} (limit {limit:.3f})",
-            )
-        )
+        limits = np.full(len(rhat), rhat_limit(tested, chains, max(ess, least)))
+        if chains <= _FEW_CHAINS:
+            is_top = np.isin(names, list(_top_level(post)))
+            limits[np.repeat(is_top, [len(part.ess) for part in parts])] = _USUAL_RHAT
+        worst = int(np.argmax(np.where(constant, -np.inf, rhat - limits)))
+        text = f"{element(worst)} has the R-hat nearest its limit, {rhat[worst]:.3f} (limit {limits[worst]:.3f})"
+        checks.append(Check(rhat[worst] <= limits[worst], text))
         if not checks[-1].passed:
             shortfall = max(shortfall, 1.5)
     return Verdict(checks, shortfall if math.isfinite(shortfall) else 1e6)
+
+
+def _top_level(post: Posterior) -> set[str]:
+    """All but the long arrays whose priors are themselves unknown, as those of group effects are."""
+    sites = post.model.sites
+    effects = {site.name for site in sites if site.parents and math.prod(site.naming.shape) > _FEW_ELEMENTS}
+    return {*post.model.parameters, *post.reported} - effects
 
 
 def _refuse_undefined(post: Posterior, names: list[str]) -> None:

@@ -30,8 +30,8 @@ from tractable.methods import (
     MethodFailedError,
     Target,
 )
-from tractable.methods.chains.hmc import gradient_cost
-from tractable.methods.chains.nuts import COMPILE_COST
+from tractable.methods.chains.hamiltonian import USUAL_GRADIENTS, gradient_cost
+from tractable.methods.chains.hmc import TrialHMC
 from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.methods.quadrature.refinement import MOST_LATTICES
 from tractable.planner.crossed import FILL_IN_WORK, for_large_factors
@@ -55,7 +55,6 @@ from tractable.reductions.sparsity import FillsInError
 from tractable.reductions.symmetry import is_mixture
 from tractable.reductions.transport import LatentGaussian, transport
 
-_GRADIENTS = 30_000  # what a Hamiltonian run of ordinary difficulty takes
 _SMALL = 30  # dimensions in which modes can be found, and methods without a gradient work
 _MOST_SWEPT = 2000
 _FEW_COEFFICIENTS, _FEW_EFFECTS = 12, 4
@@ -66,7 +65,7 @@ _MOST_SUM_WORK = 3e6
 _FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _LAST_RESORT = 5e10
 _FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels]
-_HMC = HMC()
+_SHORT_WAIT = 1e9  # any chain may take so long
 
 
 class Route(NamedTuple):
@@ -102,7 +101,7 @@ class Router:
             # Tempering would miss the neck of a funnel, and not know.
             plan = self._in_coordinates(plan, open_funnel(self.target(plan), self.rng))
         yield Route(plan, method)
-        if isinstance(method, NUTS) and (opened := plan.then(non_centre)) is not plan:
+        if isinstance(method, HMC | NUTS) and (opened := plan.then(non_centre)) is not plan:
             yield Route(opened, method)
 
     def with_folds(
@@ -149,7 +148,7 @@ class Router:
             yield from self._independent(shortened)
             if is_small and shortened is plan and (step := shorten_tails(target, on_suspicion=True)):
                 yield from self._independent(suspected := self._in_coordinates(plan, step))
-                yield from self._batched(suspected)
+                yield self._hamiltonian(suspected)
             yield from self._chained(shortened, transported)
 
     def _reduced(self, summed: Plan) -> Iterator[Route]:
@@ -226,7 +225,7 @@ class Router:
     def _independent(self, plan: Plan) -> Iterator[Route]:
         target = self.target(plan)
         dimension, work = target.dimension, target.program.work
-        chain_cost = _GRADIENTS * (3 * work + 3000)
+        chain_cost = USUAL_GRADIENTS * (3 * work + 3000)
         suits_grid = dimension == 1 or (dimension <= 3 and len(target.modes) <= MOST_LATTICES)
         is_grid_first = suits_grid and (dimension == 1 or (dimension == 2 and work < _COSTLY_POINT))
         if is_grid_first:
@@ -249,11 +248,11 @@ class Router:
         if target.dimension <= MOST_DIMENSIONS and (opening := open_funnel(target, self.rng)):
             plans = [self._in_coordinates(plan, opening), *plans]
             yield from self._independent(plans[0])
-            yield from self._batched(plans[0])
+            yield self._hamiltonian(plans[0])
         if target.dimension <= _MOST_SWEPT:  # slice steps need no gradient, and pass walls and funnels
-            yield Route(plan, Gibbs(), _LAST_RESORT if target.dimension <= _SMALL else COMPILE_COST)
+            yield Route(plan, Gibbs(), _LAST_RESORT if target.dimension <= _SMALL else _SHORT_WAIT)
         for option in plans if target.has_gradient else ():
-            yield Route(option, NUTS(), 30 * self._compiled_cost(option))
+            yield Route(option, NUTS(), self._patience(option, 60))
         if target.dimension <= 3:  # in more, tempering can miss the neck of a funnel and not know
             yield Route(plan, SMC(), _LAST_RESORT)
 
@@ -267,20 +266,17 @@ class Router:
                 raise MethodFailedError(f"the data say little of {listing(weak)}, which makes a funnel")
 
         if opened is not plan:
-            yield from self._batched(plan, HMC(shortens_steps=False, vet=vet))
+            yield Route(plan, TrialHMC(vet=vet), 10 * USUAL_GRADIENTS * gradient_cost(self.target(plan)))
         if pulls:
-            yield from self._batched(plan.followed_by(partly_centre(plan.sites, pulls)))
-        yield from self._batched(opened)
+            yield self._hamiltonian(plan.followed_by(partly_centre(plan.sites, pulls)))
+        yield self._hamiltonian(opened)
 
-    def _compiled_cost(self, plan: Plan) -> float:
-        return COMPILE_COST + 2 * _GRADIENTS * self.target(plan).gradient_program.work
+    def _patience(self, plan: Plan, runs: float) -> float:
+        """The cost of so many Hamiltonian runs of ordinary difficulty."""
+        return runs * max(USUAL_GRADIENTS * gradient_cost(self.target(plan)), _SHORT_WAIT / 4)
 
-    def _batched(self, plan: Plan, method: HMC = _HMC) -> Iterator[Route]:
-        """Chains in NumPy, if they should finish before compiled ones would."""
-        target, compiled = self.target(plan), self._compiled_cost(plan)
-        if _GRADIENTS * gradient_cost(target) < compiled or not target.has_gradient:
-            patience = min(4 * compiled, 10 * _GRADIENTS * gradient_cost(target))
-            yield Route(plan, method, max(patience, compiled) if method.shortens_steps else patience)
+    def _hamiltonian(self, plan: Plan) -> Route:
+        return Route(plan, HMC(), self._patience(plan, 10))
 
     def _straightened(self, plan: Plan, curves: Curves) -> Iterator[Route]:
         straightener = Straightener(curves, self.new_target, self.rng)
@@ -291,7 +287,7 @@ class Router:
             return
         plan = plan.followed_by(step)
         self.target(plan).guide = guide(self.target(plan))
-        yield from self._batched(plan)
+        yield self._hamiltonian(plan)
 
     def _transported(self, plan: Plan, latent: LatentGaussian) -> Iterator[Route]:
         if (ordered := self._without_copies(plan)) is not plan:
@@ -310,8 +306,8 @@ class Router:
             return
         if can_be_weighted:
             yield Route(plan, Importance(), 15_000 * self.target(plan).program.work + 5e7)
-        yield from self._batched(plan)
-        yield Route(plan, NUTS(), 10 * self._compiled_cost(plan))
+        yield self._hamiltonian(plan)
+        yield Route(plan, NUTS(), self._patience(plan, 20))
 
 
 def _discrete_size(plan: Plan) -> int:

@@ -35,15 +35,15 @@ class Bends(NamedTuple):
         scales = (high - low) / 2
         trials = cls(axes, middle - scales * bends * _KNEE, scales, bends)
         u = trials._straight(x)
-        _, slopes, pulls = trials._bent(u)
+        _, slopes, pulls = trials.bent(u)
         misfits = np.nan_to_num(np.log(u.var(1) * (g * slopes + pulls).var(1)), nan=np.inf)
         best = misfits.argmin(0)
         kept = np.flatnonzero(misfits.min(0) < misfits[0] - _WORTH_IT)
         return cls(axes[kept], trials.centres[best[kept], 0, kept], scales[kept], _CHOICES[best[kept]])
 
-    def _bent(self, u: Array) -> tuple[Array, Array, Array]:
-        """x, its slope, and the slope of the log of that."""
-        radii = np.sqrt(u * u + _KNEE**2)
+    def bent(self, u: Array) -> tuple[Array, Array, Array]:
+        """x, its slope, and the slope of the log of that. Expressions may stand for all the arrays."""
+        radii = (u * u + _KNEE**2) ** 0.5
         slopes = 1 + self.bends * u / radii
         pulls = self.bends * _KNEE**2 / (radii * radii * radii * slopes)
         return self.centres + self.scales * (u + self.bends * radii), self.scales * slopes, pulls
@@ -57,28 +57,9 @@ class Bends(NamedTuple):
         straight[:, self.axes] = self._straight(points[:, self.axes])
         return straight
 
-    def bent(self, straight: Array) -> Placed:
-        if not len(self.axes):
-            return Placed(straight, self.axes, straight[:, :0], straight[:, :0])
-        points = straight.copy()
-        points[:, self.axes], slopes, pulls = self._bent(straight[:, self.axes])
-        return Placed(points, self.axes, slopes, pulls)
-
-
-class Placed(NamedTuple):
-    """Points of the target, with what carries its density back to the straight coordinates."""
-
-    points: Array
-    axes: Array
-    slopes: Array
-    pulls: Array
-
-    @property
-    def log_jacobian(self) -> Array:
-        return np.asarray(np.log(self.slopes).sum(1))
-
-    def pulled_back(self, gradients: Array) -> Array:
-        if len(self.axes):
-            gradients = gradients.copy()
-            gradients[:, self.axes] = gradients[:, self.axes] * self.slopes + self.pulls
+    def pulled_back(self, straight: Array, gradients: Array) -> Array:
+        """The gradients of the log density of the straightened points."""
+        _, slopes, pulls = self.bent(straight[:, self.axes])
+        gradients = gradients.copy()
+        gradients[:, self.axes] = gradients[:, self.axes] * slopes + pulls
         return gradients

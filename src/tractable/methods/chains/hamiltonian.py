@@ -1,53 +1,62 @@
-"""The warm-up and the treatment of divergences that both gradient samplers share."""
+"""What both gradient samplers share: their chains, the warm-up and the treatment of divergences."""
 
 from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tractable.expressions import Array
+from tractable import native
+from tractable.expressions import Array, Symbol
+from tractable.expressions.procedures import Assign, For, Shared, Statement
 from tractable.methods.base import Answer, Check, Goal, MethodFailedError, refuse_discrete
+from tractable.methods.chains.bends import Bends
+from tractable.methods.chains.dynamics import Dynamics, replaced
 from tractable.methods.chains.metric import Metric
-from tractable.methods.chains.running import Chains, Report, heavy_modes, start_points, unfinished
+from tractable.methods.chains.running import Chains, Report, chain_count, heavy_modes, start_points, unfinished
 from tractable.methods.chains.stretching import with_stretches
 from tractable.methods.target import Target
 
-DIVERGENT_ENERGY = 1000.0
+Field = TypeVar("Field", Array, Symbol)
+
+USUAL_GRADIENTS = 30_000
+"""What a run of ordinary difficulty takes."""
 _TOLERATED = 1e-3  # the share of divergent transitions that a healthy run may show
 _MOST_ROUNDS = 14
+_DEVICE_GAIN = 16  # a plan counts on a GPU to be at least this much faster than a core
+_LEAP_WORK, _LEAP_OVERHEAD = 15, 60_000  # counted nanoseconds for each dimension, and for NumPy's calls
 
 
-class Steps(NamedTuple):
-    """Arrays with a first axis for the chain and a second for the transition."""
+class Steps(NamedTuple, Generic[Field]):
+    """Arrays with a first axis for the chain and a second for the transition, or the tables that hold them."""
 
-    points: Array
-    heights: Array
-    gradients: Array
-    acceptance: Array
-    diverged: Array
-    evaluations: Array
-
-    @classmethod
-    def joined(cls, parts: list[Steps]) -> Steps:
-        return cls(*(np.concatenate(field, axis=1) for field in zip(*parts)))
+    points: Field
+    heights: Field
+    gradients: Field
+    acceptance: Field
+    diverged: Field
+    evaluations: Field
 
 
 def _few(divergences: float, transitions: float) -> bool:
     return divergences <= _TOLERATED * max(transitions, 2000)
 
 
+def gradient_cost(target: Target) -> float:
+    """Counted nanoseconds for one leap of one chain."""
+    program, own = target.gradient_program, _LEAP_WORK * target.dimension
+    if native.machine_for([program]):
+        return native.cost(program.work + own, program.overhead + _LEAP_OVERHEAD)
+    work = program.work if program.is_on_host else program.work / _DEVICE_GAIN
+    return work + own + (program.overhead + _LEAP_OVERHEAD) / chain_count(program, Goal())
+
+
 class Sampler:
     """A subclass supplies the transition."""
 
     name: str
-    chains: int
-    batch: int
-    """Transitions between changes of the step size."""
-    evaluation_cost: float
-    metric: Metric
     acceptance_goals: tuple[float, ...] = (0.85, 0.95, 0.99)
     """Each divergent run is tried again at the next."""
 
@@ -56,28 +65,76 @@ class Sampler:
         self.target, self.goal, self.rng = target, goal, rng
         self.step, self.duration = 0.5, math.pi / 2
         self.spent, self.tunings = 0.0, 0
+        self.chains, self.evaluation_cost = chain_count(target.gradient_program, goal), gradient_cost(target)
+        self.metric = Metric.diagonal(np.zeros(target.dimension), np.ones(target.dimension))
+        self.bends = Bends()
+        self.dynamics = Dynamics(target)
+        self.sizes = Symbol("step size")
+        """A table, with one for each chain and transition."""
+        kept = self.dynamics.here[3:]
+        self.record = Steps(*(Symbol("record", x.shape) for x in kept), *map(Symbol, Steps._fields[3:]))
+        self._count, self._is_new = Shared("transitions"), Shared("is new")
+        self._last: tuple[Array, Metric] | None = None
+        transition, tables = self.transition()
+        transition.append(Assign(replaced(self.record[:3], kept)))
+        body = [
+            For(self._is_new, [self.dynamics.evaluate]),
+            For(self._count, transition, [self.sizes, *self.record, *tables]),
+        ]
+        program = target.gradient_program
+        expected = USUAL_GRADIENTS * (program.work + (program.overhead + _LEAP_OVERHEAD) / self.chains)
+        self.runner = native.runner_for(body, self.chains, rng, expected)
 
-    def transitions(self, points: Array, count: int) -> Steps:
+    def transition(self) -> tuple[list[Statement], list[Symbol]]:
+        """Statements that move `dynamics.here` and set the last three fields of `record`; their own tables."""
         raise NotImplementedError
 
+    def plan(self, count: int) -> None:
+        """Fill in `sizes` and the transition's own tables."""
+        raise NotImplementedError
+
+    def transitions(self, points: Array, count: int, with_gradients: bool = True) -> Steps[Array]:
+        runner, last = self.runner, self._last
+        if is_refitted := last is None or last[1] is not self.metric:
+            self.dynamics.set_metric(runner, self.metric, self.bends)
+        if is_new := last is None or is_refitted or not np.array_equal(last[0], points):
+            runner[self.dynamics.here.position] = self.whitened(points)
+        runner[self._is_new], runner[self._count] = is_new, count
+        runner.reserve(count, *self.record)
+        self.plan(count)
+        runner.run(count * math.ceil(self.duration / self.step) * self.evaluation_cost)
+        is_wanted = [with_gradients or table is not self.record.gradients for table in self.record]
+        steps = Steps(*(runner[table] if wanted else np.empty(0) for table, wanted in zip(self.record, is_wanted)))
+        self._last = steps.points[:, -1], self.metric
+        self.spent += float(steps.evaluations.max(0).sum()) * self.chains * self.evaluation_cost
+        return steps
+
     def whitened(self, points: Array) -> Array:
-        return np.asarray(self.metric.whitened(points))
+        return np.asarray(self.metric.whitened(self.bends.straightened(points)))
 
     def refit(self, points: Array, gradients: Array) -> None:
-        self.metric = self.metric.refitted(points, gradients, self.rng)
+        self.bends = Bends.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
+        straight = self.bends.straightened(points)
+        self.metric = self.metric.refitted(straight, self.bends.pulled_back(straight, gradients), self.rng)
 
-    def warmed_up(self, starts: Array | None = None, metric: Metric | None = None) -> Array:
+    def warmed_up(self) -> Array:
         """The last few states of the warm-up, of shape (chains, steps, dimension)."""
-        points = start_points(self.target, self.chains, self.rng) if starts is None else starts
-        self.metric = metric or self._first_metric(points)
-        return self._warm_up(points, self.acceptance_goals[0], patient=starts is None)
+        if (guide := self.target.guide) is not None:
+            points = guide.draw(4 * self.chains, self.rng)
+            log_weights = self.target.log_density(points) - guide.log_density(points)
+            if len(typical := points[log_weights > np.median(log_weights) - 1]) >= self.chains:
+                self.metric = Metric.diagonal(*guide.moments)
+                return self._warm_up(typical[: self.chains], self.acceptance_goals[0], patient=False)
+        points = start_points(self.target, self.chains, self.rng)
+        self.metric = self._first_metric(points)
+        return self._warm_up(points, self.acceptance_goals[0], patient=True)
 
     def run(self, warm: Array) -> Answer:
         points = warm[:, -1]
         for acceptance in self.acceptance_goals:
             if acceptance != self.acceptance_goals[0]:
                 self.step /= 1.5
-                points = self._tune(points, max(8, 2 * self.batch), acceptance).points[:, -1]
+                points = self._tune(points, 16, acceptance).points[:, -1]
             answer = self._sample(points)
             if (
                 _few(answer.details["divergences"], answer.details["transitions"])
@@ -93,16 +150,11 @@ class Sampler:
         gradients = np.nan_to_num(self.target.value_and_gradient(points)[1])
         return Metric.diagonal(points.mean(0), 1 / np.sqrt(1 + np.median(np.abs(gradients), axis=0)))
 
-    def _counted(self, points: Array, count: int) -> Steps:
-        steps = self.transitions(points, count)
-        self.spent += float(steps.evaluations.sum()) * self.evaluation_cost
-        return steps
-
-    def _tune(self, points: Array, count: int, acceptance: float) -> Steps:
+    def _tune(self, points: Array, count: int, acceptance: float) -> Steps[Array]:
         """Transitions that move the step size towards the given acceptance rate."""
         parts, logs = [], []
-        for _ in range(math.ceil(count / self.batch)):
-            parts.append(self._counted(points, self.batch))
+        for _ in range(count):
+            parts.append(self.transitions(points, 1))
             points = parts[-1].points[:, -1]
             self.goal.offer(functools.partial(unfinished, self.name, parts[-1].points))
             # The rejection rate goes as about the square of the step.
@@ -114,7 +166,7 @@ class Sampler:
             self.step = min(self.step * math.exp(change / math.sqrt(self.tunings)), 1.7)
             logs.append(math.log(self.step))
         self.step = math.exp(float(np.mean(logs[len(logs) // 2 :])))
-        return Steps.joined(parts)
+        return Steps(*(np.concatenate(field, axis=1) for field in zip(*parts)))
 
     def _warm_up(self, points: Array, acceptance: float, patient: bool) -> Array:
         """Rounds of growing length, until the height of the density and the metric have both settled."""
@@ -147,9 +199,9 @@ class Sampler:
                 break
             length *= 1.35
             self.tunings = 0 if moved or drifted else self.tunings
-        return self._tune(points, max(4, 2 * self.batch), acceptance).points
+        return self._tune(points, max(4, 128 // self.chains), acceptance).points
 
-    def _replace_strays(self, steps: Steps) -> tuple[Array, Array]:
+    def _replace_strays(self, steps: Steps[Array]) -> tuple[Array, Array]:
         """A chain that is stuck, or far below the others, starts again from one of them."""
         points, heights = steps.points[:, -1].copy(), steps.heights[:, -1]
         healthy = heights > np.median(heights) - 20 - 8 * math.sqrt(self.target.dimension)
@@ -162,7 +214,7 @@ class Sampler:
         totals = np.zeros(4)
 
         def advance(points: Array, count: int) -> Array:
-            steps = self._counted(points, count)
+            steps = self.transitions(points, count, with_gradients=False)
             totals[:] += (
                 steps.diverged.size,
                 steps.diverged.sum(),
@@ -184,5 +236,5 @@ class Sampler:
             return Report([Check(_few(divergences, transitions), text)], details)
 
         cost = self.evaluation_cost * math.ceil(self.duration / self.step)
-        kernel, goal = with_stretches(self.target, advance, self.goal, self.rng)
+        kernel, goal = with_stretches(self.target, advance, self.chains, self.goal, self.rng)
         return Chains(self.name, self.target, kernel, points, goal, self.rng, report, cost).run()

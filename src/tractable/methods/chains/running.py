@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tractable import native
 from tractable.diagnostics import mean_ess
 from tractable.errors import InputError
-from tractable.expressions import Array
+from tractable.expressions import Array, Program
 from tractable.methods.base import Answer, Check, Goal, MethodFailedError
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
@@ -22,6 +23,8 @@ _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
 _APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
+_DEVICE_CHAINS = 128
+_SUPERCHAINS = 4
 _MOST_NUMBERS = 4 * 10**7
 _MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
 
@@ -29,6 +32,15 @@ _MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
 def check_chains(chains: int) -> None:
     if not (isinstance(chains, int | np.integer) and 2 <= chains <= 4096):
         raise InputError(f"chains is {chains!r}, but must be a whole number from 2 to 4,096.")
+
+
+def chain_count(program: Program, goal: Goal) -> int:
+    """Two blocks of lanes, and more for a long run. NumPy needs enough to outweigh the cost of its calls."""
+    if not program.is_on_host:
+        return _DEVICE_CHAINS
+    if native.machine_for([program]):
+        return native.LANES * int(np.clip(goal.ess // 1000, 2, 16))
+    return program.filling_batch(6, 16, 64)
 
 
 def heavy_modes(target: Target) -> list[Mode]:
@@ -89,6 +101,8 @@ class Chains:
     """The kernel's own checks and details so far. A failed check stops the run."""
     cost: float = 0.0
     """Counted nanoseconds for one step of one chain, which `goal.patience` bounds."""
+    is_nested: bool = True
+    """Whether the answer lays the chains end to end in four superchains, as nested R-hat compares them."""
 
     def __post_init__(self) -> None:
         target = self.target
@@ -208,7 +222,7 @@ class Chains:
             points,
             [*checks, *faults],
             {"names": self.target.labels, "chains": self.chains, "thinning": self.thinning, **details},
-            chains=self.chains,
+            chains=_SUPERCHAINS if self.is_nested and self.chains % _SUPERCHAINS == 0 else self.chains,
             extend=lambda factor: self._until(ess, math.ceil(len(points) * factor)),
         )
 

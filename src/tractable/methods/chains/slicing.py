@@ -1,59 +1,72 @@
 """Slice sampling (Neal 2003), on many lines at once.
 
-A slice's bracket shrinks towards the current point after each failure, so the points to try are known
-before any is evaluated. They go in one batch, and the first inside the slice is taken. If none is, the
-chain stays, which keeps it reversible.
+A bracket of random width is laid over the current point, and shrinks towards it after each try that falls
+outside the slice. After a few failures the point stays, which keeps the step reversible.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from tractable.expressions import Array, Program
+from tractable import expressions as ex
+from tractable.expressions import Array, Node, Symbol
+from tractable.expressions.procedures import Assign, Draw, Statement, Subroutine, While
 
+FIRST_WIDTH = 6.0
+USUAL_TRIES = 5
+_MOST_TRIES = 8
 _FIRST_TRY = 0.35  # how often the first point should lie in the slice: the bracket then spans about 9 sd
 _WIDE = 0.1  # the share of brackets whose width has a heavy tail, as the target's own scale may have
-STEP_OVERHEAD = 30_000.0  # counted nanoseconds
 
 
-class Slicer:
-    """Moves each element of an array of shape (chains, size) on its own line."""
+class Slices:
+    """Steps on `size` independent lines. All that use one of these share its code."""
 
-    def __init__(self, size: int, program: Program, chains: int, rng: np.random.Generator) -> None:
-        self.rng, self.widths = rng, np.full(size, 6.0)
-        self.tries = int(
-            np.clip((program.overhead + STEP_OVERHEAD) / (chains * (program.work + 20 * size)), 4, 8)
+    def __init__(self, size: int, rate: Node | float = 0.0) -> None:
+        """Widths adapt at `rate`, which must be zero after warm-up."""
+        self.offset, self.log_density = Symbol("offset", (size,)), Symbol("log density", (size,))
+        level, left, right, is_open, self._widths = (
+            Symbol(name, (size,)) for name in ("level", "left", "right", "open", "widths")
         )
-        self._plans: dict[int, Iterator[tuple[Array, Array]]] = {}
+        offset, tries, self._unfinished = self.offset, Symbol("tries"), Symbol("unfinished")
+        chances, chance = Symbol("chances", (3, size)), Symbol("chance", (size,))
+        width = self._widths * ex.maximum(_WIDE / (1 - chances[0]), 1) ** 1.5
+        start = {level: self.log_density + ex.log(chances[1]), left: -chances[2] * width, right: (1 - chances[2]) * width}
+        self._begin = Subroutine(
+            [Draw(chances, "uniform"), Assign(start | {is_open: 1, tries: 0, self._unfinished: 1})]
+        )
+        self._propose = Subroutine(
+            [Draw(chance, "uniform"), Assign({offset: ex.where(is_open, left + (right - left) * chance, offset)})]
+        )
+        is_inside = (self.log_density >= level) & (ex.absolute(self.log_density) < math.inf)
+        stays_open = ex.condition(is_open) & ~is_inside
+        adapted = self._widths * ex.exp(rate * ex.equal(tries, 0) * (is_inside - _FIRST_TRY))
+        shrunk = {
+            left: ex.where(offset < 0, offset, left),
+            right: ex.where(offset < 0, right, offset),
+            offset: ex.where(stays_open, 0, offset),
+            is_open: stays_open,
+            tries: tries + 1,
+            self._widths: adapted,
+            self._unfinished: (ex.sum_over(stays_open) > 0) & (tries < _MOST_TRIES - 1),
+        }
+        self._shrink = Subroutine([Assign(shrunk)])
 
-    def _plan(self, chains: int) -> Iterator[tuple[Array, Array]]:
-        """The offsets to try, in widths and ending with zero, and the depth of the slice. Made in bulk."""
-        shape = (4096 // (chains * len(self.widths)) + 1, chains, len(self.widths))
-        while True:
-            offsets, left = np.zeros((self.tries + 1, *shape)), -self.rng.random(shape)
-            right = left + 1
-            for offset in offsets[:-1]:
-                offset[:] = left + (right - left) * self.rng.random(shape)
-                left, right = np.where(offset < 0, offset, left), np.where(offset < 0, right, offset)
-            offsets *= np.maximum(_WIDE / (1 - self.rng.random(shape)), 1) ** 1.5
-            yield from zip(offsets.swapaxes(0, 1), self.rng.standard_exponential(shape))
-
-    def step(self, here: Array, log_density: Callable[[Array], Array], rate: float) -> Array:
-        """The widths adapt at `rate`, which must be zero after warm-up."""
-        if len(here) not in self._plans:
-            self._plans[len(here)] = self._plan(len(here))
-        offsets, depth = next(self._plans[len(here)])
-        candidates = here + self.widths * offsets
-        heights = log_density(candidates)
-        inside = heights >= heights[-1] - depth
-        inside[:-1] &= heights[:-1] > -np.inf
-        if rate:
-            self.widths *= np.exp(rate * (inside[0].mean(0) - _FIRST_TRY))
-        return picked(candidates, inside.argmax(0))
+    def step(self, widths: Symbol | float, evaluate: Sequence[Statement]) -> list[Statement]:
+        """`evaluate` sets `log_density` at `offset` from the current point. It ends with the offset to take."""
+        density = Subroutine(evaluate)
+        return [
+            Assign({self.offset: 0, self._widths: widths}),
+            density,
+            self._begin,
+            While(self._unfinished, [self._propose, density, self._shrink]),
+            *([Assign({widths: self._widths})] if isinstance(widths, Symbol) else []),
+        ]
 
 
-def picked(candidates: Array, choices: Array) -> Array:
-    flat = candidates.reshape(len(candidates), -1)
-    return flat[choices.ravel(), np.arange(choices.size)].reshape(choices.shape)
+def pooled(widths: Array) -> Array:
+    """Each chain adapts its own. Their geometric mean is less noisy."""
+    return np.asarray(np.exp(np.log(widths).mean(0)))

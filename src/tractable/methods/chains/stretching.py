@@ -13,11 +13,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tractable import expressions as ex
+from tractable import native
 from tractable.diagnostics.tails import DRAWS_FOR_A_TAIL
-from tractable.expressions import Array
+from tractable.expressions import Array, Symbol
+from tractable.expressions.procedures import Assign, For, Shared, counted_cost
 from tractable.methods.base import Goal
 from tractable.methods.chains.running import heavy_modes
-from tractable.methods.chains.slicing import Slicer
+from tractable.methods.chains.slicing import FIRST_WIDTH, USUAL_TRIES, Slices
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
 
@@ -28,33 +31,33 @@ _MOST_MOMENTS = 4  # a tail with more is light enough
 
 
 def with_stretches(
-    target: Target, advance: Advance, goal: Goal, rng: np.random.Generator
+    target: Target, advance: Advance, chains: int, goal: Goal, rng: np.random.Generator
 ) -> tuple[Advance, Goal]:
     """The kernel with stretches after each step, and a goal to match; both unchanged if no tail is heavy."""
     modes = heavy_modes(target)
     if not modes or not (heavy := heavy_coordinates(target, modes[0])).any():
         return advance, goal
-    centre, slicer = modes[0].point, Slicer(1, target.program, 4, rng)
-    slicer.widths *= 2
     target.has_power_tails = True
-
-    def stretch(points: Array, chosen: Array) -> Array:
-        def moved(logs: Array) -> Array:
-            return points + np.expm1(logs) * chosen * (points - centre)  # type: ignore[no-any-return]
-
-        def log_density(logs: Array) -> Array:
-            heights = target.log_density(moved(logs).reshape(-1, target.dimension))
-            return heights.reshape(logs.shape) + logs * chosen.sum()  # type: ignore[no-any-return]
-
-        with np.errstate(all="ignore"):
-            return moved(slicer.step(np.zeros((len(points), 1)), log_density, 0))
+    point, origin, chosen = target.coordinates.free, Symbol("origin", heavy.shape), Shared("chosen", heavy.shape)
+    slices, log_density, program = Slices(1), Symbol("log density"), target.program
+    place = Assign({point: origin + ex.expm1(slices.offset) * chosen * (origin - modes[0].point)})
+    evaluate = [
+        place,
+        Assign({log_density: target.node}, program),
+        Assign({slices.log_density: log_density + slices.offset * ex.sum_over(chosen)}),
+    ]
+    body = [For(2, [*slices.step(2 * FIRST_WIDTH, evaluate), place, Assign({origin: point})], [chosen])]
+    work, overhead = counted_cost(body, USUAL_TRIES)
+    runner = native.runner_for(body, chains, rng, DRAWS_FOR_A_TAIL * (work + overhead / chains))
 
     def stretched(points: Array, steps: int) -> Array:
         states = np.empty((len(points), steps, target.dimension))
         for step in range(steps):
             # Coordinates may be large all together, or each on its own.
             one = np.arange(target.dimension) == rng.choice(np.flatnonzero(heavy))
-            states[:, step] = points = stretch(stretch(advance(points, 1)[:, 0], heavy), one)
+            runner[origin], runner[chosen] = advance(points, 1)[:, 0], np.array([heavy, one])
+            runner.run(runner.cost(work, overhead))
+            states[:, step] = points = runner[origin]
         return states
 
     return stretched, dataclasses.replace(goal, draws=max(goal.draws, DRAWS_FOR_A_TAIL))

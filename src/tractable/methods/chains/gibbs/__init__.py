@@ -6,25 +6,29 @@ otherwise by slice steps. It needs no gradient, so it serves discrete variables 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from tractable.expressions import Array
+from tractable import native
+from tractable.expressions import Array, Symbol
+from tractable.expressions.procedures import Assign, For, Shared, counted_cost
 from tractable.methods.base import Answer, Check, Goal, Method, MethodFailedError
 from tractable.methods.chains.gibbs.jumping import Jumping
-from tractable.methods.chains.gibbs.ridges import Ridge, slow_directions
+from tractable.methods.chains.gibbs.ridges import Ridges, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
-from tractable.methods.chains.gibbs.state import Unknowns
-from tractable.methods.chains.gibbs.sweep import DiscreteUpdates, Sweep
-from tractable.methods.chains.running import Chains, Report, check_chains
+from tractable.methods.chains.gibbs.state import ADAPTATION, State, Unknowns
+from tractable.methods.chains.gibbs.sweep import Sweep
+from tractable.methods.chains.running import Chains, Report, chain_count, check_chains
+from tractable.methods.chains.slicing import pooled
 from tractable.methods.chains.stretching import with_stretches
 from tractable.methods.target import Target
 
-__all__ = ["DiscreteUpdates", "Gibbs", "feasible_points"]
-
 _WINDOW = 100  # sweeps
 _MOST_WINDOWS = 4
+_USUAL_SWEEPS = 1000
+_MOST_BETWEEN_JUMPS = 16  # sweeps
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,8 @@ class Gibbs(Method):
     """Draws each variable from its conditional distribution, given the others.
 
     `chains` is the number of chains that run side by side, from 2 to 4,096. More of them start from more
-    places, and so show poor mixing sooner, but each must warm up. Left out, it is as many as cost little
-    more than four, up to 32.
+    places, and so show poor mixing sooner, but each must warm up. Left out, it is 16, or more for a
+    large `ess`.
     """
 
     name = "gibbs"
@@ -44,51 +48,94 @@ class Gibbs(Method):
             check_chains(self.chains)
 
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
-        chains = self.chains or target.program.filling_batch(0.25, 4, 32)
+        chains = self.chains or chain_count(target.program, goal)
         points = feasible_points(target, chains, rng)
         sampler = _Sampler(target, points, rng)
-        if 2 * _WINDOW * chains * sampler.sweep.cost > goal.patience:
+        if 2 * _WINDOW * chains * sampler.cost > goal.patience:
             raise MethodFailedError("a sweep costs too much, since few elements are independent")
         points = sampler.warm_up(points, goal)
-        cost = sampler.sweep.cost + sum(ridge.cost for ridge in sampler.ridges)
-        advance, goal = with_stretches(target, sampler.advance, goal, rng)
-        return Chains(self.name, target, advance, points, goal, rng, sampler.report, cost).run()
+        advance, goal = with_stretches(target, sampler.advance, chains, goal, rng)
+        is_nested = self.chains is None
+        return Chains(self.name, target, advance, points, goal, rng, sampler.report, sampler.cost, is_nested).run()
 
 
 class _Sampler:
     def __init__(self, target: Target, points: Array, rng: np.random.Generator) -> None:
-        self.target, self.rng, self.unknowns = target, rng, Unknowns(target)
+        self.target, self.rng, self.chains, self.unknowns = target, rng, len(points), Unknowns(target)
         with np.errstate(all="ignore"):
-            self.sweep = Sweep(self.unknowns, list(self.unknowns.held), points, rng)
-        self.ridges: list[Ridge] = []
+            self.sweep = Sweep(self.unknowns, points, rng)
+        self.ridges = Ridges(self.unknowns, self.sweep.slices_for(1))
+        self._count, self._rates, self._points = Shared("sweeps"), Shared("rates"), Symbol("points", points.shape[1:])
+        one = [
+            Assign({ADAPTATION: self._rates}),
+            *(statement for update in self.sweep.updates for statement in update.statements),
+            *self.unknowns.exit,
+            *self.ridges.statements,
+            Assign({self._points: target.coordinates.free}),
+        ]
+        self._sweep_cost = np.sum([counted_cost(self.unknowns.exit), *(x.cost for x in self.sweep.updates)], axis=0)
+        expected = _USUAL_SWEEPS * float(self._sweep_cost @ [self.chains, 1])
+        self.runner = native.runner_for([For(self._count, one, [self._rates, self._points])], self.chains, rng, expected)
+        for part in (*self.sweep.updates, self.ridges):
+            part.hand_to(self.runner, self.chains)
+        jump_cost = sum(jump.cost(self.chains) for jump in self.sweep.jumps) / self.chains
+        self._between_jumps = min(math.ceil(jump_cost / self._cost_without_jumps), _MOST_BETWEEN_JUMPS)
+        self._jump_cost, self._since_jumps = jump_cost / max(self._between_jumps, 1), 0
+        self._last = np.empty(0)
+
+    @property
+    def _cost_without_jumps(self) -> float:
+        return self.runner.cost(*self._sweep_cost + len(self.ridges.directions) * np.array(self.ridges.cost_of_one))
+
+    @property
+    def cost(self) -> float:
+        """Counted nanoseconds for one sweep of one chain."""
+        return self._cost_without_jumps + self._jump_cost
 
     def advance(self, points: Array, steps: int, rate: float = 0.0) -> Array:
         """Slices adapt at a rate that falls from `rate`."""
-        unknowns, states = self.unknowns, []
-        with np.errstate(all="ignore"):
-            state = unknowns.state(points)
-            for now in (rate / (1 + np.arange(steps) / 20)).tolist():
-                self.sweep.update(state, now)
-                if self.ridges:
-                    points = unknowns.points(state, self.rng)
-                    for ridge in self.ridges:
-                        points = ridge(points, now)
-                    state = unknowns.state(points)
-                states.append(dict(state))
-            stacked = {held: np.concatenate([state[held] for state in states]) for held in state}
-            return unknowns.points(stacked, self.rng).reshape(steps, len(points), -1).swapaxes(0, 1)
+        runner, rates, parts = self.runner, rate / (1 + np.arange(steps) / 20), []
+        if not np.array_equal(points, self._last):
+            self._hold(self.unknowns.state(points))
+        while len(rates):
+            if self.sweep.jumps and self._since_jumps == self._between_jumps:
+                self._jump()
+            count = min(len(rates), self._between_jumps - self._since_jumps) if self.sweep.jumps else len(rates)
+            runner[self._count], runner[self._rates], rates = count, rates[:count], rates[count:]
+            runner.reserve(count, self._points)
+            runner.run(count * self._cost_without_jumps)
+            parts.append(runner[self._points])
+            self._since_jumps += count
+        self._last = parts[-1][:, -1]
+        return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
+
+    def _hold(self, state: State) -> None:
+        for held, values in state.items():
+            self.runner[held] = values
+
+    @np.errstate(all="ignore")
+    def _jump(self) -> None:
+        state = {held: self.runner[held] for held in self.unknowns.held.values()}
+        for jump in self.sweep.jumps:
+            jump(state)
+        self._hold(state)
+        self._since_jumps = 0
 
     def warm_up(self, points: Array, goal: Goal) -> Array:
         """Until a window shows no new ridge. The first only leaves the start behind."""
-        points = self.advance(points, _WINDOW, rate=2.0)[:, -1]
+        points, ridges = self.advance(points, _WINDOW, rate=2.0)[:, -1], self.ridges
         for window in range(1, _MOST_WINDOWS + 1):
             goal.progress("Warming up", window / (_MOST_WINDOWS + 1))
-            states = self.advance(points, _WINDOW, rate=1.0 if self.ridges else 0.5)
-            points, useful = states[:, -1], [ridge for ridge in self.ridges if ridge.is_useful]
-            self.ridges, is_last = useful, window == _MOST_WINDOWS or len(useful) < len(self.ridges)
-            if is_last or self.target.dimension == 1 or not len(directions := slow_directions(states)):
+            states = self.advance(points, _WINDOW, rate=1.0 if len(ridges.directions) else 0.5)
+            points = states[:, -1]
+            is_last = ridges.drop_useless(self.runner) or window == _MOST_WINDOWS or self.target.dimension == 1
+            ridges.add(directions := points[:0] if is_last else slow_directions(states))
+            ridges.hand_to(self.runner, self.chains)
+            if not len(directions):
                 break
-            self.ridges += [Ridge(self.target, direction, len(points), self.rng) for direction in directions]
+        for update in self.sweep.updates:
+            update.widths = {symbol: pooled(self.runner[symbol]) for symbol in update.widths}
+            update.hand_to(self.runner, self.chains)
         return points
 
     def report(self) -> Report:
@@ -96,7 +143,7 @@ class _Sampler:
             [Check(True, "each conditional agrees with the joint density")],
             {
                 "updates": self.sweep.kinds,
-                "jumps": any(isinstance(update, Jumping) for update in self.sweep.updates),
-                "ridges": np.array([ridge.direction for ridge in self.ridges]),
+                "jumps": any(isinstance(jump, Jumping) for jump in self.sweep.jumps),
+                "ridges": self.ridges.directions,
             },
         )

@@ -7,15 +7,15 @@ all group effects, every other state of a chain, or the black squares of a latti
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, Symbol, algebra, layout
 from tractable.expressions.linalg import MatMul
+from tractable.expressions.procedures import Shared
 from tractable.expressions.sums import Sum
-from tractable.methods.chains.gibbs.state import Formula, State
+from tractable.methods.chains.gibbs.state import Formula
 
 _PATIENT_ROUNDS = 6
 
@@ -53,10 +53,6 @@ class Neighbourhood:
     def __init__(self, held: Symbol, terms: Sequence[Node]) -> None:
         self.held, self.terms = held, terms
 
-    @cached_property
-    def total(self) -> Formula:
-        return Formula(ex.fuse_linear([ex.Totaller().total(self.terms)]))
-
     def ends(self, chosen: Array) -> tuple[Array, Array]:
         """For each row of each term, the first and last chosen element that it reads; last is < 0 if none."""
         whole, numbers = ex.join(self.terms), np.arange(self.held.size)
@@ -70,7 +66,9 @@ class Neighbourhood:
         while left.sum() > 1 and [len(group) for group in groups[-2:]] != [1, 1]:
             groups.append(np.flatnonzero(self._independent(left.copy())))
             left[groups[-1]] = False
-        return [Colour(self, group) for group in (*groups, *np.flatnonzero(left)[:, None])]
+        lone = np.concatenate([np.flatnonzero(left), *(group for group in groups if len(group) == 1)])
+        together = [Colour(self, group, are_independent=True) for group in groups if len(group) > 1]
+        return [*together, Colour(self, np.sort(lone), are_independent=False)] if len(lone) else together
 
     def _independent(self, chosen: Array) -> Array:
         """Only a term's ends are known, so clashes come to light round by round."""
@@ -86,47 +84,44 @@ class Neighbourhood:
 
 
 class Colour:
-    """The conditional log density of each of some independent elements."""
+    """Some elements, and the conditional `log_density` of each of those that move at once.
 
-    def __init__(self, neighbourhood: Neighbourhood, elements: Array) -> None:
-        self.held, self.elements = neighbourhood.held, elements
-        self._sums: list[tuple[Array, Array]] = []
-        """For each output, the elements that own its rows, and where each one's rows start."""
-        self.formula = neighbourhood.total if len(elements) == 1 else self._by_element(neighbourhood)
+    Elements that are not independent move one at a time, the one numbered `turn`, and share one density.
+    """
 
-    def _by_element(self, neighbourhood: Neighbourhood) -> Formula:
+    def __init__(self, neighbourhood: Neighbourhood, elements: Array, are_independent: bool) -> None:
+        self.held, self.elements, self.turn = neighbourhood.held, elements, Shared("element")
+        self._is_in_turns = not are_independent and len(elements) > 1
+        self.values = ex.select(self.held, self.turn)[None] if self._is_in_turns else self.held[elements]
+        if are_independent:
+            total = self._by_element(neighbourhood)
+        else:
+            total = ex.fuse_linear([ex.Totaller().total(neighbourhood.terms)])[0][None]
+        self.log_density = total
+        self.formula = Formula([total])
+
+    def _by_element(self, neighbourhood: Neighbourhood) -> Node:
         _, last = neighbourhood.ends(np.isin(np.arange(self.held.size), self.elements))
         edges = np.cumsum([term.size for term in neighbourhood.terms])
         rows_of: dict[bytes, Node] = {}
         for term, reads in zip(neighbourhood.terms, np.split(last, edges)):
-            rows = np.argsort(reads, kind="stable")[np.count_nonzero(reads < 0) :]
-            if rows.size:
-                owners = np.searchsorted(self.elements, reads[rows])
-                if (key := owners.tobytes()) not in rows_of:
-                    self._sums.append(np.unique(owners, return_index=True))
+            if (rows := np.flatnonzero(reads >= 0)).size:
+                key = np.searchsorted(self.elements, reads[rows]).tobytes()
                 rows_of[key] = rows_of.get(key, 0) + ex.restrict(term, rows)
-        return Formula(list(rows_of.values()))
+        shape = self.elements.shape
+        # A dense product would let one element's infinite term spoil the others' sums.
+        sums = (ex.scatter_add(rows, np.frombuffer(key, np.intp), shape, dense=False) for key, rows in rows_of.items())
+        return sum(sums, ex.as_node(np.zeros(shape)))
 
-    def values(self, state: State) -> Array:
-        return state[self.held][:, self.elements]
+    def is_allowed(self, values: Node) -> Node:
+        """The terms take the variable's bounds for granted."""
+        low, high = self.held.bounds
+        return (values >= low) & (values <= high)
 
-    def placed(self, state: State, values: Array) -> Array:
-        """The whole variable, with these values for the elements."""
-        if len(self.elements) == self.held.size:
-            return values
-        whole = np.empty((*values.shape[:-1], self.held.size))
-        whole[:], whole[..., self.elements] = state[self.held], values
-        return whole
-
-    def log_density(self, state: State, candidates: Array) -> Array:
-        """Both arrays have shape (candidates, chains, elements). What they share is computed once."""
-        inputs = {symbol: state[symbol][None] for symbol in self.formula.program.inputs}
-        outputs = self.formula(inputs | {self.held: self.placed(state, candidates)})
-        heights = np.zeros(candidates.shape)
-        if len(self.elements) == 1:
-            heights[..., 0] = outputs[0]
-        for rows, (owners, starts) in zip(outputs, self._sums):
-            sums = rows if len(starts) == rows.shape[-1] else np.add.reduceat(rows, starts, axis=-1)
-            heights[..., owners if len(owners) < len(self.elements) else slice(None)] += sums
-        low, high = self.held.bounds  # terms take these for granted
-        return np.where((heights < np.inf) & (candidates >= low) & (candidates <= high), heights, -np.inf)
+    def placed(self, values: Node) -> Node:
+        """The whole variable, with these values for the elements that move."""
+        if self._is_in_turns:
+            return ex.where(ex.equal(np.arange(self.held.size), self.turn), values, self.held)
+        places = np.arange(self.held.size)
+        places[self.elements] = self.held.size + np.arange(len(self.elements))
+        return ex.take(ex.join([self.held, values]), places)

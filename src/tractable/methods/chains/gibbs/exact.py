@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,90 +10,94 @@ import numpy as np
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
-from tractable.distributions.draws import log_gamma
-from tractable.expressions import Array, Node, Symbol
-from tractable.methods.chains.gibbs.state import Formula, State, Unknowns, agrees
+from tractable.distributions.matrices import WishartFamily
+from tractable.expressions import Node, Shape, Symbol
+from tractable.expressions.procedures import Assign, Draw, Statement, counted_cost
+from tractable.methods.chains.gibbs.state import Formula, State, Unknowns, Update, agrees
 from tractable.reductions import Reduction
 from tractable.reductions.conjugate import conjugate_update
 from tractable.reductions.discrete import sum_discrete
 from tractable.reductions.gaussian import integrate_gaussian
 
 _VERIFIED_DRAWS = 6
-_DRAW_OVERHEAD = 30_000.0  # counted nanoseconds
-_AFFORDABLE = 2e6  # counted nanoseconds for a sweep; a dearer draw must cost about what the density does
+_AFFORDABLE = 2e5  # counted nanoseconds for a chain; a dearer draw must cost about what the density does
 
 
-class ExactDraw:
-    def __init__(self, unknowns: Unknowns, reduction: Reduction, kind: str, rng: np.random.Generator) -> None:
-        self.unknowns, self.reduction, self.kind, self.rng = unknowns, reduction, kind, rng
-        (self.site,) = reduction.conditionals
-        assert self.site.variable is not None
-        self.drawn = self.site.variable
-        self.held = [unknowns.held[variable] for variable in reduction.removed]
-        self._random = list({node: None for node, _ in self.site.distribution.ranked_nodes if node.symbols})
-        self._parameters = Formula(unknowns.express(self._random))
-        results = ex.substitute([unknowns.holding[x] for x in reduction.removed], dict(reduction.outputs))
-        kept = {x: value for x, value in unknowns.values.items() if x is not self.drawn}
-        self._results = Formula(ex.substitute(results, kept))
+class ExactDraw(Update):
+    def __init__(self, unknowns: Unknowns, reduction: Reduction, kind: str) -> None:
+        self.unknowns, self.reduction, self.kind = unknowns, reduction, kind
+        (site,) = reduction.conditionals
+        assert site.variable is not None
+        self.drawn, self.held = site.variable, [unknowns.held[variable] for variable in reduction.removed]
+        family = site.distribution.map_parameters(lambda node, _: unknowns.express([node])[0])
+        draws: list[Statement] = []
+        if isinstance(family, dist.Normal | dist.Uniform):  # standard noise, of which the outputs are functions
+            draws.append(Draw(self.drawn, "normal" if isinstance(family, dist.Normal) else "uniform"))
+            holdings = ex.substitute([unknowns.holding[x] for x in reduction.removed], dict(reduction.outputs))
+            results = unknowns.express(holdings)
+        elif isinstance(family, WishartFamily):
+            matrix = _wishart(family, self.drawn.shape, draws)
+            results = ex.substitute([unknowns.holding[self.drawn]], {self.drawn: matrix})
+        else:
+            results = [ex.ravel(_coordinates(family, self.drawn.shape, draws))]
+        sound = {held: ex.where(ex.absolute(new) < math.inf, new, held) for held, new in zip(self.held, results)}
+        self.statements = [*draws, Assign(sound)]
+        self.cost = counted_cost(self.statements)
 
-    def cost(self, chains: int) -> float:
-        return self._parameters.cost(chains) + self._results.cost(chains) + _DRAW_OVERHEAD
-
-    def __call__(self, state: State, rate: float = 0.0) -> Array:
-        """Updates the state, and returns the draw, which `is_right` needs if it is noise."""
-        size = (len(state[self.held[0]]), *self.site.batch_shape)
-        arrays = dict(zip(self._random, self._parameters(state)))
-
-        def fix(node: Node, rank: int) -> Node:
-            if node.fixed:
-                return node
-            return ex.Constant(
-                arrays[node].reshape(-1, *(1,) * (len(size) - 1 + rank - node.ndim), *node.shape)
-            )
-
-        family = self.site.distribution.map_parameters(fix)
-        if (coordinates := _coordinates(family, self.rng, size)) is not None:
-            state[self.held[0]] = coordinates.reshape(size[0], -1)
-            return coordinates
-        drawn = family.draw(self.rng, size)
-        for held, new in zip(self.held, self._results(state | {self.drawn: drawn})):
-            state[held] = new if np.isfinite(new).all() else np.where(np.isfinite(new), new, state[held])
-        return drawn
-
-    def is_right(self, state: State) -> bool:
+    def is_right(self, state: State, rng: np.random.Generator) -> bool:
         """The joint density over the conditional one must be the same for every draw."""
         trial = {held: np.tile(x, (_VERIFIED_DRAWS, 1)) for held, x in state.items()}
-        trial[self.drawn] = self(trial)
+        after = self.tried(trial, rng)
+        trial |= {symbol: after[symbol] for symbol in (*self.held, self.drawn) if symbol not in self.unknowns.held}
         (conditional,) = Formula(self.unknowns.express([self.reduction.conditional_density]))(trial)
         joint, conditional = np.broadcast_arrays(self.unknowns.reference(trial)[0], conditional)
         return joint.ndim > 0 and agrees(*(x.reshape(_VERIFIED_DRAWS, -1) for x in (joint, conditional)))
 
 
-def _coordinates(family: Distribution, rng: np.random.Generator, size: ex.Shape) -> Array | None:
-    """Draws on the unconstrained scale, for families whose values round to a bound if a shape is small."""
+def _log_gamma(alpha: Node, shape: Shape, draws: list[Statement]) -> Node:
+    """Logs of standard gamma variates, from those of a shape larger by 1, which never round to zero."""
+    kept, variates, chances = (Symbol(name, shape) for name in ("alpha", "gamma variates", "chances"))
+    draws += [
+        Assign({kept: alpha, variates: ex.where(alpha > 0, alpha + 1, 1)}),
+        Draw(variates, "gamma"),
+        Draw(chances, "uniform"),
+    ]
+    return ex.log(variates) + ex.where(kept > 0, ex.log(chances) / kept, math.nan)
+
+
+def _coordinates(family: Distribution, shape: Shape, draws: list[Statement]) -> Node:
+    """A draw on the unconstrained scale, since a value rounds to its bound if a shape is small."""
     if isinstance(family, dist.Gamma):
-        return np.asarray(log_gamma(rng, family.alpha.value, size) - np.log(family.rate.value))
+        return _log_gamma(family.alpha, shape, draws) - ex.log(family.rate)
     if isinstance(family, dist.InverseGamma):
-        return np.asarray(np.log(family.scale.value) - log_gamma(rng, family.alpha.value, size))
+        return ex.log(family.scale) - _log_gamma(family.alpha, shape, draws)
     if isinstance(family, dist.Beta):
-        return np.asarray(log_gamma(rng, family.a.value, size) - log_gamma(rng, family.b.value, size))
-    if isinstance(family, dist.Dirichlet):
-        logs = log_gamma(rng, family.alpha.value, size + family.event_shape)
-        return np.asarray(logs[..., :-1] - logs[..., -1:])
-    return None
+        logs = _log_gamma(ex.stack([ex.broadcast(x, shape) for x in (family.a, family.b)]), (2, *shape), draws)
+        return logs[0] - logs[1]
+    assert isinstance(family, dist.Dirichlet)
+    logs = _log_gamma(family.alpha, shape, draws)
+    return logs[..., :-1] - logs[..., -1:]
+
+
+def _wishart(family: WishartFamily, shape: Shape, draws: list[Statement]) -> Node:
+    order, normals = family.order, Symbol("normal variates", shape)
+    draws.append(Draw(normals, "normal"))
+    logs = _log_gamma((family.df[..., None] - np.arange(order)) / 2, shape[:-1], draws)
+    diagonal = math.sqrt(2) * ex.exp(logs / 2)
+    return family.from_bartlett(normals * np.tri(order, k=-1) + diagonal[..., None] * np.eye(order))
 
 
 def exact_draws(
     unknowns: Unknowns, variables: Sequence[Symbol], state: State, rng: np.random.Generator
 ) -> list[ExactDraw]:
     """For as many of the variables as have one that is affordable, and right at this state."""
-    left, draws, chains = dict.fromkeys(variables), [], len(next(iter(state.values())))
-    most = max(_AFFORDABLE, 30 * chains * unknowns.target.program.work)
+    left, draws = dict.fromkeys(variables), []
+    most = max(_AFFORDABLE, 30 * unknowns.target.program.work)
     for reduction, kind in _candidates(unknowns, left):
         if (
             reduction
-            and (draw := ExactDraw(unknowns, reduction, kind, rng)).cost(chains) < most
-            and draw.is_right(state)
+            and (draw := ExactDraw(unknowns, reduction, kind)).cost[0] < most
+            and draw.is_right(state, rng)
         ):
             draws.append(draw)
             for variable in reduction.removed:

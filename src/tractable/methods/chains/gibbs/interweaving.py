@@ -6,23 +6,25 @@ With the standardised effects held still instead, the scale moves freely just th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.expressions import Array, Symbol
+from tractable.expressions.procedures import Assign
 from tractable.methods.chains.gibbs.colours import Neighbourhood, addends
-from tractable.methods.chains.gibbs.state import Formula, State, Unknowns
+from tractable.methods.chains.gibbs.state import Formula, State, Unknowns, Update
 from tractable.methods.chains.gibbs.steps import ColourStep
+from tractable.methods.chains.slicing import Slices
 
 _MOST_SCALES = 8  # elements of one variable
 
 
-class Interweaving:
+class Interweaving(Update):
     def __init__(
-        self, unknowns: Unknowns, effects: Symbol, scale: Symbol, chains: int, rng: np.random.Generator
+        self, unknowns: Unknowns, effects: Symbol, scale: Symbol, slices_for: Callable[[int], Slices]
     ) -> None:
         family = unknowns.sites[effects].distribution
         assert isinstance(family, dist.Normal)
@@ -31,41 +33,33 @@ class Interweaving:
         loc, sd = (
             ex.ravel(ex.broadcast(x, effects.shape)) for x in unknowns.express([family.loc, family.scale])
         )
-        self._standardised, self._restored = (
-            Formula([(self.held - loc) / sd]),
-            Formula([loc + sd * self.noise]),
-        )
-        self._log_jacobian = Formula([ex.sum_over(ex.log(sd))])
-        terms = ex.substitute([*unknowns.terms, ex.log(sd)], {self.held: loc + sd * self.noise})
+        standardised, restored = (self.held - loc) / sd, loc + sd * self.noise
+        self._standardised, self._restored = Formula([standardised]), Formula([restored, ex.sum_over(ex.log(sd))])
+        terms = ex.substitute([*unknowns.terms, ex.log(sd)], {self.held: restored})
         around = Neighbourhood(unknowns.held[scale], addends(terms, unknowns.held[scale]))
-        self.steps = [ColourStep(colour, False, chains, rng) for colour in around.colours()]
+        self.steps = [ColourStep(colour, False, slices_for) for colour in around.colours()]
+        moves = (statement for step in self.steps for statement in step.statements)
+        self.statements = [Assign({self.noise: standardised}), *moves, Assign({self.held: restored})]
+        self.cost = np.sum([step.cost for step in self.steps], axis=0)
+        self.given = {symbol: x for step in self.steps for symbol, x in step.given.items()}
+        self.widths = {symbol: x for step in self.steps for symbol, x in step.widths.items()}
 
-    def cost(self, chains: int) -> float:
-        return sum(step.cost(chains) for step in self.steps)
-
-    def __call__(self, state: State, rate: float = 0.0) -> None:
-        (state[self.noise],) = self._standardised(state)
-        for step in self.steps:
-            step(state, rate)
-        (state[self.held],) = self._restored(state)
-        del state[self.noise]
-
-    def is_right(self, state: State) -> bool:
+    def is_right(self, state: State, rng: np.random.Generator) -> bool:
         def log_joint(state: State) -> Array:
-            state = state | {self.held: self._restored(state)[0]}
-            return self.unknowns.log_joint(state) + self._log_jacobian(state)[0]  # type: ignore[no-any-return]
+            effects, log_jacobian = self._restored(state)
+            return np.asarray(self.unknowns.log_joint(state | {self.held: effects}) + log_jacobian)
 
-        return all(
-            step.is_right(log_joint, state | {self.noise: self._standardised(state)[0]})
-            for step in self.steps
-        )
+        standardised = state | {self.noise: self._standardised(state)[0]}
+        return all(step.is_right(log_joint, standardised, rng) for step in self.steps)
 
 
-def interweavings(unknowns: Unknowns, state: State, rng: np.random.Generator) -> Iterator[Interweaving]:
+def interweavings(
+    unknowns: Unknowns, state: State, slices_for: Callable[[int], Slices], rng: np.random.Generator
+) -> Iterator[Interweaving]:
     for effects, site in unknowns.sites.items():
         if site.is_latent and isinstance(site.distribution, dist.Normal) and effects not in site.parents:
             for scale in ex.in_order(site.distribution.scale.symbols - unknowns.integers):
                 if scale.size <= min(_MOST_SCALES, effects.size / 2):
-                    move = Interweaving(unknowns, effects, scale, len(state[unknowns.held[scale]]), rng)
-                    if move.is_right(state):
+                    move = Interweaving(unknowns, effects, scale, slices_for)
+                    if move.is_right(state, rng):
                         yield move

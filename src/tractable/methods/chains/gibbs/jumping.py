@@ -19,7 +19,7 @@ class Jumping:
     def cost(self, chains: int) -> float:
         return 3 * self.jumps.program.overhead + chains * _TRIES * self.jumps.work
 
-    def __call__(self, state: State, rate: float = 0.0) -> None:
+    def __call__(self, state: State) -> None:
         moved = self.jumps.moved(dict(zip(self.jumps.symbols, self._values(state))), _TRIES, self.rng)
         for held, new in zip(self.held, self._holding(moved)):
             state[held] = np.where(np.isfinite(new), new, state[held])  # one that rounded onto its bound

@@ -24,7 +24,8 @@ class Relabelling:
         self._holding = Formula([unknowns.holding[x] for x in self.carried])
 
     def cost(self, chains: int) -> float:
-        return 2 * self.unknowns.reference.cost(chains)
+        program = self.unknowns.reference.program
+        return 2 * (program.overhead + chains * program.work)
 
     def _proposed(self, state: State) -> tuple[State, Array]:
         """Also the gain in the log density, on the variables' own scale, where the move keeps volumes."""
@@ -43,7 +44,7 @@ class Relabelling:
         """Whether the labels mean nearly the same."""
         return bool(np.median(np.abs(self._proposed(state)[1])) < _HOPELESS)
 
-    def __call__(self, state: State, rate: float = 0.0) -> None:
+    def __call__(self, state: State) -> None:
         moved, gains = self._proposed(state)
         taken = 2 * self.rng.random(len(gains)) < np.exp(np.minimum(gains, 0))  # lazy, or it would alternate
         state.update({held: np.where(taken[:, None], moved[held], x) for held, x in state.items()})

@@ -9,32 +9,46 @@ from __future__ import annotations
 
 import numpy as np
 
-from tractable.expressions import Array
-from tractable.methods.chains.slicing import Slicer
-from tractable.methods.target import Target
+from tractable.expressions import Array, Symbol
+from tractable.expressions.procedures import Assign, For, Runner, Shared, counted_cost
+from tractable.methods.chains.gibbs.state import Unknowns
+from tractable.methods.chains.slicing import FIRST_WIDTH, USUAL_TRIES, Slices, pooled
 
 _SLOW = 0.8  # autocorrelation after one sweep
 _WATCHED = 20  # of the slowest coordinates
 _MOST_AT_ONCE = 3
+_USEFUL_WIDTH = 1.5  # standard deviations in warm-up. A funnel is slow, but no ridge, and allows less
 
 
-class Ridge:
-    def __init__(self, target: Target, direction: Array, chains: int, rng: np.random.Generator) -> None:
-        self.target, self.direction = target, direction
-        self.slicer = Slicer(1, target.program, chains, rng)
-        self.cost = target.program.overhead / chains + (self.slicer.tries + 1) * target.program.work
+class Ridges:
+    """Its statements end a sweep: they move the target's coordinates, and what is held follows them."""
 
-    @property
-    def is_useful(self) -> bool:
-        """Whether its steps are a fair part of the spread in warm-up. A funnel is slow, but no ridge."""
-        return bool(self.slicer.widths[0] > 1.5)
+    def __init__(self, unknowns: Unknowns, slices: Slices) -> None:
+        target = unknowns.target
+        point, log_density = target.coordinates.free, Symbol("log density")
+        origin, self._direction = Symbol("origin", point.shape), Shared("direction", point.shape)
+        self._count, self._has_any, self._widths = Shared("ridges"), Shared("has ridges"), Symbol("widths", (1,))
+        place = Assign({point: origin + slices.offset * self._direction})
+        evaluate = [place, Assign({log_density: target.node}, target.program), Assign({slices.log_density: log_density})]
+        step = [Assign({origin: point}), *slices.step(self._widths, evaluate), place]
+        self.statements = [For(self._count, step, [self._direction, self._widths]), For(self._has_any, [unknowns.entry])]
+        self.cost_of_one = counted_cost(step, USUAL_TRIES)
+        self.directions, self.widths = np.empty((0, point.size)), np.empty((0, 1))
 
-    def __call__(self, points: Array, rate: float) -> Array:
-        def log_density(lengths: Array) -> Array:
-            reached = (points + lengths * self.direction).reshape(-1, self.target.dimension)
-            return self.target.log_density(reached).reshape(lengths.shape)
+    def drop_useless(self, runner: Runner) -> bool:
+        """Whether there were any."""
+        widths = pooled(runner[self._widths])
+        is_useful = widths[:, 0] > _USEFUL_WIDTH
+        self.directions, self.widths = self.directions[is_useful], widths[is_useful]
+        return not is_useful.all()
 
-        return points + self.slicer.step(np.zeros((len(points), 1)), log_density, rate) * self.direction  # type: ignore[no-any-return]
+    def add(self, directions: Array) -> None:
+        self.directions = np.vstack([self.directions, directions])
+        self.widths = np.vstack([self.widths, np.full((len(directions), 1), FIRST_WIDTH)])
+
+    def hand_to(self, runner: Runner, chains: int) -> None:
+        runner[self._count], runner[self._has_any] = len(self.directions), len(self.directions) > 0
+        runner[self._direction], runner[self._widths] = self.directions, np.tile(self.widths, (chains, 1, 1))
 
 
 def slow_directions(states: Array) -> Array:

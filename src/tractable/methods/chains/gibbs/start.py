@@ -9,12 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.expressions import Array
+from tractable.expressions import Array, Symbol
 from tractable.methods.base import MethodFailedError
-from tractable.methods.chains.gibbs.colours import Neighbourhood, addends
-from tractable.methods.chains.gibbs.state import Formula, Unknowns
+from tractable.methods.chains.gibbs.colours import Colour, Neighbourhood, addends
+from tractable.methods.chains.gibbs.state import Formula, State, Unknowns
 from tractable.methods.chains.running import start_points
-from tractable.methods.chains.slicing import picked
 from tractable.methods.target import Target
 
 _PENALTY = 2.0**100  # sums of it are exact, so equally broken candidates tie, and the nearest wins
@@ -39,6 +38,26 @@ def _softened(term: ex.Node) -> ex.Node:
     return ex.where(ex.absolute(term) < _PENALTY, term, -_PENALTY)
 
 
+class _Climb:
+    def __init__(self, colour: Colour) -> None:
+        self.colour, self._candidates = colour, Symbol("candidates", colour.values.shape)
+        self._values = Formula([colour.values])
+        self._placed = Formula([colour.placed(self._candidates), colour.is_allowed(self._candidates)])
+
+    def __call__(self, state: State, is_integer: bool, rng: np.random.Generator) -> None:
+        colour = self.colour
+        for element in colour.elements[:: colour.values.size]:
+            state[colour.turn] = np.asarray(element, dtype=float)
+            (here,) = self._values(state)
+            jumps = _JUMPS * rng.uniform(1, 1.5, here.shape)
+            candidates = np.concatenate([here[None], here + (np.trunc(jumps) if is_integer else jumps / 100)])
+            whole, is_allowed = self._placed(state | {self._candidates: candidates})
+            (scores,) = colour.formula(state | {colour.held: whole})
+            best = np.where(is_allowed & (scores < np.inf), scores, -np.inf).argmax(0)
+            chosen = np.take_along_axis(candidates, best[None], 0)[0]
+            state[colour.held] = self._placed(state | {self._candidates: chosen})[0]
+
+
 def _climbed(unknowns: Unknowns, chains: int, rng: np.random.Generator) -> Array:
     target = unknowns.target
     # Most limits are from below, and raising all counts together also meets those that they set each other.
@@ -49,19 +68,15 @@ def _climbed(unknowns: Unknowns, chains: int, rng: np.random.Generator) -> Array
     state = unknowns.state(points[heights.argmax(0), np.arange(chains)])
 
     colours = [
-        (colour, variable in unknowns.integers)
+        (_Climb(colour), variable in unknowns.integers)
         for variable, held in sorted(unknowns.held.items(), key=lambda pair: pair[0] not in unknowns.integers)
         if (terms := [_softened(part) for part in addends(unknowns.terms, held)])
         for colour in Neighbourhood(held, terms).colours()
     ]
     for round_ in range(_MOST_ROUNDS):
         # Continuous variables move only if they must: they are what keeps the chains apart.
-        for colour, is_integer in (pair for pair in colours if pair[1] or round_ > 2):
-            here = colour.values(state)
-            jumps = _JUMPS * rng.uniform(1, 1.5, here.shape)
-            candidates = np.concatenate([here[None], here + (np.trunc(jumps) if is_integer else jumps / 100)])
-            best = picked(candidates, colour.log_density(state, candidates).argmax(0))
-            state[colour.held] = colour.placed(state, best)
+        for climb, is_integer in (pair for pair in colours if pair[1] or round_ > 2):
+            climb(state, is_integer, rng)
         if round_ >= 2 and (score(state)[0] > -_PENALTY / 2).all():
             break
     return unknowns.points(state, rng)

@@ -12,11 +12,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
 from tractable.distributions.supports import Counts
 from tractable.expressions import Array, Node, Symbol
 from tractable.expressions.layout import Broadcast
+from tractable.expressions.procedures import Assign, Draw, Interpreter, Runner, Statement
 from tractable.graph import Coordinates, joint_log_density
 from tractable.graph.coordinates import support_of
 from tractable.methods.target import Target
@@ -24,6 +26,7 @@ from tractable.methods.target import Target
 State = dict[Symbol, Array]
 """For each variable's held symbol, an array of shape (chains, size)."""
 
+ADAPTATION = Symbol("rate of adaptation")
 _TOLERANCE = 2e-3  # in the log density, as for reductions
 
 
@@ -36,8 +39,32 @@ class Formula:
     def __call__(self, state: State) -> list[Any]:
         return self.program(*[state[symbol] for symbol in self.program.inputs])
 
-    def cost(self, points: int) -> float:
-        return self.program.overhead + points * self.program.work
+
+class Update:
+    """A part of a sweep."""
+
+    statements: Sequence[Statement]
+    cost: ArrayLike
+    """As `counted_cost` gives it."""
+    given: dict[Symbol, Array] = {}
+    """The values of the shared symbols that it reads."""
+    widths: dict[Symbol, Array] = {}
+    """The first values of its slices' widths, which each chain adapts."""
+
+    def hand_to(self, runner: Runner, chains: int) -> None:
+        for symbol, value in self.given.items():
+            runner[symbol] = value
+        for symbol, widths in self.widths.items():
+            runner[symbol] = np.tile(widths, (chains, 1, 1))
+
+    def tried(self, state: State, rng: np.random.Generator) -> Runner:
+        """Run once under NumPy, to be verified."""
+        runner = Interpreter(self.statements, len(next(iter(state.values()))), rng)
+        self.hand_to(runner, runner.chains)
+        for symbol, value in (state | {ADAPTATION: np.zeros(runner.chains)}).items():
+            runner[symbol] = value
+        runner.run()
+        return runner
 
 
 class Unknowns:
@@ -57,8 +84,10 @@ class Unknowns:
         coordinates = target.coordinates
         parts = ex.split(coordinates.free, [(size,) for size in coordinates.sizes])
         entries, exits = zip(*map(self._add, self.sites, parts))
-        self._entry = ex.Program([coordinates.free], entries)
-        self._exit = Formula([ex.join(exits)])
+        self.entry = Assign(dict(zip(self.held.values(), entries)), ex.Program([coordinates.free], entries))
+        """What is held, from the target's coordinates."""
+        self._exit = Assign({coordinates.free: ex.join(exits)})
+        self.exit: list[Statement] = [*(Draw(jitter, "uniform") for jitter in self._jitters), self._exit]
 
     def _add(self, variable: Symbol, part: Node) -> tuple[Node, Node]:
         """What is held, from the target's coordinates; and the variable's coordinates, from what is held."""
@@ -85,12 +114,12 @@ class Unknowns:
         return ex.substitute(nodes, self.values)
 
     def state(self, points: Array) -> State:
-        return dict(zip(self.held.values(), self._entry.batched(len(points), points)))
+        return dict(zip(self.held.values(), self.entry.program.batched(len(points), points)))
 
     def points(self, state: State, rng: np.random.Generator) -> Array:
         count = len(next(iter(state.values())))
-        jitters = {jitter: rng.random((count, *jitter.shape)) for jitter in self._jitters}
-        return self._exit(state | jitters)[0]  # type: ignore[no-any-return]
+        values = state | {jitter: rng.random((count, *jitter.shape)) for jitter in self._jitters}
+        return self._exit.program.batched(count, *[values[symbol] for symbol in self._exit.program.inputs])[0]
 
     @cached_property
     def terms(self) -> list[Node]:

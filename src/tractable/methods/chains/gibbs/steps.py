@@ -2,50 +2,75 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from tractable.expressions import Array
+from tractable import expressions as ex
+from tractable.expressions import Array, Node, Symbol
+from tractable.expressions.procedures import Assign, Draw, For, Shared, Statement, counted_cost, hoisted
 from tractable.methods.chains.gibbs.colours import Colour
-from tractable.methods.chains.gibbs.state import State, agrees
-from tractable.methods.chains.slicing import STEP_OVERHEAD, Slicer
+from tractable.methods.chains.gibbs.state import State, Update, agrees
+from tractable.methods.chains.slicing import FIRST_WIDTH, USUAL_TRIES, Slices
 
 _MOST_LISTED = 12
+_VERIFIED_TURNS = 3
 
 
-class ColourStep:
-    """Moves the elements of one colour."""
+class ColourStep(Update):
+    """Moves the elements of one colour: all at once if they are independent, and else one after another."""
 
-    def __init__(self, colour: Colour, is_integer: bool, chains: int, rng: np.random.Generator) -> None:
-        self.colour, self.is_integer, self.rng = colour, is_integer, rng
-        low, high = colour.held.bounds
-        self.listed = np.arange(low, high + 1) if is_integer and high - low < _MOST_LISTED else None
-        self.slicer = Slicer(len(colour.elements), colour.formula.program, chains, rng)
-        self.kind = "slice step" if self.listed is None else "exact draw from its states"
-
-    def cost(self, chains: int) -> float:
-        candidates = self.slicer.tries + 1 if self.listed is None else len(self.listed)
-        return self.colour.formula.cost(chains * candidates) + STEP_OVERHEAD
-
-    def __call__(self, state: State, rate: float = 0.0) -> None:
-        colour, here = self.colour, self.colour.values(state)
-        if self.listed is not None:
-            heights = colour.log_density(state, self.listed[:, None, None] + np.zeros(here.shape))
-            new = self.listed[(heights + self.rng.gumbel(size=heights.shape)).argmax(0)]
-        elif self.is_integer:
-            spread = here + self.rng.random(here.shape)
-            new = np.floor(self.slicer.step(spread, lambda x: colour.log_density(state, np.floor(x)), rate))
+    def __init__(self, colour: Colour, is_integer: bool, slices_for: Callable[[int], Slices]) -> None:
+        self.colour, held, size = colour, colour.held, colour.log_density.size
+        low, high = held.bounds
+        self.turns, self._count = len(colour.elements) // size, Shared("elements")
+        self.given = {self._count: np.array(self.turns), colour.turn: colour.elements}
+        here, candidate = Symbol("here", (size,)), Symbol("candidate", (size,))
+        preparation, (log_density,) = hoisted([colour.log_density], held)
+        place = Assign({held: colour.placed(candidate)})
+        if is_integer and high - low < _MOST_LISTED:
+            self.kind, tables = "exact draw from its states", []
+            body = self._from_list(np.arange(low, high + 1), here, candidate, place, log_density)
         else:
-            new = self.slicer.step(here, lambda x: colour.log_density(state, x), rate)
-        state[colour.held] = colour.placed(state, new)
+            self.kind, tables = "slice step", [Symbol("widths", (size,))]
+            self.widths = {tables[0]: np.full((self.turns, size), FIRST_WIDTH)}
+            slices, jitter = slices_for(size), Symbol("jitter", (size,))
+            # An integer is the floor of a point that is spread evenly over its unit.
+            reached = Assign({candidate: ex.floor(here + slices.offset) if is_integer else here + slices.offset})
+            body = [
+                *[Draw(jitter, "uniform")] * is_integer,
+                Assign({here: colour.values + jitter if is_integer else colour.values}),
+                *slices.step(tables[0], [reached, place, Assign({slices.log_density: ex.guard(colour.is_allowed(candidate), log_density)})]),
+                reached,
+                place,
+            ]
+        self.statements = [*preparation, For(self._count, body, [colour.turn, *tables])]
+        self.cost = np.add(counted_cost(preparation), np.multiply(counted_cost(body, USUAL_TRIES), self.turns))
 
-    def is_right(self, log_joint: Callable[[State], Array], state: State) -> bool:
+    def _from_list(
+        self, states: Array, best: Symbol, candidate: Symbol, place: Assign, log_density: Node
+    ) -> list[Statement]:
+        """The state whose log density is highest once each has Gumbel noise added."""
+        state, top, chance = Shared("state"), Symbol("top", best.shape), Symbol("chance", best.shape)
+        self.given[state] = states
+        score = log_density - ex.log(-ex.log(chance))
+        is_better = (score > top) & (score < math.inf)
+        one: list[Statement] = [
+            Assign({candidate: state}),
+            place,
+            Draw(chance, "uniform"),
+            Assign({best: ex.where(is_better, candidate, best), top: ex.where(is_better, score, top)}),
+        ]
+        start = Assign({best: self.colour.values, top: -math.inf})
+        return [start, For(len(states), one, [state]), Assign({candidate: best}), place]
+
+    def is_right(self, log_joint: Callable[[State], Array], state: State, rng: np.random.Generator) -> bool:
         """Each element's own change, when all move, must add up to the joint change when only some do."""
-        colour, moved = self.colour, dict(state)
-        self(moved)
-        ends = np.stack([colour.values(state), colour.values(moved)])
-        some = (self.rng.random(ends[0].shape) < 0.5) | (len(colour.elements) == 1)
-        trial = state | {colour.held: colour.placed(state, np.where(some, ends[1], ends[0]))}
-        joint = np.stack([log_joint(state), log_joint(trial)])
-        return agrees(joint, (colour.log_density(state, ends) * some).sum(-1))
+        colour, held = self.colour, self.colour.held
+        moved = state | {held: self.tried(state | {self._count: np.array(min(self.turns, _VERIFIED_TURNS))}, rng)[held]}
+        some = (rng.random((len(state[held]), colour.log_density.size)) < 0.5) | (colour.log_density.size == 1)
+        mixed = np.array(state[held])
+        mixed[:, colour.elements] = np.where(some, moved[held][:, colour.elements], mixed[:, colour.elements])
+        joint = np.stack([log_joint(state), log_joint(state | {held: mixed})])
+        return agrees(joint, np.stack([(colour.formula(x)[0] * some).sum(-1) for x in (state, moved)]))
