@@ -32,7 +32,6 @@ def run_cold(command: Sequence[object], timeout: float) -> subprocess.CompletedP
     with tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {
             "TMPDIR": scratch,
-            "TRACTABLE_CACHE": f"{scratch}/tractable",
             "NUMBA_CACHE_DIR": f"{scratch}/numba",
             "PYTENSOR_FLAGS": f"base_compiledir={scratch}/pytensor",
         }

@@ -45,7 +45,7 @@ BAMBI = PROGRAM.format(
 def first_fit(python: object, program: str, *arguments: object) -> list[float]:
     """In a fresh process, with empty compilation caches."""
     with tempfile.TemporaryDirectory() as cache:
-        caches = {"TRACTABLE_CACHE": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        caches = {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
         command = [python, "-c", program, *arguments]
         done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
     if done.returncode:

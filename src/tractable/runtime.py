@@ -1,4 +1,4 @@
-"""How work meets the machine: cache-sized chunks, threads, BLAS limits and the cache folder."""
+"""How work meets the machine: cache-sized chunks, threads, deadlines and BLAS limits."""
 
 from __future__ import annotations
 
@@ -11,11 +11,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import platformdirs
 import threadpoolctl
 from numpy.typing import NDArray
 
@@ -102,7 +100,7 @@ def product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds a Ctrl-C back until the end. While JAX loads, one would be lost or would crash the process."""
+    """Holds a Ctrl-C back until the end. Inside JAX or LLVM, one would be lost or would crash the process."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
         yield
         return
@@ -201,7 +199,3 @@ def one_blas_thread() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.restore_original_limits()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TRACTABLE_CACHE") or platformdirs.user_cache_dir("tractable"))

@@ -109,7 +109,7 @@ def test_the_command_is_light_and_survives_an_ascii_terminal(run):
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
-    assert not imported & {"pandas", "scipy.stats", "scipy.optimize", "jax", "matplotlib"}
+    assert not imported & {"pandas", "scipy.stats", "scipy.optimize", "jax", "llvmlite", "matplotlib"}
 
 
 @pytest.mark.parametrize("is_long", [False, True])

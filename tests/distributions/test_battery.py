@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from distributions.cases import JOINT, SCALAR, log_density
 from distributions.checks import FALSE_ALARM, assert_follows
-from expressions.harness import assert_gradient, under_jax, under_numpy
+from expressions.harness import COMPILERS, assert_gradient, under_numpy
 from scipy import stats
 
 import tractable.distributions as d
@@ -68,13 +68,14 @@ def test_tails(case):
 
 
 @over(ALL)
-def test_jax_agrees(case):
+@pytest.mark.parametrize("run", COMPILERS)
+def test_compiled_code_agrees(case, run):
     random, inputs, values = symbolic(case.distribution, case.distribution.sample(5, seed=3))
     x = inputs[0]
     outputs = [random.guarded_log_density(x), *ex.gradient(ex.sum_over(random.log_density(x)), inputs[:2])]
     if any(case is other for other in WITH_TAILS):
         outputs += [random.log_tail(x, upper) for upper in (False, True)]
-    for result, expected in zip(under_jax(inputs, outputs, values), under_numpy(inputs, outputs, values)):
+    for result, expected in zip(run(inputs, outputs, values), under_numpy(inputs, outputs, values)):
         np.testing.assert_allclose(result, expected, rtol=1e-7, atol=1e-9)
 
 

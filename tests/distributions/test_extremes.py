@@ -5,7 +5,7 @@ import math
 import mpmath as mp
 import numpy as np
 import pytest
-from expressions.harness import under_jax, under_numpy
+from expressions.harness import BACKENDS, under_numpy
 from scipy import stats
 
 import tractable.distributions as d
@@ -57,7 +57,7 @@ FAR_TAILS = [
 ]
 
 
-@pytest.mark.parametrize("run", [under_numpy, under_jax])
+@pytest.mark.parametrize("run", BACKENDS)
 def test_far_tails(run):
     inputs = [ex.Symbol("x") for _ in FAR_TAILS]
     tails = [distribution.log_tail(x, upper) for x, (distribution, _, upper, _) in zip(inputs, FAR_TAILS)]

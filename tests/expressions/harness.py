@@ -1,9 +1,13 @@
 """Ways to run expressions that the tests of expressions and of distributions share."""
 
+import math
+
 import jax
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.native.machine import host
+from tractable.native.running import NativeProgram
 
 # Compiling is nearly all the cost of a JAX test, and these arrays are too small to need fast code.
 _QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
@@ -24,7 +28,17 @@ def under_jax(inputs, outputs, values):
         return [np.asarray(result) for result in results]
 
 
-BACKENDS = [under_numpy, under_jax]
+def under_llvm(inputs, outputs, values, machine=None):
+    values = [np.asarray(value, dtype=float) for value in values]
+    batch = np.broadcast_shapes(*(x.shape[: x.ndim - symbol.ndim] for x, symbol in zip(values, inputs)))
+    count = math.prod(batch)
+    points = [np.broadcast_to(x, batch + s.shape).reshape(count, *s.shape) for x, s in zip(values, inputs)]
+    results = NativeProgram(ex.Program(inputs, outputs), machine or host()).batched(count, *points)
+    return [result.reshape(batch + node.shape) for result, node in zip(results, outputs)]
+
+
+COMPILERS = [under_jax, under_llvm]
+BACKENDS = [under_numpy, *COMPILERS]
 
 
 def jacobian(inputs, output, values, position, step=1e-5):

@@ -1,10 +1,10 @@
-"""Every kind of node against plain NumPy: values, batch axes, JAX, gradients and ranges."""
+"""Every kind of node against plain NumPy: values, batch axes, compiled code, gradients and ranges."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from expressions.harness import assert_gradient, under_jax, under_numpy
+from expressions.harness import BACKENDS, COMPILERS, assert_gradient, under_jax, under_llvm, under_numpy
 from scipy import special, stats
 
 from tractable import expressions as ex
@@ -351,10 +351,11 @@ def test_second_derivatives(name):
 
 
 @pytest.mark.parametrize("batch", [(), (2, 3)])
-def test_jax_agrees(batch):
+@pytest.mark.parametrize("run", COMPILERS)
+def test_compiled_code_agrees(batch, run):
     """All cases make one program, since each compilation has a fixed cost."""
     inputs, nodes, values, expected = zip(*(set_up(name, batch) for name in CASES))
-    results = under_jax([s for group in inputs for s in group], nodes, [v for group in values for v in group])
+    results = run([s for group in inputs for s in group], nodes, [v for group in values for v in group])
     for result, its_expected, name in zip(results, expected, CASES):
         assert_close(result, its_expected, name)
 
@@ -370,17 +371,27 @@ def test_gradients_under_jax(name):
         np.testing.assert_allclose(result, expected, rtol=1e-7, atol=1e-9)
 
 
-def test_a_bad_matrix_spoils_only_its_own_point():
+@pytest.mark.parametrize("name", CASES)
+def test_native_gradients(name):
+    symbols, node, values, _ = set_up(name, (11,))
+    slopes = ex.gradient(ex.sum_over(ex.square(node)), symbols)
+    for result, expected in zip(under_llvm(symbols, slopes, values), under_numpy(symbols, slopes, values)):
+        np.testing.assert_allclose(result, np.broadcast_to(expected, result.shape), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("run", [under_numpy, under_llvm])
+def test_a_bad_matrix_spoils_only_its_own_point(run):
     x = ex.Symbol("x", (3, 3))
-    logdet, inverse = under_numpy([x], [ex.logdet(x), ex.inverse(x)], [[SPD, np.zeros((3, 3))]])
+    logdet, inverse = run([x], [ex.logdet(x), ex.inverse(x)], [[SPD, np.zeros((3, 3))]])
     assert_close(inverse[0], np.linalg.inv(SPD))
     assert np.isfinite(logdet[0]) and np.isnan(logdet[1]) and np.isnan(inverse[1]).all()
 
 
-def test_a_bad_tridiagonal_matrix_spoils_only_its_own_point():
+@pytest.mark.parametrize("run", [under_numpy, under_llvm])
+def test_a_bad_tridiagonal_matrix_spoils_only_its_own_point(run):
     x = ex.Symbol("x", (3,))
     diagonals = [[2, 2, 2], [2, -1, 2], [3, 3, 3], [2, np.nan, 2], [2, 2, 2]]
-    (found,) = under_numpy([x], [recurrences.pivots(x, ex.as_node([0, 1, 1]))], [diagonals])
+    (found,) = run([x], [recurrences.pivots(x, ex.as_node([0, 1, 1]))], [diagonals])
     assert np.isnan(found[[1, 3]]).all()
     np.testing.assert_allclose(found[[0, 2, 4]], [[2, 3 / 2, 4 / 3], [3, 8 / 3, 21 / 8], [2, 3 / 2, 4 / 3]])
 
@@ -391,10 +402,13 @@ def test_steep_slopes_leave_a_long_run_of_zeros_as_it_is():
     assert states[-3:].tolist() == [0, 1, 5]
 
 
-def test_a_random_index_out_of_range_gives_nan():
-    i = ex.Symbol("i")
-    result = under_numpy([i], [ex.select([5, 6], i)], [[-1, 0, 1, 2]])[0]
-    np.testing.assert_array_equal(result, [np.nan, 5, 6, np.nan])
+@pytest.mark.parametrize("run", BACKENDS)
+@pytest.mark.parametrize("choices", [[5, 6], [5, 6, 7]])
+def test_a_random_index_out_of_range_gives_nan(run, choices):
+    i, x = ex.Symbol("i"), ex.Symbol("x", (len(choices),))
+    indices = [0, 1, -1, 3, 1e18, -1e300, 2.0**32, np.inf, np.nan]
+    for result in run([i, x], [ex.select(choices, i), ex.select(x, i)], [indices, choices]):
+        np.testing.assert_array_equal(result, [5, 6, *[np.nan] * 7])
 
 
 def test_evaluation_in_chunks():

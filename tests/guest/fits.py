@@ -55,7 +55,7 @@ FITS = {
     },
     **{
         name: (robust, name)
-        for name in ("laplace", "importance", "smc", "metropolis", "gibbs", "variational", "nuts")
+        for name in ("laplace", "importance", "smc", "metropolis", "gibbs", "variational", "hmc", "nuts")
     },
 }
 

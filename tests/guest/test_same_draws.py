@@ -16,8 +16,6 @@ from guest.fits import FITS, digest
 import tractable as tr
 from tractable import expressions as ex
 
-WITHOUT_JAX = [name for name in FITS if name != "nuts"]
-
 
 @pytest.fixture(scope="module")
 def alone():
@@ -53,15 +51,14 @@ def test_threads_that_build_one_expression_get_one_node(restless_threads):
     assert all(len(set(nodes)) == 1 for nodes in zip(*built))
 
 
-# JAX itself cannot run in a process that was forked after it started.
 @pytest.mark.parametrize(
-    ("start", "names"), [("fork", WITHOUT_JAX), ("spawn", ["threaded", "summed", "nuts"])]
+    ("start", "names"), [("fork", list(FITS)), ("spawn", ["threaded", "summed", "nuts"])]
 )
 def test_in_a_worker_after_a_fit(alone, start, names):
     script = f"""if True:
         import json, multiprocessing
         from guest.fits import digest
-        digest("threaded")
+        digest("threaded"), digest("hmc")
         with multiprocessing.get_context({start!r}).Pool(1) as pool:
             print(json.dumps(pool.map(digest, {names})))
     """

@@ -26,6 +26,7 @@ WITH_EARLY_DRAWS = [
     "importance",
     "metropolis",
     "gibbs",
+    "hmc",
     "nuts",
 ]
 
@@ -126,7 +127,7 @@ model { for (j in 1:3) b[j] ~ dnorm(0, 1); for (i in 1:20000) y[i] ~ dt(b[1] + b
 @pytest.mark.skipif(sys.platform == "win32", reason="signals are sent in another way")
 @pytest.mark.parametrize(
     ("method", "function"),
-    [("importance", "in_parallel"), ("gibbs", "advance"), ("nuts", "compiled"), ("nuts", "transitions")],
+    [("importance", "in_parallel"), ("gibbs", "advance"), ("nuts", "runner_for"), ("nuts", "transitions")],
 )
 def test_an_interrupt_ends_the_command_quietly(method, function, tmp_path):
     (path := tmp_path / "model.bug").write_text(MODEL)

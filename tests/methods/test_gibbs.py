@@ -11,7 +11,7 @@ from scipy.special import betaln, logsumexp, softmax
 
 import tractable as tr
 from tractable.methods import Target
-from tractable.methods.chains.gibbs import DiscreteUpdates, exact, feasible_points
+from tractable.methods.chains.gibbs import _Sampler, exact, feasible_points
 from tractable.planner.fitting import build
 
 
@@ -229,18 +229,13 @@ def test_bounds_that_are_themselves_unknown():
     assert_close(post.log_evidence, logsumexp(logs), "the log evidence")
 
 
-def test_discrete_updates_keep_continuous_values_and_spread_within_the_unit():
+def test_a_sweep_spreads_whole_numbers_evenly_over_their_units():
     target, rng = target_of(nested), np.random.default_rng(1)
-    points = start = feasible_points(target, 500, rng)
-    updates = DiscreteUpdates(target, points, rng)
-    for _ in range(5):
-        points = updates(points)
-    before, after = target.constrain(start), target.constrain(points)
-    np.testing.assert_allclose(after[:, 2], before[:, 2], rtol=1e-12)
-    assert (after[:, :2] != before[:, :2]).mean() > 0.5
+    start = feasible_points(target, 500, rng)
+    points = _Sampler(target, start, rng).advance(start, 5)[:, -1]
+    assert (target.constrain(points)[:, :2] != target.constrain(start)[:, :2]).mean() > 0.5
     assert np.isfinite(target.log_density(points)).all()
     assert stats.kstest(np.exp(points[:, 0]) % 1, "uniform").pvalue > 1e-5
-    assert list(updates.kinds) == ["n", "k"]
 
 
 def test_a_wrong_conditional_is_not_used(monkeypatch):

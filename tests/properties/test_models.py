@@ -6,6 +6,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import scipy.stats
+from expressions.harness import under_llvm
 from hypothesis import assume
 from properties.models import model
 from properties.search import EFFORT, for_all
@@ -88,6 +89,16 @@ def test_every_reduction_is_exact(case):
             plan.draw_back(values, POINTS, rng)
             assert plan.verify(values, target.log_density(points) - target.log_jacobian(points)) < 1e-6
             assert_gradient_and_concavity(target, points)
+
+
+@for_all(model, 25)
+def test_a_reduced_target_is_the_same_in_native_code(case):
+    target, points = target_and_points(
+        prune(build(case.python_model(), case.data()).sites).reduced(RULES).sites
+    )
+    found = under_llvm([target.coordinates.free], target.gradient_program.outputs, [points])
+    for native, by_numpy in zip(found, target.value_and_gradient(points)):
+        np.testing.assert_allclose(native, by_numpy, rtol=1e-8, atol=1e-8)
 
 
 @for_all(model, 3)

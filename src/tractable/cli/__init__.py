@@ -20,13 +20,11 @@ from tractable.results.tables import printable
 from tractable.workflow.progress import say
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
-# Without this, JAX 0.10 runs each step of a small loop through its scheduler, five times slower.
-_XLA_FLAGS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
 COMMANDS = [explore, explain, fit, check, compare, predict, crosscheck]
 
 
 def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:
-    """Python drops a Ctrl-C that lands in a callback of the garbage collector, and JAX has one."""
+    """Python drops a Ctrl-C that lands in a callback of the garbage collector, or in a finaliser."""
     if lost.exc_type is KeyboardInterrupt:
         threading.Timer(0.01, _thread.interrupt_main).start()
     else:
@@ -95,7 +93,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         gc.freeze()  # or a collection, in the fit or at exit, walks all that was imported
         sys.unraisablehook = _interrupt_again
-        os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
         if sys.stderr is None:  # workers need one, and a file that we write must not take its number
             _discard(2)
             sys.stderr = os.fdopen(2, "w", errors="backslashreplace", closefd=False)

@@ -1,7 +1,7 @@
 """What every distribution offers.
 
 Formulas are written once, as expressions. The same text is then simplified, differentiated, searched
-for conjugacy, and run under NumPy or JAX; with fixed parameters it is simply evaluated.
+for conjugacy, and run under NumPy or as compiled code; with fixed parameters it is simply evaluated.
 """
 
 from __future__ import annotations

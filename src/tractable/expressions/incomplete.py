@@ -180,7 +180,9 @@ def _log_skew_ndtr_kernel(backend: Backend) -> Kernel:
 
     def term(h: Any, a: Any, v: Any) -> Any:
         s = xp.exp(v - xp.exp(-v)) / (h * h * a + h + 1 / (1 + a))
-        return step / math.pi * (1 + xp.exp(-v)) * s * xp.exp(-h * h * s * (a + s / 2)) / (1 + (a + s) * (a + s))
+        return (
+            step / math.pi * (1 + xp.exp(-v)) * s * xp.exp(-h * h * s * (a + s / 2)) / (1 + (a + s) * (a + s))
+        )
 
     def run(z: Any, skew: Any) -> Any:
         h, a = xp.abs(z), xp.abs(skew)

@@ -17,7 +17,11 @@ from tractable.expressions.layout import broadcast
 from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, in_order, substitute, walk
 
 _WORTH_HOISTING = 20  # counted nanoseconds
-_DRAW_WORK = {"uniform": 10, "normal": 30, "gamma": 100}  # native code makes them no faster, so they count sixfold
+_DRAW_WORK = {
+    "uniform": 10,
+    "normal": 30,
+    "gamma": 100,
+}  # native code makes them no faster, so they count sixfold
 
 
 class Shared(Symbol):
@@ -105,7 +109,9 @@ def counted_cost(body: Sequence[Statement], turns: float = 1) -> tuple[float, fl
             total += _DRAW_WORK[statement.family] * statement.symbol.size, STEP_OVERHEAD
         else:
             count = 1 if isinstance(statement, Subroutine) else getattr(statement, "count", None)
-            total += np.multiply(counted_cost(statement.body, turns), count if isinstance(count, int) else turns)
+            total += np.multiply(
+                counted_cost(statement.body, turns), count if isinstance(count, int) else turns
+            )
     return float(total[0]), float(total[1])
 
 

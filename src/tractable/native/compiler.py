@@ -62,7 +62,9 @@ class Compiled:
         self._write(body)
         self._write_returns()
         self._executable = machine.compile(emitter.finish(), optimised)
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(self._executable.address("run"))
+        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(
+            self._executable.addresses["run"]
+        )
         self._pauses, self._kept, self.size = emitter.pauses, emitter.kept, emitter.size
         del self._emitter, self._buffers, self._subroutines
 
@@ -85,7 +87,9 @@ class Compiled:
         emitter, element = self._emitter, DOUBLE if isinstance(symbol, Shared) else FLOATS
         if symbol in self.tables:
             row = functools.partial(emitter.cell, self.tables[symbol], POINTER)
-            return self._buffers.setdefault(symbol, Buffer(symbol.size, element, lambda: Pointer(row().load(2), element)))
+            return self._buffers.setdefault(
+                symbol, Buffer(symbol.size, element, lambda: Pointer(row().load(2), element))
+            )
         if symbol not in self.slots:
             self.slots[symbol] = emitter.size
             self._buffers[symbol] = emitter.variable(max(symbol.size, 1), element)
@@ -119,9 +123,15 @@ class Compiled:
         generator = self._emitter.cell(self.generator, POINTER).load()
         numbers = self._pointer(draw.symbol).holding(DOUBLE)
         if draw.family == "gamma":
-            code.loop(0, count, lambda k: numbers.store(k, code.call(DOUBLE, _variates("gamma"), generator, numbers.load(k))))
+            code.loop(
+                0,
+                count,
+                lambda k: numbers.store(k, code.call(DOUBLE, _variates("gamma"), generator, numbers.load(k))),
+            )
         else:
-            code.call(VOID, _variates(f"{draw.family}_fill"), generator, code.typed(count, INT), numbers.address)
+            code.call(
+                VOID, _variates(f"{draw.family}_fill"), generator, code.typed(count, INT), numbers.address
+            )
 
     def _for(self, loop: For) -> None:
         emitter = self._emitter
@@ -177,4 +187,6 @@ class Compiled:
 def _own_work(body: Sequence[Statement]) -> float:
     """Of the statements outside inner loops, which count their own."""
     assignments = sum(statement.program.work for statement in body if isinstance(statement, Assign))
-    return assignments + sum(_own_work(statement.body) for statement in body if isinstance(statement, Subroutine))
+    return assignments + sum(
+        _own_work(statement.body) for statement in body if isinstance(statement, Subroutine)
+    )

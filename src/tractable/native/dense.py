@@ -6,7 +6,20 @@ import functools
 from collections.abc import Callable, Sequence
 
 from tractable.native.elementary import multiply_add
-from tractable.native.ir import DOUBLE, FLOATS, INT, LANES, POINTER, VOID, Index, Pointer, Routine, Value, least, routine
+from tractable.native.ir import (
+    DOUBLE,
+    FLOATS,
+    INT,
+    LANES,
+    POINTER,
+    VOID,
+    Index,
+    Pointer,
+    Routine,
+    Value,
+    least,
+    routine,
+)
 
 _TILE = 4
 
@@ -89,7 +102,9 @@ def _on_arrays(count: int) -> Callable[[Callable[..., None]], Routine]:
     """For a function of the result's address, those of `count` arguments, and the length of their last axis."""
 
     def decorate(body: Callable[..., None]) -> Routine:
-        return routine(*[POINTER] * (count + 1), INT, result=VOID)(lambda *x: body(*map(Pointer, x[:-1]), x[-1]))
+        return routine(*[POINTER] * (count + 1), INT, result=VOID)(
+            lambda *x: body(*map(Pointer, x[:-1]), x[-1])
+        )
 
     return decorate
 
@@ -123,7 +138,9 @@ def triangular_inverse(inverse: Pointer, factor: Pointer, order: Value) -> None:
 
         def columns(first: Value) -> None:
             across = _tile(first, i)
-            sums = _inner_products(first, i, [(factor + i * order, 1)], [(inverse + j, order) for j in across])
+            sums = _inner_products(
+                first, i, [(factor + i * order, 1)], [(inverse + j, order) for j in across]
+            )
             for j, total in zip(across, sums):
                 inverse.store(i * order + j, -pivot * total)
 
@@ -207,6 +224,8 @@ def pivots(out: Pointer, diagonal: Pointer, links: Pointer, length: Value) -> No
         return (pivot > 0).choose(pivot, float("nan"))
 
     _recur(out, length, 1.0, step)
+    last = out.load(length - 1)
+    length.code.loop(0, length, lambda t: out.store(t, (last == last).choose(out.load(t), last)))
 
 
 def _recur(

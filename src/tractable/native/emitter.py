@@ -64,7 +64,11 @@ class Emitter:
 
     def constant(self, array: Array) -> View:
         if array.size < 2 or not any(array.strides):
-            return View(Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0] if array.size else 0)), 0, 0)
+            return View(
+                Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0] if array.size else 0)),
+                0,
+                0,
+            )
         return View(Buffer(array.size, DOUBLE, lambda: self.pointer_to(array)))
 
     def pause(self, action: Callable[[Array], None] | None = None) -> None:
@@ -141,7 +145,9 @@ class Emitter:
         assert view.buffer.locate is not None and view.buffer.size < _MOST_ELEMENTS
         first = view.buffer.locate()
         if view.table is None:
-            return first + view.start + (turn if view.stride == 1 else turn * view.stride if view.stride else 0)
+            return (
+                first + view.start + (turn if view.stride == 1 else turn * view.stride if view.stride else 0)
+            )
         if isinstance(turn, int):
             return first + int(view.table[turn])
         place = self.pointer_to(view.table, np.int32).load(turn)

@@ -48,7 +48,9 @@ def _scipy_address(name: str) -> int:
     arguments = ctypes.py_object, ctypes.c_char_p
     is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, *arguments)(("PyCapsule_IsValid", ctypes.pythonapi))
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, *arguments)(("PyCapsule_GetPointer", ctypes.pythonapi))
-    versions = (capsules[key] for key in (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}") if key in capsules)
+    versions = (
+        capsules[key] for key in (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}") if key in capsules
+    )
     return int(pointer(next(x for x in versions if is_valid(x, signature)), signature))
 
 

@@ -160,7 +160,9 @@ class Code:
 
     @property
     def text(self) -> str:
-        head = f"define {self.result} @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{\nentry:"
+        head = (
+            f"define {self.result} @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{\nentry:"
+        )
         return "\n".join([head, *self.lines, "}"])
 
     def write(self, line: str) -> None:
@@ -223,7 +225,9 @@ class Code:
     def forget(self) -> None:
         self._known = {}
 
-    def repeat(self, state: Sequence[Value], step: Callable[..., tuple[Value, Sequence[Value]]]) -> list[Value]:
+    def repeat(
+        self, state: Sequence[Value], step: Callable[..., tuple[Value, Sequence[Value]]]
+    ) -> list[Value]:
         """Runs `step(*state)`, which gives a flag and the next state, once and then while the flag holds."""
         before, known, body, after = self.block, self._known, self.new_name(), self.new_name()
         self.jump(body)
@@ -232,13 +236,17 @@ class Code:
         carried = [self.effect(x.type, "") for x in state]
         goes_on, results = step(*carried)
         for place, (name, first, last) in enumerate(zip(carried, state, results), start):
-            self.lines[place] = f"{name.name} = phi {name.type} [{first.name}, %{before}], [{last.name}, %{self.block}]"
+            self.lines[place] = (
+                f"{name.name} = phi {name.type} [{first.name}, %{before}], [{last.name}, %{self.block}]"
+            )
         self.branch(goes_on, body, after)
         self.enter(after)
         self._known = known
         return list(results)
 
-    def when(self, flag: Value, body: Callable[[], Sequence[Value]], otherwise: Sequence[Value]) -> list[Value]:
+    def when(
+        self, flag: Value, body: Callable[[], Sequence[Value]], otherwise: Sequence[Value]
+    ) -> list[Value]:
         before, known, inside, after = self.block, self._known, self.new_name(), self.new_name()
         self.branch(flag, inside, after)
         self.enter(inside)
@@ -252,7 +260,9 @@ class Code:
             for x, other in zip(results, otherwise)
         ]
 
-    def loop(self, start: Index, stop: Index, body: Callable[..., Any], *state: Any, step: int = 1) -> list[Value]:
+    def loop(
+        self, start: Index, stop: Index, body: Callable[..., Any], *state: Any, step: int = 1
+    ) -> list[Value]:
         """`state = body(i, *state)` for i in `range(start, stop, step)`."""
         first, values = self.typed(start, INT), [self.typed(x, FLOATS) for x in state]
 
@@ -267,7 +277,9 @@ class Code:
             return run() if start < stop else values
         return self.when(first < stop, run, values)
 
-    def interleaved(self, count: int, body: Callable[..., Sequence[Value]], state: Sequence[Value]) -> list[Value]:
+    def interleaved(
+        self, count: int, body: Callable[..., Sequence[Value]], state: Sequence[Value]
+    ) -> list[Value]:
         """`state = body(k, *state)` for k below `count`, with their lines in turns. The body must not branch."""
         lines, known, copies = self.lines, self._known, []
         for k in range(count):

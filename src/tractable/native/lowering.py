@@ -44,7 +44,9 @@ class Assignment:
         for buffer, node in targets:
             if node.size:
                 view = self.view(node)
-                if view.buffer.locate is not None and view.buffer.literal is None:  # another store may change it
+                if (
+                    view.buffer.locate is not None and view.buffer.literal is None
+                ):  # another store may change it
                     view = self.elements(node.size, _same, [view])
                 stores.append(Step(node.size, _same, View(buffer), [view]))
         self.emitter.write(fused(self.steps, stores))
@@ -88,7 +90,9 @@ class Assignment:
     def call(self, node: Node, rank: int, write: Callable[..., Any], arrays: Sequence[View]) -> View:
         """`write` makes one vector or matrix of the node, given the addresses of it and of the arrays."""
         core, buffer = math.prod(node.shape[node.ndim - rank :]), Buffer(node.size)
-        self.steps.append(Step(node.size // core, write, View(buffer, 0, core), (), arrays, stores_itself=True))
+        self.steps.append(
+            Step(node.size // core, write, View(buffer, 0, core), (), arrays, stores_itself=True)
+        )
         return View(buffer)
 
     def alone(self, node: Node, write: Callable[..., None], arrays: Sequence[View]) -> View:
@@ -110,7 +114,9 @@ def lowered(node: Node, into: Assignment) -> View:
 def can_lower(nodes: Sequence[Node]) -> bool:
     """False for a black box, which must run in Python."""
     return all(
-        can_lower(x.body.nodes) if isinstance(x, loops.Loop) else lowered.dispatch(type(x)) is not lowered.dispatch(Node)
+        can_lower(x.body.nodes)
+        if isinstance(x, loops.Loop)
+        else lowered.dispatch(type(x)) is not lowered.dispatch(Node)
         for x in nodes
     )
 
@@ -121,7 +127,11 @@ def _(node: algebra.Elementwise, into: Assignment) -> View:
     if node.detail is algebra.finite:
         return reads[0]
     view = into.elements(node.size, functions.elementwise(node), reads)
-    into.steps[-1].is_slow = node.detail.work > 1 and node.detail not in (algebra.power, algebra.weigh, algebra.where)
+    into.steps[-1].is_slow = node.detail.work > 1 and node.detail not in (
+        algebra.power,
+        algebra.weigh,
+        algebra.where,
+    )
     return view
 
 
@@ -170,7 +180,9 @@ def _(node: sums.Reduction, into: Assignment) -> View:
     total = View(Buffer(node.size, initial=initial))
     places = np.broadcast_to(np.expand_dims(ex.positions(node.shape), node.detail), x.shape)
     view = into.view(x)
-    into.steps.append(Step(x.size, _same, total.at(places) if node.size > 1 else total.whole, [view], combine=combine))
+    into.steps.append(
+        Step(x.size, _same, total.at(places) if node.size > 1 else total.whole, [view], combine=combine)
+    )
     return total
 
 
@@ -217,11 +229,19 @@ def _(node: linalg.MatMul, into: Assignment) -> View:
     batch, (rows, inner), columns = node.shape[:-2], a.shape[-2:], node.shape[-1]
     if rows * columns == 1 or rows * columns * inner <= _TINY_PRODUCT:
         shape, total = (*batch, rows, columns, inner), View(Buffer(node.size, initial=0.0))
-        left, right = into.spread(a[..., None, :], shape), into.spread(ex.matrix_transpose(b)[..., None, :, :], shape)
+        left, right = (
+            into.spread(a[..., None, :], shape),
+            into.spread(ex.matrix_transpose(b)[..., None, :, :], shape),
+        )
         places = total.at(np.arange(node.size).repeat(inner)) if node.size > 1 else total.whole
         into.sum_of_products(places, math.prod(shape), left, right)
         return total
-    if b.fixed and node.size == columns and max(inner, columns) > _CACHED_ROWS and min(inner, columns) <= _NARROW:
+    if (
+        b.fixed
+        and node.size == columns
+        and max(inner, columns) > _CACHED_ROWS
+        and min(inner, columns) <= _NARROW
+    ):
         return _row_by_row(node, into)
     if rows * columns * inner >= _LARGE_PRODUCT:
         return _under_numpy(node, into)
@@ -232,11 +252,15 @@ def _(node: linalg.MatMul, into: Assignment) -> View:
         is_flipped = False
 
     def write(out: Pointer, x: Pointer, y: Pointer) -> None:
-        if is_flipped:  # the transpose of the product, so that its longer side and any shared factor come second
+        if (
+            is_flipped
+        ):  # the transpose of the product, so that its longer side and any shared factor come second
             arguments = out, 1, columns, y, *by_right[::-1], x, *by_left[::-1], columns, rows, inner
             dense.product(x.element, columns == 1)(*arguments)
         else:
-            dense.product(y.element, rows == 1)(out, columns, 1, x, *by_left, y, *by_right, rows, columns, inner)
+            dense.product(y.element, rows == 1)(
+                out, columns, 1, x, *by_left, y, *by_right, rows, columns, inner
+            )
 
     return into.call(node, 2, write, [left, right])
 
@@ -244,7 +268,12 @@ def _(node: linalg.MatMul, into: Assignment) -> View:
 def _strided(x: Node, batch: Shape, into: Assignment) -> tuple[View, int, int]:
     """The first element of each matrix, and the strides down and across. A transpose needs no copy."""
     rows, columns = x.shape[-2:]
-    if x.fixed and x.size == rows * columns and x.value.flags.f_contiguous and x.value.flags.c_contiguous is False:
+    if (
+        x.fixed
+        and x.size == rows * columns
+        and x.value.flags.f_contiguous
+        and x.value.flags.c_contiguous is False
+    ):
         return into.emitter.constant(x.value.T).whole, 1, rows
     if isinstance(x, layout.Transpose) and ex.matrix_transpose(x) is x.args[0]:
         return into.stacked(x.args[0], 2, batch, may_be_shared=True), 1, rows
@@ -255,12 +284,17 @@ def _row_by_row(node: Node, into: Assignment) -> View:
     x, matrix = node.args[0], node.args[1].value.reshape(-1, node.size)
     if node.size > x.size:
         design = into.emitter.constant(matrix.T)._replace(stride=x.size)
-        return into.elements(node.size, lambda *at: dense.dot(*at, x.size), (), [into.stored(x).whole, design])
+        return into.elements(
+            node.size, lambda *at: dense.dot(*at, x.size), (), [into.stored(x).whole, design]
+        )
 
     def write(out: Pointer, factor: Value, row: Pointer) -> None:
         dense.add_multiple(out, row, node.size, factor.astype(float))
 
-    total, design = View(Buffer(node.size, initial=0.0)), into.emitter.constant(matrix)._replace(stride=node.size)
+    total, design = (
+        View(Buffer(node.size, initial=0.0)),
+        into.emitter.constant(matrix)._replace(stride=node.size),
+    )
     into.steps.append(Step(x.size, write, total.whole, [into.view(x)], [design], stores_itself=True))
     return total
 
@@ -284,7 +318,11 @@ def _under_numpy(node: Node, into: Assignment) -> View:
 
 
 def _by_routine(
-    kind: type[Node], choose: Callable[[Node], Routine], *ranks: int, scratch: bool = False, most: float = _LARGE_ORDER
+    kind: type[Node],
+    choose: Callable[[Node], Routine],
+    *ranks: int,
+    scratch: bool = False,
+    most: float = _LARGE_ORDER,
 ) -> None:
     """For a node that a routine computes, given the ranks of its value and of its arguments."""
 
@@ -301,7 +339,14 @@ def _by_routine(
 
 _by_routine(linalg.Cholesky, lambda _: dense.cholesky, 2, 2)
 _by_routine(linalg.TriangularInverse, lambda _: dense.triangular_inverse, 2, 2)
-_by_routine(linalg.TriangularSolve, lambda x: dense.solve_transposed if x.detail else dense.solve, 1, 2, 1, most=math.inf)
+_by_routine(
+    linalg.TriangularSolve,
+    lambda x: dense.solve_transposed if x.detail else dense.solve,
+    1,
+    2,
+    1,
+    most=math.inf,
+)
 _by_routine(linalg.Inverse, lambda _: dense.inverse, 2, 2, scratch=True, most=_LARGE_ORDER / 4)
 _by_routine(sums.Order, lambda _: dense.order, 1, 1, scratch=True)
 _by_routine(sums.CumulativeSum, lambda _: dense.cumulative_sum, 1, 1, most=math.inf)

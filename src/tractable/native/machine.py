@@ -14,20 +14,15 @@ _lock = runtime.lock()
 
 
 class Executable:
-    """Its code lives as long as it does."""
+    """The addresses of a module's functions, whose code lives as long as this does."""
 
-    def __init__(self, text: str, target: llvm.TargetMachine) -> None:
-        context = llvm.create_context()  # the global one never frees a constant
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, context), target)
-        self._engine.finalize_object()
-        self._context = context
-
-    def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
-
-    def __del__(self) -> None:
-        if hasattr(self, "_engine"):
-            self._engine.close()  # before the context that holds its module
+    def __init__(self, text: str, names: Sequence[str], target: llvm.TargetMachine) -> None:
+        # The global context never frees a constant. This one goes at once, before any finaliser can race it.
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            self._engine = llvm.create_mcjit_compiler(module, target)
+            self._engine.finalize_object()
+            self.addresses: dict[str, int] = {name: self._engine.get_function_address(name) for name in names}
+            self._engine.remove_module(module)
 
 
 class Machine:
@@ -37,7 +32,7 @@ class Machine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         self.cpu, self.features = cpu, features
-        self._routines: dict[Routine, tuple[int, Executable]] = {}
+        self._routines: dict[Routine, Executable] = {}
 
     def compile(self, code: Code, optimised: bool) -> Executable:
         """No pass is run on the text. `optimised` code takes twice as long to make, and uses registers better."""
@@ -45,15 +40,18 @@ class Machine:
             missing = routines_of(code, set(self._routines))
             if missing:  # all in one go, since each module costs as much as a routine
                 library = self._load(list(missing.values()), optimised=True)
-                self._routines |= {routine: (library.address(routine.name), library) for routine in missing}
+                self._routines |= dict.fromkeys(missing, library)
             return self._load([code], optimised)
 
     def _load(self, functions: Sequence[Code], optimised: bool) -> Executable:
         text = module_text(functions)
         for routine in {routine for code in functions for routine in code.routines} & self._routines.keys():
-            text = text.replace(f"@{routine.name}(", f"inttoptr (i64 {self._routines[routine][0]} to ptr)(")
+            address = self._routines[routine].addresses[routine.name]
+            text = text.replace(f"@{routine.name}(", f"inttoptr (i64 {address} to ptr)(")
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        return Executable(text, target.create_target_machine(self.cpu, self.features, int(optimised), jit=True))
+        with runtime.uninterrupted():  # llvmlite hands objects from one owner to another in several steps
+            options = target.create_target_machine(self.cpu, self.features, int(optimised), jit=True)
+            return Executable(text, [code.name for code in functions], options)
 
 
 def routines_of(code: Code, known: set[Routine]) -> dict[Routine, Code]:

@@ -70,7 +70,9 @@ class NativeProgram:
 class NativeRunner:
     """Each block of chains has a generator of its own, so its draws do not depend on the core that runs it."""
 
-    def __init__(self, body: Sequence[Statement], chains: int, rng: np.random.Generator, machine: Machine) -> None:
+    def __init__(
+        self, body: Sequence[Statement], chains: int, rng: np.random.Generator, machine: Machine
+    ) -> None:
         self.compiled, self.chains = Compiled(body, machine), chains
         self._workspaces = aligned(math.ceil(chains / LANES), self.compiled.size)
         self._tables: dict[Symbol, Array] = {}

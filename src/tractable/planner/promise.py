@@ -69,7 +69,9 @@ def judge(post: Posterior, ess: float) -> Verdict:
             is_top = np.isin(names, list(_top_level(post)))
             limits[np.repeat(is_top, [len(part.ess) for part in parts])] = _USUAL_RHAT
         worst = int(np.argmax(np.where(constant, -np.inf, rhat - limits)))
-        text = f"{element(worst)} has the R-hat nearest its limit, {rhat[worst]:.3f} (limit {limits[worst]:.3f})"
+        text = (
+            f"{element(worst)} has the R-hat nearest its limit, {rhat[worst]:.3f} (limit {limits[worst]:.3f})"
+        )
         checks.append(Check(rhat[worst] <= limits[worst], text))
         if not checks[-1].passed:
             shortfall = max(shortfall, 1.5)

@@ -38,7 +38,9 @@ class Place(NamedTuple):
         return Place(*(Symbol(symbol.name, symbol.shape) for symbol in self))
 
 
-def replaced(old: Sequence[Symbol], new: Sequence[Operand], test: Node | None = None) -> dict[Symbol, Operand]:
+def replaced(
+    old: Sequence[Symbol], new: Sequence[Operand], test: Node | None = None
+) -> dict[Symbol, Operand]:
     """For an assignment: the new values, in the chains for which the test holds."""
     return {a: b if test is None else ex.where(test, b, a) for a, b in zip(old, new, strict=True)}
 
@@ -81,14 +83,24 @@ class Dynamics:
                 Assign({straight: self._centre + self._scales * moving}),
                 Assign({here.point: point}),
                 Assign(dict(zip((here.log_density, here.gradient), program.outputs)), program),
-                Assign({moving: self._scales * pulled_back, here.whitened_log_density: here.log_density + log_jacobian}),
+                Assign(
+                    {
+                        moving: self._scales * pulled_back,
+                        here.whitened_log_density: here.log_density + log_jacobian,
+                    }
+                ),
                 stretch,
                 Assign({here.force: moving + here.position}),
             ]
         )
         kicked = momentum + half * here.force
         self.leap: list[Statement] = [
-            Assign({here.position: cosine * here.position + sine * kicked, momentum: cosine * kicked - sine * here.position}),
+            Assign(
+                {
+                    here.position: cosine * here.position + sine * kicked,
+                    momentum: cosine * kicked - sine * here.position,
+                }
+            ),
             self.evaluate,
             Assign({momentum: kicked}),
         ]
@@ -108,7 +120,9 @@ class Dynamics:
         runner[self._centre], runner[self._scales] = metric.centre, metric.scales
         runner[self._blocks] = blocks = (len(metric.stretches) + spare) // _BLOCK
         runner[self._stretches] = np.append(metric.stretches - 1, np.zeros(spare)).reshape(blocks, _BLOCK)
-        runner[self._directions] = np.pad(metric.directions, [(0, spare), (0, 0)]).reshape(blocks, *self._directions.shape)
+        runner[self._directions] = np.pad(metric.directions, [(0, spare), (0, 0)]).reshape(
+            blocks, *self._directions.shape
+        )
         for symbol, straight, values in zip(self._bends, (0.0, 1.0, 0.0), bends[1:]):
             runner[symbol] = _placed(values, self._axes.searchsorted(bends.axes), straight, symbol.size)
 

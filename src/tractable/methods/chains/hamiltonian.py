@@ -15,7 +15,14 @@ from tractable.methods.base import Answer, Check, Goal, MethodFailedError, refus
 from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics, replaced
 from tractable.methods.chains.metric import Metric
-from tractable.methods.chains.running import Chains, Report, chain_count, heavy_modes, start_points, unfinished
+from tractable.methods.chains.running import (
+    Chains,
+    Report,
+    chain_count,
+    heavy_modes,
+    start_points,
+    unfinished,
+)
 from tractable.methods.chains.stretching import with_stretches
 from tractable.methods.target import Target
 
@@ -60,12 +67,15 @@ class Sampler:
     acceptance_goals: tuple[float, ...] = (0.85, 0.95, 0.99)
     """Each divergent run is tried again at the next."""
 
-    def __init__(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Target, goal: Goal, rng: np.random.Generator, chains: int | None = None
+    ) -> None:
         refuse_discrete(target)
         self.target, self.goal, self.rng = target, goal, rng
         self.step, self.duration = 0.5, math.pi / 2
         self.spent, self.tunings = 0.0, 0
-        self.chains, self.evaluation_cost = chain_count(target.gradient_program, goal), gradient_cost(target)
+        self.chains = chains or chain_count(target.gradient_program, goal)
+        self.evaluation_cost = gradient_cost(target)
         self.metric = Metric.diagonal(np.zeros(target.dimension), np.ones(target.dimension))
         self.bends = Bends()
         self.dynamics = Dynamics(target)
@@ -104,7 +114,9 @@ class Sampler:
         self.plan(count)
         runner.run(count * math.ceil(self.duration / self.step) * self.evaluation_cost)
         is_wanted = [with_gradients or table is not self.record.gradients for table in self.record]
-        steps = Steps(*(runner[table] if wanted else np.empty(0) for table, wanted in zip(self.record, is_wanted)))
+        steps = Steps(
+            *(runner[table] if wanted else np.empty(0) for table, wanted in zip(self.record, is_wanted))
+        )
         self._last = steps.points[:, -1], self.metric
         self.spent += float(steps.evaluations.max(0).sum()) * self.chains * self.evaluation_cost
         return steps

@@ -56,7 +56,12 @@ class FixedLength(Sampler):
 
     def transition(self) -> tuple[list[Statement], list[Symbol]]:
         dynamics, record, self._leaps = self.dynamics, self.record, Shared("leaps")
-        here, start, before, chance = dynamics.here, dynamics.here.another(), Symbol("before"), Symbol("chance")
+        here, start, before, chance = (
+            dynamics.here,
+            dynamics.here.another(),
+            Symbol("before"),
+            Symbol("chance"),
+        )
         gain = dynamics.gain_over(before)
         outcome = {
             record.acceptance: ex.exp(ex.minimum(gain, 0)),
@@ -75,6 +80,8 @@ class FixedLength(Sampler):
         """Random lengths keep a chain from circling, and the odd short step frees one that is stuck."""
         rng, shape = self.rng, (self.chains, count)
         durations = self.duration * rng.uniform(0.75, 1.3, count)
-        self.runner[self._leaps] = np.clip(np.floor(durations / self.step + rng.random(count)), 1, _MOST_LEAPS)
+        self.runner[self._leaps] = np.clip(
+            np.floor(durations / self.step + rng.random(count)), 1, _MOST_LEAPS
+        )
         shares = np.where(rng.random(shape) < 0.05, 0.3, rng.uniform(0.8, 1.2, shape))
         self.runner[self.sizes] = np.minimum(self.step, durations) * shares

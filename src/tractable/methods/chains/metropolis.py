@@ -50,7 +50,9 @@ class Metropolis(Method):
         walk = _Walk(target, self.chains, rng)
         points = walk.warm_up(start_points(target, self.chains, rng), goal)
         advance, goal = with_stretches(target, walk.advance, self.chains, goal, rng)
-        return Chains(self.name, target, advance, points, goal, rng, walk.report, walk.cost, is_nested=False).run()
+        return Chains(
+            self.name, target, advance, points, goal, rng, walk.report, walk.cost, is_nested=False
+        ).run()
 
 
 class _Walk:

@@ -41,10 +41,12 @@ def _move_apart(start: Node, start_momentum: Node, end: Node, end_momentum: Node
 class NoUTurn(Sampler):
     name = "NUTS"
 
-    def __init__(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Target, goal: Goal, rng: np.random.Generator, chains: int | None = None
+    ) -> None:
         self._begun, self._ended = Shared("subtrees that begin"), Shared("subtrees that end")
         self._firsts = [Symbol(name, (target.dimension,)) for name in ("first position", "first momentum")]
-        super().__init__(target, goal, rng)
+        super().__init__(target, goal, rng, chains)
         # Leaf n begins a subtree for each time that 2 divides n, and ends one for each time that it divides n + 1.
         leaves = np.arange(1, 2 ** (_DEEPEST - 1) + 1)
         twos = np.log2(leaves & -leaves)
@@ -76,7 +78,11 @@ class NoUTurn(Sampler):
                 }
             ),
             For(self._begun, [Assign(replaced(self._firsts, near[:2]))], self._firsts),
-            For(self._ended, [Assign({growing: is_growing & _move_apart(*self._firsts, *near[:2])})], self._firsts),
+            For(
+                self._ended,
+                [Assign({growing: is_growing & _move_apart(*self._firsts, *near[:2])})],
+                self._firsts,
+            ),
         ]
         goes_on = _move_apart(far[0], -far[1], *near[:2]) & (leaves < 2 ** (_DEEPEST - 1))
         doubling: list[Statement] = [
@@ -90,7 +96,11 @@ class NoUTurn(Sampler):
             draw,
             Assign(
                 replaced(chosen, candidate, is_growing & (ex.log(chance) < new_weight - weight))
-                | {weight: ex.logaddexp(weight, new_weight), growing: is_growing & goes_on, leaves: 2 * leaves}
+                | {
+                    weight: ex.logaddexp(weight, new_weight),
+                    growing: is_growing & goes_on,
+                    leaves: 2 * leaves,
+                }
             ),
         ]
         return [

@@ -34,12 +34,19 @@ class Slices:
         offset, tries, self._unfinished = self.offset, Symbol("tries"), Symbol("unfinished")
         chances, chance = Symbol("chances", (3, size)), Symbol("chance", (size,))
         width = self._widths * ex.maximum(_WIDE / (1 - chances[0]), 1) ** 1.5
-        start = {level: self.log_density + ex.log(chances[1]), left: -chances[2] * width, right: (1 - chances[2]) * width}
+        start = {
+            level: self.log_density + ex.log(chances[1]),
+            left: -chances[2] * width,
+            right: (1 - chances[2]) * width,
+        }
         self._begin = Subroutine(
             [Draw(chances, "uniform"), Assign(start | {is_open: 1, tries: 0, self._unfinished: 1})]
         )
         self._propose = Subroutine(
-            [Draw(chance, "uniform"), Assign({offset: ex.where(is_open, left + (right - left) * chance, offset)})]
+            [
+                Draw(chance, "uniform"),
+                Assign({offset: ex.where(is_open, left + (right - left) * chance, offset)}),
+            ]
         )
         is_inside = (self.log_density >= level) & (ex.absolute(self.log_density) < math.inf)
         stays_open = ex.condition(is_open) & ~is_inside

@@ -38,7 +38,11 @@ def with_stretches(
     if not modes or not (heavy := heavy_coordinates(target, modes[0])).any():
         return advance, goal
     target.has_power_tails = True
-    point, origin, chosen = target.coordinates.free, Symbol("origin", heavy.shape), Shared("chosen", heavy.shape)
+    point, origin, chosen = (
+        target.coordinates.free,
+        Symbol("origin", heavy.shape),
+        Shared("chosen", heavy.shape),
+    )
     slices, log_density, program = Slices(1), Symbol("log density"), target.program
     place = Assign({point: origin + ex.expm1(slices.offset) * chosen * (origin - modes[0].point)})
     evaluate = [

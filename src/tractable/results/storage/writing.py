@@ -136,7 +136,7 @@ def _fit(post: Posterior) -> dict[str, Any]:
     if isinstance(record, SavedRecord):
         notes = record.notes
     else:
-        versions = {name: metadata.version(name) for name in ("tractable", "numpy", "scipy", "jax")}
+        versions = {name: metadata.version(name) for name in ("tractable", "numpy", "scipy", "llvmlite")}
         notes = {
             "draws": post.draws,
             "chains": int(record.answer.chains),

@@ -56,7 +56,9 @@ class Gibbs(Method):
         points = sampler.warm_up(points, goal)
         advance, goal = with_stretches(target, sampler.advance, chains, goal, rng)
         is_nested = self.chains is None
-        return Chains(self.name, target, advance, points, goal, rng, sampler.report, sampler.cost, is_nested).run()
+        return Chains(
+            self.name, target, advance, points, goal, rng, sampler.report, sampler.cost, is_nested
+        ).run()
 
 
 class _Sampler:
@@ -65,7 +67,11 @@ class _Sampler:
         with np.errstate(all="ignore"):
             self.sweep = Sweep(self.unknowns, points, rng)
         self.ridges = Ridges(self.unknowns, self.sweep.slices_for(1))
-        self._count, self._rates, self._points = Shared("sweeps"), Shared("rates"), Symbol("points", points.shape[1:])
+        self._count, self._rates, self._points = (
+            Shared("sweeps"),
+            Shared("rates"),
+            Symbol("points", points.shape[1:]),
+        )
         one = [
             Assign({ADAPTATION: self._rates}),
             *(statement for update in self.sweep.updates for statement in update.statements),
@@ -73,9 +79,13 @@ class _Sampler:
             *self.ridges.statements,
             Assign({self._points: target.coordinates.free}),
         ]
-        self._sweep_cost = np.sum([counted_cost(self.unknowns.exit), *(x.cost for x in self.sweep.updates)], axis=0)
+        self._sweep_cost = np.sum(
+            [counted_cost(self.unknowns.exit), *(x.cost for x in self.sweep.updates)], axis=0
+        )
         expected = _USUAL_SWEEPS * float(self._sweep_cost @ [self.chains, 1])
-        self.runner = native.runner_for([For(self._count, one, [self._rates, self._points])], self.chains, rng, expected)
+        self.runner = native.runner_for(
+            [For(self._count, one, [self._rates, self._points])], self.chains, rng, expected
+        )
         for part in (*self.sweep.updates, self.ridges):
             part.hand_to(self.runner, self.chains)
         jump_cost = sum(jump.cost(self.chains) for jump in self.sweep.jumps) / self.chains
@@ -85,7 +95,9 @@ class _Sampler:
 
     @property
     def _cost_without_jumps(self) -> float:
-        return self.runner.cost(*self._sweep_cost + len(self.ridges.directions) * np.array(self.ridges.cost_of_one))
+        return self.runner.cost(
+            *self._sweep_cost + len(self.ridges.directions) * np.array(self.ridges.cost_of_one)
+        )
 
     @property
     def cost(self) -> float:
@@ -100,7 +112,9 @@ class _Sampler:
         while len(rates):
             if self.sweep.jumps and self._since_jumps == self._between_jumps:
                 self._jump()
-            count = min(len(rates), self._between_jumps - self._since_jumps) if self.sweep.jumps else len(rates)
+            count = (
+                min(len(rates), self._between_jumps - self._since_jumps) if self.sweep.jumps else len(rates)
+            )
             runner[self._count], runner[self._rates], rates = count, rates[:count], rates[count:]
             runner.reserve(count, self._points)
             runner.run(count * self._cost_without_jumps)
@@ -128,7 +142,9 @@ class _Sampler:
             goal.progress("Warming up", window / (_MOST_WINDOWS + 1))
             states = self.advance(points, _WINDOW, rate=1.0 if len(ridges.directions) else 0.5)
             points = states[:, -1]
-            is_last = ridges.drop_useless(self.runner) or window == _MOST_WINDOWS or self.target.dimension == 1
+            is_last = (
+                ridges.drop_useless(self.runner) or window == _MOST_WINDOWS or self.target.dimension == 1
+            )
             ridges.add(directions := points[:0] if is_last else slow_directions(states))
             ridges.hand_to(self.runner, self.chains)
             if not len(directions):

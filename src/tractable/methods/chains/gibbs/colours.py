@@ -110,7 +110,10 @@ class Colour:
                 rows_of[key] = rows_of.get(key, 0) + ex.restrict(term, rows)
         shape = self.elements.shape
         # A dense product would let one element's infinite term spoil the others' sums.
-        sums = (ex.scatter_add(rows, np.frombuffer(key, np.intp), shape, dense=False) for key, rows in rows_of.items())
+        sums = (
+            ex.scatter_add(rows, np.frombuffer(key, np.intp), shape, dense=False)
+            for key, rows in rows_of.items()
+        )
         return sum(sums, ex.as_node(np.zeros(shape)))
 
     def is_allowed(self, values: Node) -> Node:

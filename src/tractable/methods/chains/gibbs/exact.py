@@ -31,16 +31,22 @@ class ExactDraw(Update):
         self.drawn, self.held = site.variable, [unknowns.held[variable] for variable in reduction.removed]
         family = site.distribution.map_parameters(lambda node, _: unknowns.express([node])[0])
         draws: list[Statement] = []
-        if isinstance(family, dist.Normal | dist.Uniform):  # standard noise, of which the outputs are functions
+        if isinstance(
+            family, dist.Normal | dist.Uniform
+        ):  # standard noise, of which the outputs are functions
             draws.append(Draw(self.drawn, "normal" if isinstance(family, dist.Normal) else "uniform"))
-            holdings = ex.substitute([unknowns.holding[x] for x in reduction.removed], dict(reduction.outputs))
+            holdings = ex.substitute(
+                [unknowns.holding[x] for x in reduction.removed], dict(reduction.outputs)
+            )
             results = unknowns.express(holdings)
         elif isinstance(family, WishartFamily):
             matrix = _wishart(family, self.drawn.shape, draws)
             results = ex.substitute([unknowns.holding[self.drawn]], {self.drawn: matrix})
         else:
             results = [ex.ravel(_coordinates(family, self.drawn.shape, draws))]
-        sound = {held: ex.where(ex.absolute(new) < math.inf, new, held) for held, new in zip(self.held, results)}
+        sound = {
+            held: ex.where(ex.absolute(new) < math.inf, new, held) for held, new in zip(self.held, results)
+        }
         self.statements = [*draws, Assign(sound)]
         self.cost = counted_cost(self.statements)
 
@@ -48,7 +54,9 @@ class ExactDraw(Update):
         """The joint density over the conditional one must be the same for every draw."""
         trial = {held: np.tile(x, (_VERIFIED_DRAWS, 1)) for held, x in state.items()}
         after = self.tried(trial, rng)
-        trial |= {symbol: after[symbol] for symbol in (*self.held, self.drawn) if symbol not in self.unknowns.held}
+        trial |= {
+            symbol: after[symbol] for symbol in (*self.held, self.drawn) if symbol not in self.unknowns.held
+        }
         (conditional,) = Formula(self.unknowns.express([self.reduction.conditional_density]))(trial)
         joint, conditional = np.broadcast_arrays(self.unknowns.reference(trial)[0], conditional)
         return joint.ndim > 0 and agrees(*(x.reshape(_VERIFIED_DRAWS, -1) for x in (joint, conditional)))
@@ -72,7 +80,9 @@ def _coordinates(family: Distribution, shape: Shape, draws: list[Statement]) -> 
     if isinstance(family, dist.InverseGamma):
         return ex.log(family.scale) - _log_gamma(family.alpha, shape, draws)
     if isinstance(family, dist.Beta):
-        logs = _log_gamma(ex.stack([ex.broadcast(x, shape) for x in (family.a, family.b)]), (2, *shape), draws)
+        logs = _log_gamma(
+            ex.stack([ex.broadcast(x, shape) for x in (family.a, family.b)]), (2, *shape), draws
+        )
         return logs[0] - logs[1]
     assert isinstance(family, dist.Dirichlet)
     logs = _log_gamma(family.alpha, shape, draws)

@@ -34,7 +34,10 @@ class Interweaving(Update):
             ex.ravel(ex.broadcast(x, effects.shape)) for x in unknowns.express([family.loc, family.scale])
         )
         standardised, restored = (self.held - loc) / sd, loc + sd * self.noise
-        self._standardised, self._restored = Formula([standardised]), Formula([restored, ex.sum_over(ex.log(sd))])
+        self._standardised, self._restored = (
+            Formula([standardised]),
+            Formula([restored, ex.sum_over(ex.log(sd))]),
+        )
         terms = ex.substitute([*unknowns.terms, ex.log(sd)], {self.held: restored})
         around = Neighbourhood(unknowns.held[scale], addends(terms, unknowns.held[scale]))
         self.steps = [ColourStep(colour, False, slices_for) for colour in around.colours()]

@@ -27,11 +27,22 @@ class Ridges:
         target = unknowns.target
         point, log_density = target.coordinates.free, Symbol("log density")
         origin, self._direction = Symbol("origin", point.shape), Shared("direction", point.shape)
-        self._count, self._has_any, self._widths = Shared("ridges"), Shared("has ridges"), Symbol("widths", (1,))
+        self._count, self._has_any, self._widths = (
+            Shared("ridges"),
+            Shared("has ridges"),
+            Symbol("widths", (1,)),
+        )
         place = Assign({point: origin + slices.offset * self._direction})
-        evaluate = [place, Assign({log_density: target.node}, target.program), Assign({slices.log_density: log_density})]
+        evaluate = [
+            place,
+            Assign({log_density: target.node}, target.program),
+            Assign({slices.log_density: log_density}),
+        ]
         step = [Assign({origin: point}), *slices.step(self._widths, evaluate), place]
-        self.statements = [For(self._count, step, [self._direction, self._widths]), For(self._has_any, [unknowns.entry])]
+        self.statements = [
+            For(self._count, step, [self._direction, self._widths]),
+            For(self._has_any, [unknowns.entry]),
+        ]
         self.cost_of_one = counted_cost(step, USUAL_TRIES)
         self.directions, self.widths = np.empty((0, point.size)), np.empty((0, 1))
 

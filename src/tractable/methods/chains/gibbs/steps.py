@@ -37,16 +37,27 @@ class ColourStep(Update):
             self.widths = {tables[0]: np.full((self.turns, size), FIRST_WIDTH)}
             slices, jitter = slices_for(size), Symbol("jitter", (size,))
             # An integer is the floor of a point that is spread evenly over its unit.
-            reached = Assign({candidate: ex.floor(here + slices.offset) if is_integer else here + slices.offset})
+            reached = Assign(
+                {candidate: ex.floor(here + slices.offset) if is_integer else here + slices.offset}
+            )
             body = [
                 *[Draw(jitter, "uniform")] * is_integer,
                 Assign({here: colour.values + jitter if is_integer else colour.values}),
-                *slices.step(tables[0], [reached, place, Assign({slices.log_density: ex.guard(colour.is_allowed(candidate), log_density)})]),
+                *slices.step(
+                    tables[0],
+                    [
+                        reached,
+                        place,
+                        Assign({slices.log_density: ex.guard(colour.is_allowed(candidate), log_density)}),
+                    ],
+                ),
                 reached,
                 place,
             ]
         self.statements = [*preparation, For(self._count, body, [colour.turn, *tables])]
-        self.cost = np.add(counted_cost(preparation), np.multiply(counted_cost(body, USUAL_TRIES), self.turns))
+        self.cost = np.add(
+            counted_cost(preparation), np.multiply(counted_cost(body, USUAL_TRIES), self.turns)
+        )
 
     def _from_list(
         self, states: Array, best: Symbol, candidate: Symbol, place: Assign, log_density: Node
@@ -68,8 +79,12 @@ class ColourStep(Update):
     def is_right(self, log_joint: Callable[[State], Array], state: State, rng: np.random.Generator) -> bool:
         """Each element's own change, when all move, must add up to the joint change when only some do."""
         colour, held = self.colour, self.colour.held
-        moved = state | {held: self.tried(state | {self._count: np.array(min(self.turns, _VERIFIED_TURNS))}, rng)[held]}
-        some = (rng.random((len(state[held]), colour.log_density.size)) < 0.5) | (colour.log_density.size == 1)
+        moved = state | {
+            held: self.tried(state | {self._count: np.array(min(self.turns, _VERIFIED_TURNS))}, rng)[held]
+        }
+        some = (rng.random((len(state[held]), colour.log_density.size)) < 0.5) | (
+            colour.log_density.size == 1
+        )
         mixed = np.array(state[held])
         mixed[:, colour.elements] = np.where(some, moved[held][:, colour.elements], mixed[:, colour.elements])
         joint = np.stack([log_joint(state), log_joint(state | {held: mixed})])

@@ -1,8 +1,0 @@
-import pytest
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRACTABLE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
