@@ -116,7 +116,8 @@ def test_a_black_box_is_never_compiled(monkeypatch):
 
 FORBIDDEN = """
 import ctypes, sys
-sys.exit(77) if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) else None  # PR_SET_MDWE: no memory may become executable
+if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0):  # PR_SET_MDWE: no memory may become executable
+    sys.exit(77)
 from guest.fits import fit
 from tractable.native.machine import host
 assert host() is None

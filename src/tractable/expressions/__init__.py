@@ -1,4 +1,4 @@
-"""Array expressions: built once, simplified as they are built, differentiated, and run by NumPy or compiled."""
+"""Array expressions: simplified as they are built, differentiated, and run by NumPy or compiled."""
 
 from tractable.expressions.node import (  # isort: skip  (the other modules need it first)
     NUMPY,

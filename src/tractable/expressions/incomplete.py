@@ -1,8 +1,9 @@
 """Logarithms of the incomplete gamma and beta functions and their kin, which never underflow.
 
 The point at which to cut is given as a log or a logit, so that it cannot underflow either. SciPy's value
-is used where it is good. Elsewhere, and always in compiled code, the tail that lies away from the mean comes from
-a continued fraction: DiDonato and Morris's for the beta function, whose limits serve the gamma function.
+is used where it is good. Elsewhere, and always in compiled code, the tail that lies away from the mean
+comes from a continued fraction: DiDonato and Morris's for the beta function, whose limits serve the gamma
+function.
 """
 
 from __future__ import annotations

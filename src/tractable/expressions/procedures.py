@@ -59,7 +59,7 @@ class For:
 
 @dataclass(frozen=True, eq=False)
 class While:
-    """Runs the body as long as `unfinished` is not zero for some chain. It must leave the others unchanged."""
+    """Runs the body while `unfinished` is not zero for some chain. It must leave the others unchanged."""
 
     unfinished: Symbol
     body: Sequence[Statement]
@@ -87,7 +87,7 @@ def programs_in(body: Sequence[Statement]) -> list[Program]:
 
 
 def hoisted(nodes: Sequence[Node], varying: Symbol) -> tuple[list[Statement], list[Node]]:
-    """For nodes that are computed at many values of one symbol: what can be done once beforehand, and the rest."""
+    """For nodes that are computed at many values of one symbol: what can be done beforehand, and the rest."""
     inside = walk(nodes, lambda node: varying in node.symbols)
     others = dict.fromkeys(arg for node in inside for arg in node.args if varying not in arg.symbols)
     costly = [x for x in others if not x.is_condition and _work_of(x) > _WORTH_HOISTING + x.size]
@@ -99,7 +99,7 @@ def _work_of(node: Node) -> float:
     return sum(step.work for step in walk([node], lambda step: step.args and not step.fixed))
 
 
-def counted_cost(body: Sequence[Statement], turns: float = 1) -> tuple[float, float]:
+def counted_cost(body: Sequence[Statement], turns: float = 1) -> Array:
     """Nanoseconds for each chain, and for NumPy's calls, if a loop of unknown length takes so many turns."""
     total = np.zeros(2)
     for statement in body:
@@ -112,7 +112,7 @@ def counted_cost(body: Sequence[Statement], turns: float = 1) -> tuple[float, fl
             total += np.multiply(
                 counted_cost(statement.body, turns), count if isinstance(count, int) else turns
             )
-    return float(total[0]), float(total[1])
+    return total
 
 
 class Runner(Protocol):

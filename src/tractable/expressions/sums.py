@@ -243,18 +243,20 @@ def sort(operand: Operand) -> Node:
     return layout.select(x[..., None, :], argsort(x))
 
 
-def sparse_map(x: Node, rows: Array, columns: Array, entries: Array, size: int, dense: bool = True) -> Node:
+def sparse_map(
+    x: Node, rows: Array, columns: Array, entries: Array, size: int, may_be_dense: bool = True
+) -> Node:
     """The vector whose element `rows[k]` is the sum of `entries[k] * x.flat[columns[k]]`."""
     x = layout.ravel(algebra.numeric(x))
     # A dense product would let one infinite element spoil rows that do not use it.
-    if dense and x.bounds.finite and size * x.size <= _DENSE_ENOUGH * entries.size + 256:
+    if may_be_dense and x.bounds.finite and size * x.size <= _DENSE_ENOUGH * entries.size + 256:
         dense = np.bincount(columns * size + rows, entries, minlength=x.size * size)
         return x @ dense.reshape(x.size, size)
     triplets = (rows.astype(np.intp), columns.astype(np.intp), entries.astype(float))
     return SparseMap.make((x, *map(Constant.of, triplets)), (size,))
 
 
-def scatter_add(x: Node, index: Array, shape: Shape, dense: bool = True) -> Node:
+def scatter_add(x: Node, index: Array, shape: Shape, may_be_dense: bool = True) -> Node:
     """An array of `shape` in which each element of `x` is added at its flat position in `index`."""
     size = math.prod(shape)
     index = np.broadcast_to(index, layout.common_shape(x.shape, index.shape))
@@ -265,4 +267,4 @@ def scatter_add(x: Node, index: Array, shape: Shape, dense: bool = True) -> Node
         inverse = np.full(size, x.size)
         inverse[flat] = np.arange(x.size)
         return layout.take(layout.join([x, 0.0]), inverse.reshape(shape))
-    return layout.reshape(sparse_map(x, flat, np.arange(x.size), np.ones(x.size), size, dense), shape)
+    return layout.reshape(sparse_map(x, flat, np.arange(x.size), np.ones(x.size), size, may_be_dense), shape)

@@ -48,7 +48,7 @@ def aligned(*shape: int) -> Array:
 
 
 class Compiled:
-    """Machine code, and where it keeps each symbol. A table lies outside the workspace, which has its address."""
+    """Machine code, and where it keeps each symbol. Of a table, the workspace has only the address."""
 
     def __init__(self, body: Sequence[Statement], machine: Machine, optimised: bool = False) -> None:
         self._emitter = emitter = Emitter()

@@ -99,7 +99,7 @@ def pick(element: str) -> Routine:
 
 
 def _on_arrays(count: int) -> Callable[[Callable[..., None]], Routine]:
-    """For a function of the result's address, those of `count` arguments, and the length of their last axis."""
+    """For a function of the addresses of a result and `count` arguments, and of their last axis's length."""
 
     def decorate(body: Callable[..., None]) -> Routine:
         return routine(*[POINTER] * (count + 1), INT, result=VOID)(

@@ -38,7 +38,7 @@ def _power_of_two(rounded: Value) -> Value:
 
 
 def _exponential(x: Value) -> tuple[Value, Value, Value]:
-    """`(e, a, b)` such that `exp(x) = (1 + e) a b`. One power of two could not reach the ends of the range."""
+    """`(e, a, b)` such that `exp(x) = (1 + e) a b`. One power of two could not span the whole range."""
     x = (x > 710).choose(710, (x < -746).choose(-746, x))
     exponent = multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     rest = multiply_add(exponent, -_LOG_2_LOW, multiply_add(exponent, -_LOG_2_HIGH, x))

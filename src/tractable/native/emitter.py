@@ -1,8 +1,8 @@
 """Writes fused loops into one function, and lays out the memory that it works in.
 
-The function takes its *workspace*, an array of vectors, and the number of the place at which to go on. It keeps
-nothing in registers from one loop to the next. So it can return to Python between any two, to let it see
-Ctrl-C or multiply large matrices, and resume afterwards.
+The function takes its *workspace*, an array of vectors, and the number of the place at which to go on. It
+keeps nothing in registers from one loop to the next. So it can return to Python between any two, to let it
+see Ctrl-C or multiply large matrices, and resume afterwards.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Emitter:
         self.size = FUEL + 1
         """Of the workspace, in vectors."""
         self.pauses: list[Callable[[Array], None] | None] = [None]
-        """What Python must do with the workspace at each pause. The function returns 0 when it has finished."""
+        """What Python must do with the workspace at each pause. The function returns 0 at its end."""
         self.kept: dict[object, tuple[Array, Array]] = {}
         """The arrays whose addresses the code holds."""
         self._free: list[tuple[int, int]] = []
@@ -188,14 +188,14 @@ class Emitter:
         def side_by_side(first: Value, *sums: Value) -> list[Value]:
             return self.code.interleaved(_INTERLEAVED, lambda k, *sums: body(first + k, *sums), sums)
 
-        code, size, sums = self.code, steps[0].size, [step.output.buffer.initial for step in totals]
+        code, size, zeros = self.code, steps[0].size, [step.output.buffer.initial for step in totals]
         if size == 1:
             body(0)
             return
-        # One turn's exponentials and logarithms wait for each other, and leave the CPU idle unless others are near.
+        # One turn's exponentials wait for each other, and leave the CPU idle unless other turns are near.
         is_slow = size >= _WORTH_INTERLEAVING and any(step.is_slow for step in steps)
         split = size - size % _INTERLEAVED if is_slow else 0
-        sums = code.loop(split, size, body, *code.loop(0, split, side_by_side, *sums, step=_INTERLEAVED))
+        sums = code.loop(split, size, body, *code.loop(0, split, side_by_side, *zeros, step=_INTERLEAVED))
         for step, total in zip(totals, sums):
             self.address(step.output).store(0, total)
 

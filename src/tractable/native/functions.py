@@ -67,7 +67,7 @@ def _unless(is_rare: Value, usual: Value, rare: Callable[[], Value]) -> Value:
 
 
 def _rising(x: Value) -> tuple[Value, Value, Value]:
-    """x raised into the asymptotic range by whole steps; the product of the values on the way, and its slope."""
+    """x raised into the asymptotic range by whole steps; the product of the values passed, and its slope."""
     is_small = x < _ASYMPTOTIC_FROM
     product, slope = x, x.code.typed(1, FLOATS)
     for step in range(1, _ASYMPTOTIC_FROM):
@@ -80,7 +80,7 @@ _sine, _tangent, _general_power = _from_c("sin"), _from_c("tan"), _from_c("pow",
 
 @routine(FLOATS)
 def _gammaln(x: Value) -> Value:
-    """Stirling's series, and Euler's reflection left of zero. Near its roots the error is absolute, about 1e-14."""
+    """Stirling's series, and Euler's reflection left of zero. Near its roots it is within 1e-14."""
     raised, product, _ = _rising((x < 0).choose(1 - x, x))
     inverse = 1 / raised
     series = polynomial(inverse * inverse, [b / (2 * n * (2 * n - 1)) for n, b in enumerate(_BERNOULLI, 1)])
@@ -139,17 +139,13 @@ def _while_loop(
     return code.when(unfinished(first).any(), lambda: code.repeat(first, step), first)
 
 
-def maximum(a: Any, b: Any) -> Value:
-    """NaN if either is. A literal goes first, since a comparison with NaN then picks the NaN at no cost."""
-    if not isinstance(b, Value):
-        return (a < b).choose(b, a)  # type: ignore[no-any-return]
-    return ((b > a) | (b != b)).choose(b, a)  # type: ignore[no-any-return]
+def maximum(a: Value, b: Value | float) -> Value:
+    """NaN if either is."""
+    return ((b > a) | (b != b) if isinstance(b, Value) else a < b).choose(b, a)
 
 
-def _minimum(a: Any, b: Any) -> Value:
-    if not isinstance(b, Value):
-        return (a > b).choose(b, a)  # type: ignore[no-any-return]
-    return ((b < a) | (b != b)).choose(b, a)  # type: ignore[no-any-return]
+def _minimum(a: Value, b: Value | float) -> Value:
+    return ((b < a) | (b != b) if isinstance(b, Value) else a > b).choose(b, a)
 
 
 def _power(x: Value, exponent: float | Value) -> Value:

@@ -66,7 +66,7 @@ class View(NamedTuple):
 
 @dataclass(eq=False)
 class Step:
-    """In each of `size` turns, `write` gets the elements of `reads`, then the addresses of those of `arrays`."""
+    """In each of `size` turns, `write` gets the elements of `reads`, then the addresses of `arrays`."""
 
     size: int
     write: Callable[..., Any]

@@ -31,7 +31,7 @@ def _arithmetic(instruction: str, reflected: bool = False) -> Callable[[Value, A
     return apply
 
 
-def _comparison(relation: str) -> Callable[[Value, Any], Any]:
+def _comparison(relation: str) -> Callable[[Value, Any], Value]:
     def apply(self: Value, operand: Any) -> Value:
         other = self.code.typed(operand, self.type).name
         if self.type == FLOATS:
@@ -62,7 +62,8 @@ class Value:
     __and__, __or__, __xor__ = _arithmetic("and"), _arithmetic("or"), _arithmetic("xor")
     __lshift__, __rshift__ = _arithmetic("shl"), _arithmetic("lshr")
     __floordiv__ = _arithmetic("sdiv")
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "le", "gt", "ge"))
+    __lt__, __le__ = _comparison("lt"), _comparison("le")
+    __gt__, __ge__ = _comparison("gt"), _comparison("ge")
     __eq__, __ne__ = _comparison("eq"), _comparison("ne")  # type: ignore[assignment]
 
     def __neg__(self) -> Value:
@@ -280,7 +281,7 @@ class Code:
     def interleaved(
         self, count: int, body: Callable[..., Sequence[Value]], state: Sequence[Value]
     ) -> list[Value]:
-        """`state = body(k, *state)` for k below `count`, with their lines in turns. The body must not branch."""
+        """`state = body(k, *state)` for k below `count`, with their lines in turns. It must not branch."""
         lines, known, copies = self.lines, self._known, []
         for k in range(count):
             self.lines, self._known = [], dict(known)

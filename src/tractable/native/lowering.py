@@ -1,4 +1,4 @@
-"""From nodes to steps. A rearrangement costs nothing: it becomes part of the address at which a step reads."""
+"""From nodes to steps. A rearrangement costs nothing: it becomes part of the address that a step reads."""
 
 from __future__ import annotations
 

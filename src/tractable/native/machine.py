@@ -35,7 +35,7 @@ class Machine:
         self._routines: dict[Routine, Executable] = {}
 
     def compile(self, code: Code, optimised: bool) -> Executable:
-        """No pass is run on the text. `optimised` code takes twice as long to make, and uses registers better."""
+        """No pass is run on the text. `optimised` code takes twice as long to make."""
         with _lock:
             missing = routines_of(code, set(self._routines))
             if missing:  # all in one go, since each module costs as much as a routine

@@ -1,4 +1,4 @@
-"""Compiled code behind the interfaces of a `Program` and a `Runner`: blocks of eight, shared among the cores."""
+"""Compiled code as a `Program` and as a `Runner`: blocks of eight, shared among the cores."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class NativeProgram:
 
 
 class NativeRunner:
-    """Each block of chains has a generator of its own, so its draws do not depend on the core that runs it."""
+    """Each block of chains has a generator of its own, so its draws do not depend on the cores."""
 
     def __init__(
         self, body: Sequence[Statement], chains: int, rng: np.random.Generator, machine: Machine

@@ -46,7 +46,7 @@ def replaced(
 
 
 class Dynamics:
-    """`evaluate` fills in the place `here` from its position, and `leap` moves it and the momentum by a step."""
+    """`evaluate` fills in the place `here` from its position. `leap` moves it and the momentum a step."""
 
     def __init__(self, target: Target) -> None:
         vector = (target.dimension,)

@@ -37,7 +37,7 @@ _LEAP_WORK, _LEAP_OVERHEAD = 15, 60_000  # counted nanoseconds for each dimensio
 
 
 class Steps(NamedTuple, Generic[Field]):
-    """Arrays with a first axis for the chain and a second for the transition, or the tables that hold them."""
+    """Arrays by chain and transition, or the tables that hold them."""
 
     points: Field
     heights: Field
@@ -96,7 +96,7 @@ class Sampler:
         self.runner = native.runner_for(body, self.chains, rng, expected)
 
     def transition(self) -> tuple[list[Statement], list[Symbol]]:
-        """Statements that move `dynamics.here` and set the last three fields of `record`; their own tables."""
+        """Statements that move `dynamics.here` and set the last three fields of `record`; their tables."""
         raise NotImplementedError
 
     def plan(self, count: int) -> None:

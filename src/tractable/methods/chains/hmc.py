@@ -31,7 +31,7 @@ class HMC(Method):
 
 @dataclass(frozen=True)
 class TrialHMC(HMC):
-    """For coordinates that may not suit. Others are then a better remedy for divergences than shorter steps."""
+    """For coordinates that may not suit, where others would cure divergences better than shorter steps."""
 
     vet: Callable[[Array], None] = field(kw_only=True)
     """Sees where the chains are after warm-up, and raises MethodFailedError if it is no use going on."""

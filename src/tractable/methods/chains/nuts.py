@@ -8,6 +8,7 @@ Jankowiak 2019). All chains are at the same leaf, and one that has finished stan
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,8 @@ class NUTS(Method):
         return sampler.run(sampler.warmed_up())
 
 
-def _move_apart(start: Node, start_momentum: Node, end: Node, end_momentum: Node) -> Node:
+def _move_apart(first: Sequence[Node], last: Sequence[Node]) -> Node:
+    (start, start_momentum), (end, end_momentum) = first, last
     return (ex.sum_over((end - start) * start_momentum) > 0) & (ex.sum_over((end - start) * end_momentum) > 0)
 
 
@@ -47,7 +49,7 @@ class NoUTurn(Sampler):
         self._begun, self._ended = Shared("subtrees that begin"), Shared("subtrees that end")
         self._firsts = [Symbol(name, (target.dimension,)) for name in ("first position", "first momentum")]
         super().__init__(target, goal, rng, chains)
-        # Leaf n begins a subtree for each time that 2 divides n, and ends one for each time that it divides n + 1.
+        # Leaf n begins a subtree for each factor 2 in n, and ends one for each in n + 1.
         leaves = np.arange(1, 2 ** (_DEEPEST - 1) + 1)
         twos = np.log2(leaves & -leaves)
         self.runner[self._begun], self.runner[self._ended] = np.append(_DEEPEST, twos[:-1]), twos
@@ -80,11 +82,11 @@ class NoUTurn(Sampler):
             For(self._begun, [Assign(replaced(self._firsts, near[:2]))], self._firsts),
             For(
                 self._ended,
-                [Assign({growing: is_growing & _move_apart(*self._firsts, *near[:2])})],
+                [Assign({growing: is_growing & _move_apart(self._firsts, near[:2])})],
                 self._firsts,
             ),
         ]
-        goes_on = _move_apart(far[0], -far[1], *near[:2]) & (leaves < 2 ** (_DEEPEST - 1))
+        goes_on = _move_apart((far[0], -far[1]), near[:2]) & (leaves < 2 ** (_DEEPEST - 1))
         doubling: list[Statement] = [
             draw,
             Assign(
@@ -115,5 +117,5 @@ class NoUTurn(Sampler):
         ], []
 
     def plan(self, count: int) -> None:
-        """With one step size, a trajectory can go round and round without its ends ever being seen to turn."""
+        """With one step size, a trajectory can go round and round and never be seen to turn."""
         self.runner[self.sizes] = self.step * self.rng.uniform(0.8, 1.2, (self.chains, count))

@@ -63,7 +63,7 @@ class Slices:
         self._shrink = Subroutine([Assign(shrunk)])
 
     def step(self, widths: Symbol | float, evaluate: Sequence[Statement]) -> list[Statement]:
-        """`evaluate` sets `log_density` at `offset` from the current point. It ends with the offset to take."""
+        """`evaluate` sets `log_density` at `offset` from the current point. That ends as the step to take."""
         density = Subroutine(evaluate)
         return [
             Assign({self.offset: 0, self._widths: widths}),

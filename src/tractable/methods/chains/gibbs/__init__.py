@@ -86,8 +86,9 @@ class _Sampler:
         self.runner = native.runner_for(
             [For(self._count, one, [self._rates, self._points])], self.chains, rng, expected
         )
-        for part in (*self.sweep.updates, self.ridges):
-            part.hand_to(self.runner, self.chains)
+        for update in self.sweep.updates:
+            update.hand_to(self.runner, self.chains)
+        self.ridges.hand_to(self.runner, self.chains)
         jump_cost = sum(jump.cost(self.chains) for jump in self.sweep.jumps) / self.chains
         self._between_jumps = min(math.ceil(jump_cost / self._cost_without_jumps), _MOST_BETWEEN_JUMPS)
         self._jump_cost, self._since_jumps = jump_cost / max(self._between_jumps, 1), 0
@@ -95,9 +96,7 @@ class _Sampler:
 
     @property
     def _cost_without_jumps(self) -> float:
-        return self.runner.cost(
-            *self._sweep_cost + len(self.ridges.directions) * np.array(self.ridges.cost_of_one)
-        )
+        return self.runner.cost(*self._sweep_cost + len(self.ridges.directions) * self.ridges.cost_of_one)
 
     @property
     def cost(self) -> float:

@@ -111,7 +111,7 @@ class Colour:
         shape = self.elements.shape
         # A dense product would let one element's infinite term spoil the others' sums.
         sums = (
-            ex.scatter_add(rows, np.frombuffer(key, np.intp), shape, dense=False)
+            ex.scatter_add(rows, np.frombuffer(key, np.intp), shape, may_be_dense=False)
             for key, rows in rows_of.items()
         )
         return sum(sums, ex.as_node(np.zeros(shape)))

@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
 from tractable.distributions.supports import Counts
@@ -44,7 +43,7 @@ class Update:
     """A part of a sweep."""
 
     statements: Sequence[Statement]
-    cost: ArrayLike
+    cost: Array
     """As `counted_cost` gives it."""
     given: dict[Symbol, Array] = {}
     """The values of the shared symbols that it reads."""

@@ -55,9 +55,7 @@ class ColourStep(Update):
                 place,
             ]
         self.statements = [*preparation, For(self._count, body, [colour.turn, *tables])]
-        self.cost = np.add(
-            counted_cost(preparation), np.multiply(counted_cost(body, USUAL_TRIES), self.turns)
-        )
+        self.cost = counted_cost(preparation) + self.turns * counted_cost(body, USUAL_TRIES)
 
     def _from_list(
         self, states: Array, best: Symbol, candidate: Symbol, place: Assign, log_density: Node
