@@ -11,18 +11,6 @@ CLEAN = "land,id,y\nNA,007,1234.5\nCôte d’Ivoire,12,\nDE,3,-0.25\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=["small", "large"])
-def read(request, tmp_path, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
-
-    def read(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode())
-        return load(tmp_path / "t.csv", **options)
-
-    return read
-
-
 SAVED = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
@@ -47,6 +35,17 @@ SAVED = {
     "long comments": "# one, two, three\n" * 150 + CLEAN,
     "commented header": "# " + CLEAN,
     "headings over the header": "Where,,What\n" + CLEAN,
+    "title with commas": "Sales report, Q1, 2024\n" + CLEAN,
+    "title of words with commas": "Trade, by land, in euros\n" + CLEAN,
+    "title wider than the table": "Trade,by,land,2024\n" + CLEAN,
+    "title in cells": "Trade,Q1,2024\n" + CLEAN,
+    "header with spaces": CLEAN.replace("land,id,y", "land, id, y"),
+    "units": CLEAN.replace("y\n", "y\n,,(kg)\n", 1),
+    "note with a comma": CLEAN + "\nSource: ONS\nNote: prices in GBP, rounded\n",
+    "note with a year": CLEAN + "Source: ONS, 2024\n",
+    "note as wide as the table": CLEAN + "Prices are net, rounded, and provisional\n",
+    "note wider than the table": CLEAN + "\nSee also tables 1, 2, 3, 4\n",
+    "note with a semicolon": SEMICOLONS + "* vorläufig; gerundet\n",
     "note": CLEAN + "Source: customs\n",
     "padded note": CLEAN + ",,\nProvisional,,\n",
     "total": CLEAN + "Total,,1234.25\n",
@@ -85,7 +84,9 @@ def test_reads_like_the_clean_table(read, way):
         ('x,y\n"two\nlines",1\nb,2\n', [1, 2]),
         ("x,y\na,1\nb,2\nTotal,7\n", [1, 2, 7]),
         ("x,y\na,1\nNew York,\n", [1, np.nan]),
-        ("x;y\n1;1,234\n", [1.234]),
+        ("x;y\n1;1,234\n2;0,125\n", [1.234, 0.125]),
+        ("x,y\n1,1.234\n2,5\n", [1.234, 5]),
+        ("x,y\n1,(1.5)\n2,2.5-\n3,7\n", [-1.5, -2.5, 7]),
         ("x;y\n0,5;1.234\n", [1234]),
         ('x,y\n0.5,"1,234"\n', [1234]),
         ("x\ty\n0,5\t1,234\n", [1.234]),
@@ -95,7 +96,19 @@ def test_other_layouts(read, text, expected):
     assert_array_equal(read(text)["y"].numbers(), expected)
 
 
-@pytest.mark.parametrize("text", ["x;y\n1;1.234\n", "x\ty\n1\t1,234\n", 'x,y\n1,"1,234"\n'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;y\n1;1.234\n",
+        "x\ty\n1\t1,234\n",
+        'x,y\n1,"1,234"\n',
+        "x;y\n1;1,234\n",
+        "x;y\n1;1,234\n2;979\n",
+        "x,y\n1,1.234\n2,979\n",
+        "x;y\n1;1,234 kg\n",
+        "x,y\n1,€1.234\n",
+    ],
+)
 def test_doubtful_mark_is_settled_only_by_the_user(read, text):
     with pytest.raises(InputError, match=r"line 2.*decimal mark or a thousands separator"):
         read(text)["y"].numbers()
@@ -110,6 +123,9 @@ def test_doubtful_mark_is_settled_only_by_the_user(read, text):
         ("x,y\na,1,5\nb,2,5\n", "Line 2 .* has 3 fields.*put quotes round"),
         ("x,y,z\n1,2,3\n4,5\n6,7,8\n", "Line 3 .* has 2 fields"),
         ('y,x\n1,a\n2,"b\n3,c\n', "Line 3 .* never closed"),
+        ('x,y,z\n1,2,"5 pipe\n3,4,a\n5,6,"3 pipe\n', "Line 2 .* takes in the rows below"),
+        ("x,y,z\na,1,2\nb,3,4\nc,5\n", "Line 4 .* has 2 fields"),
+        ("x,y\na,1\nb,2\nc,oops\n", "'oops' in row 3"),
         ("1,2,3\n4,5,6\n", "no header"),
         ("x,y\n", "no rows of data"),
         ("", "no rows of data"),
@@ -118,6 +134,31 @@ def test_doubtful_mark_is_settled_only_by_the_user(read, text):
 def test_faults_are_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)["y"].numbers()
+
+
+@pytest.mark.parametrize("ditto", ['"', '""""', "〃"])
+@pytest.mark.parametrize("row", ["{g},{x},{y}", "{x},{g},{y}", "{x},{y},{g}"])
+@pytest.mark.parametrize("labels", ["a--b-", "a-b-c", "ab-cd"])
+def test_a_ditto_mark_repeats_the_value_above(read, ditto, row, labels):
+    lines = [row.format(g=g.replace("-", ditto), x=i, y=i * i) for i, g in enumerate(labels)]
+    data = read("\n".join([row.format(g="g", x="x", y="y"), *lines, ""]))
+    assert data["y"].numbers().tolist() == [0, 1, 4, 9, 16]
+    assert "".join(data["g"].labels()) == {"a--b-": "aaabb", "a-b-c": "aabbc", "ab-cd": "abbcd"}[labels]
+    assert "ditto marks" in data["g"].notes[0]
+
+
+@pytest.mark.parametrize("text", ["\nsee\nbelow\n", "a,", ",", "one, two\nthree,", '5" pipe\n'])
+def test_real_quotations_are_left_alone(read, text):
+    quoted = text.replace('"', '""')
+    data = read(f'x,g,y\n1,a,2\n3,"{quoted}",5\n4,b,9\n')
+    assert data["g"].labels().tolist() == ["a", text.strip(), "b"]
+
+
+def test_rows_that_are_left_out_are_named(read):
+    assert read("x,y\nkg,cm\n1,2\n3,5\n\nSource: us\nNote: a, b\n").notes == [
+        "Left out as the units of the columns: line 2 of 't.csv'.",
+        "Left out as notes below the table: lines 6 to 7 of 't.csv'.",
+    ]
 
 
 def test_taken_rows_keep_their_lines(read):

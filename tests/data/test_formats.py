@@ -95,8 +95,13 @@ def test_faults_are_named(read, name, text, message):
 
 def test_unreadable_files(tmp_path):
     (tmp_path / "sleep.csv").write_bytes("x\nKöln\n".encode("cp1252"))
-    with pytest.raises(InputError, match="not UTF-8"):
+    with pytest.raises(InputError, match=r"not UTF-8.*encoding='cp1252'.*--encoding"):
         load(tmp_path / "sleep.csv")
+    assert load(tmp_path / "sleep.csv", encoding="cp1252")["x"].labels().tolist() == ["Köln"]
+    with pytest.raises(InputError, match="not ascii text"):
+        load(tmp_path / "sleep.csv", encoding="ascii")
+    with pytest.raises(InputError, match="no encoding 'hex'"):
+        load(tmp_path / "sleep.csv", encoding="hex")
     with pytest.raises(InputError, match=r"no data file.*Did you mean 'sleep\.csv'"):
         load(tmp_path / "slep.csv")
     with pytest.raises(InputError, match="is a folder"):

@@ -165,7 +165,7 @@ def test_other_refusals():
     assert_refused("must be a distribution", "two ~ x", family="ordinal", priors={"cutpoints": 0})
     many = {"y": np.arange(6000), "a": np.arange(6000) % 31}
     assert_refused("suit a group term", "a ~ factor(y)", data=many)
-    days = {"y": range(28), "day": [f"2024-02-{day + 1:02}" for day in range(28)]}
+    days = {"y": range(28), "day": [f"day {day + 1}" for day in range(28)]}
     assert_refused("a different category in every row", "y ~ day", data=days)
     assert_refused("the limit is 30", "y ~ (factor(a) | a)", data=many)
     assert_refused("Colons", "y ~ (1 | a:b)", data={"y": [1, 2], "a": ["p:q", "p"], "b": ["r", "q:r"]})

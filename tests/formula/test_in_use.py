@@ -132,7 +132,7 @@ def test_slips_get_advice(post, tmp_path, capsys):
     with pytest.raises(tr.InputError, match=r"plot\('density', 'sigma'\)"):
         post.plot("sigma")
     with pytest.raises(tr.InputError, match=r"factor\(children\)"):
-        tr.fit(tr.formula("y ~ children"), {"y": [1, 2, 4, 3], "children": ["0", "1", "2", "3+"]})
+        tr.fit(tr.formula("y ~ children"), {"y": [1, 2, 4, 3], "children": ["0", "1", "2", "many"]})
     with pytest.raises(tr.InputError, match="Number its categories from 1"):
         tr.fit(tr.bugs("model { a ~ dnorm(arm[1], 1) }"), ROWS)
     for path, advice in (("rows.csv", "The model comes first"), ("fit.nc", "is a saved fit")):

@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import tractable as tr
+from tractable.data import load
+from tractable.results.storage.migrations.folders import table_in_version_1
 
 ARCHIVE = zipfile.Path(Path(__file__).with_name("version1.zip"))
 EXPECTED = json.loads((ARCHIVE / "expected.json").read_text())
@@ -64,3 +66,9 @@ def test_a_folder_opens_whole_and_goes_on_with_its_model(data, folder, tmp_path)
     assert (abs(resumed["mean"] - saved["mean"]) < 4 * np.hypot(resumed["mcse"], saved["mcse"]) + 1e-6).all()
     with pytest.raises(tr.InputError, match="another model"):
         run("y ~ x")
+
+
+def test_the_table_of_a_folder_is_read_as_it_was():
+    table = table_in_version_1(load({"arm": ["CTRL", "NA"], "dose": ["5 mg", "10 mg"]}))
+    assert table["arm"].categories().tolist() == ["CTRL", "NA"]
+    assert table["dose"].is_text

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 from tractable.cli.models import add_formula_options
 from tractable.data import Dataset, load
+from tractable.data.options import Options
 from tractable.methods import METHODS
 
 
@@ -23,7 +25,9 @@ def add_command(
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a BUGS file, file.py:function, or a formula")
-    parser.add_argument("data", metavar="DATA", nargs="?", help="a CSV, JSON, Excel, Parquet or R dump file")
+    parser.add_argument(
+        "data", metavar="DATA", nargs="?", help="a CSV, Excel, Parquet, JSON, R or other file"
+    )
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +52,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading DATA, where the file does not settle it")
     reading.add_argument("--decimal", choices=[".", ","], help="the decimal mark")
     reading.add_argument("--sheet", help="the sheet of a workbook")
+    reading.add_argument("--encoding", help="of text that is not UTF-8, such as cp1252")
+    reading.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    reading.add_argument(
+        "--totals", choices=["keep", "drop"], help="what to do with rows that may be sums or averages"
+    )
     reading.add_argument("--order", choices=["row", "column"], help="how a BUGS or R file fills its matrices")
 
 
@@ -59,4 +68,8 @@ def add_route(parser: argparse.ArgumentParser) -> None:
 
 
 def read_data(options: argparse.Namespace) -> Dataset:
-    return load(options.data, order=options.order, decimal=options.decimal, sheet=options.sheet)
+    return load(options.data, **reading_options(options))
+
+
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {field.name: getattr(options, field.name) for field in fields(Options)}

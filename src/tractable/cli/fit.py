@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tractable.cli.arguments import add_command, add_inputs, add_route, read_data
+from tractable.cli.arguments import add_command, add_inputs, add_route, read_data, reading_options
 from tractable.cli.models import read_model
 from tractable.cli.output import after_writing, family_json, print_notes, summary_json
 from tractable.data.sources import tall
@@ -93,7 +93,8 @@ def run(options: argparse.Namespace) -> str:
     with progress_bar() as progress:
         names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "device")
         settings = {name: getattr(options, name) for name in names}
-        is_chunked = options.report is None and tall(options.data) is not None  # a report needs the rows
+        needs_rows = options.report is not None or any(reading_options(options).values())
+        is_chunked = not needs_rows and tall(options.data) is not None
         model, data = read_model(options), options.data if is_chunked else read_data(options)
         post = fit(model, data, report=_variables(options.var, model, data), progress=progress, **settings)
         table = post.table(options.var, prob=options.prob)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tractable.data import Dataset
+from tractable.data.sources import SUFFIXES
 from tractable.errors import InputError, suggestion
 from tractable.frontends import python
 from tractable.frontends.bugs import BugsModel, bugs
@@ -21,8 +22,6 @@ from tractable.frontends.formula import FormulaModel, formula
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
-
-_DATA_SUFFIXES = (".csv", ".tsv", ".json", ".xlsx", ".parquet")
 
 
 def add_formula_options(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +61,7 @@ def read_model(options: argparse.Namespace) -> ModelSource:
         raise InputError(
             f"'{path}' is a saved fit, which only predict, check and compare take. Give a model."
         )
-    if path.lower().endswith(_DATA_SUFFIXES):
+    if path.lower().endswith(SUFFIXES):
         raise InputError(f"'{path}' is a data file. The model comes first, and then the data.")
     return _from_python(Path(path), name) if path.endswith(".py") else bugs(Path(path))
 

@@ -10,13 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tractable.data import dates
+from tractable.data.spelling import POINT, DecimalMark
+
 Positions = NDArray[np.intp]
 _ROWS = (list, tuple, np.ndarray)
 _NESTED_TYPES = ("object", "list", "List", "Array", "Struct")  # as NumPy, pandas and Polars name them
+_PANDAS_TEXT = ("str", "string", "category")
 
 
 class Cells:
     """Values held in a Python, NumPy, pandas or Polars container. Other stores override these methods."""
+
+    is_raw = False
+    """Whether `numeric` parses text."""
 
     def __init__(self, values: Any) -> None:
         self._values = values
@@ -31,9 +38,19 @@ class Cells:
         is_flat = not str(getattr(self._values, "dtype", "object")).startswith(_NESTED_TYPES)
         return tuple(self._values.shape) if is_flat else self._array.shape
 
-    def numeric(self) -> NDArray[Any] | None:
+    def numeric(self, decimal: DecimalMark = POINT) -> NDArray[Any] | None:
         """The values as an array of numbers, if that takes no judgement."""
         return self._array if self._array.dtype.kind in "biuf" else None
+
+    @property
+    def time_unit(self) -> str:
+        """What `days` counts, if the values are held as NumPy's dates or spans of time; otherwise ""."""
+        if self.is_raw or str(getattr(self._values, "dtype", "")) in _PANDAS_TEXT:
+            return ""
+        return {"M": dates.UNIT, "m": dates.SPAN_UNIT}.get(self._array.dtype.kind, "")
+
+    def days(self) -> NDArray[np.float64]:
+        return dates.days(self._array)
 
     def plain(self) -> NDArray[Any] | None:
         """A copy of the values, if they are held as an array of numbers or of text."""
@@ -49,9 +66,9 @@ class Cells:
 
     def distinct(self) -> tuple[list[Any], Positions]:
         """The different values, with None for a missing one, and for each cell its place among them."""
-        if hasattr(self._values, "factorize") and str(self._values.dtype) in ("str", "string", "category"):
+        if hasattr(self._values, "factorize") and str(self._values.dtype) in _PANDAS_TEXT:
             codes, uniques = self._values.factorize(use_na_sentinel=False)  # pandas: no object for each row
-            return [None if absent else value for value, absent in zip(uniques, uniques.isna())], codes
+            return [None if absent else as_text(x) for x, absent in zip(uniques, uniques.isna())], codes
         flat = self._array.ravel()
         cells = list(flat) if flat.dtype.kind in "mMf" else flat.tolist()  # keep dates and float32 as such
         try:
@@ -61,7 +78,7 @@ class Cells:
             values, codes = cells, np.arange(len(cells))
         pandas = sys.modules.get("pandas")
         absent = (id(pandas.NA), id(pandas.NaT)) if pandas else ()
-        return [None if id(value) in absent else value for value in values], codes
+        return [None if id(value) in absent else as_text(value) for value in values], codes
 
     def take(self, positions: Positions) -> Cells:
         """These positions along the first dimension."""
@@ -69,19 +86,24 @@ class Cells:
 
 
 class TextCells(Cells):
-    """A list of strings from a file whose decimal mark is `mark`."""
+    """A list of strings from a file."""
 
-    def __init__(self, values: list[str], mark: str) -> None:
-        super().__init__(values)
-        self._mark = mark
+    is_raw = True
 
-    def numeric(self) -> NDArray[Any] | None:
-        if re.search(f"[^0-9eE+{self._mark} -]", "".join(self._values)):
+    def numeric(self, decimal: DecimalMark = POINT) -> NDArray[Any] | None:
+        if re.search(f"[^0-9eE+{decimal.mark} -]", "".join(self._values)):
+            return None
+        if decimal.may_group(lambda pattern: any(map(re.compile(pattern).search, self._values))):
             return None
         try:
             return np.array([float(text.replace(",", ".").strip() or "nan") for text in self._values])
         except ValueError:
             return None
+
+
+def as_text(value: Any) -> Any:
+    """The intervals of `pd.cut` and the periods of pandas are labels. Other values stay as they are."""
+    return str(value) if type(value).__name__ in ("Interval", "Period") else value
 
 
 def _is_masked(values: object) -> bool:

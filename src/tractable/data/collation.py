@@ -6,7 +6,7 @@ Letters decide first, then accents, then case, with lower case first.
 from __future__ import annotations
 
 import unicodedata
-from functools import cache
+from collections.abc import Collection
 
 _SIGNS = "\t\n\r _-–—,;:!¡?¿.·'‘’\"“”«»()[]{}§¶@*/\\&#%‰`^°©®+±÷×<=>|~−≤≥¤¢$£¥€"
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304\u0335"
@@ -16,41 +16,45 @@ _VARIANTS = str.maketrans(
     | {"æ": "a\u036fe", "œ": "o\u036fe", "ß": "s\u036fs"}
 )
 _OWN_LETTERS = {"ı": "i", "ŋ": "n", "й": "и", "і": "и", "є": "е"}  # each follows the one that is given
-_FIRST_SYMBOL, _FIRST_DIGIT, _FIRST_LETTER = 2**8, 2**21, 2**22
-
-Weights = tuple[int, ...]
 
 
-def sort_key(text: str) -> tuple[list[int], list[int], list[int], str]:
-    """Sorts "no" before "Yes", and "é" before "f"."""
-    letters: list[int] = []
-    accents: list[int] = []
-    cases: list[int] = []
-    for letter, accent, case in map(_weights, text):
-        letters += letter
-        accents += accent
-        cases += case
-    return letters, accents, cases, text
+def sort(texts: Collection[str]) -> list[str]:
+    """With "no" before "Yes", and "é" before "f"."""
+    by_letters = {text.translate(_LETTERS): text for text in texts}
+    if len(by_letters) == len(texts):
+        return [by_letters[key] for key in sorted(by_letters)]
+    return sorted(texts, key=lambda text: (text.translate(_LETTERS), _accents(text), text.swapcase(), text))
 
 
-@cache
-def _weights(character: str) -> tuple[Weights, Weights, Weights]:
-    lower = character.lower()
-    case = (int(lower != character),)
-    if lower in _OWN_LETTERS:
-        return (_rank(_OWN_LETTERS[lower]) + 1,), (0,), case
-    parts = unicodedata.normalize("NFKD", lower).translate(_VARIANTS)
-    letters = tuple(_rank(part) for part in parts if not unicodedata.combining(part))
-    accents = tuple(
-        _ACCENTS.find(part) + 1 or ord(part) * bool(unicodedata.combining(part)) for part in parts
-    )
-    return letters, accents, case
+class _Letters(dict[int, str]):
+    """For `str.translate`: for each character, text that sorts by code point as its letters should."""
+
+    def __missing__(self, code: int) -> str:
+        lower = chr(code).lower()
+        if lower in _OWN_LETTERS:
+            self[code] = _weight(_OWN_LETTERS[lower])[:-1] + "1"
+        else:
+            self[code] = "".join(_weight(part) for part in _parts(lower) if not unicodedata.combining(part))
+        return self[code]
 
 
-def _rank(character: str) -> int:
+_LETTERS = _Letters()
+
+
+def _parts(text: str) -> str:
+    return unicodedata.normalize("NFKD", text.lower()).translate(_VARIANTS)
+
+
+def _weight(character: str) -> str:
+    """Signs, other symbols, digits and then letters."""
     if character in _SIGNS:
-        return _SIGNS.index(character)
+        return f"0{chr(_SIGNS.index(character))}"
     if character.isdecimal():
-        return _FIRST_DIGIT + int(character)
-    is_letter = unicodedata.category(character)[0] in "LM"
-    return _FIRST_LETTER + 2 * ord(character) if is_letter else _FIRST_SYMBOL + ord(character)
+        return f"2{int(character)}"
+    return f"3{character}0" if unicodedata.category(character)[0] in "LM" else f"1{character}"
+
+
+def _accents(text: str) -> list[int]:
+    return [
+        (_ACCENTS.find(part) + 1 or ord(part)) * bool(unicodedata.combining(part)) for part in _parts(text)
+    ]

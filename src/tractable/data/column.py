@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 import re
 import reprlib
 import unicodedata
@@ -15,12 +13,13 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tractable.data import collation, spelling
-from tractable.data.cells import Cells, Positions
+from tractable.data import collation, dates, notation, spelling
+from tractable.data.cells import Cells, Positions, as_text
+from tractable.data.notation import Notation
 from tractable.errors import InputError
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
-_FEW_CATEGORIES = 20
+_Readings = tuple[NDArray[np.float64], NDArray[np.bool_]]
 
 
 def describe_row(row: int) -> str:
@@ -43,33 +42,63 @@ class Column:
 
     name: str
     cells: Cells
-    decimal: spelling.DecimalMark = spelling.DecimalMark()  # noqa: RUF009 (a tuple)
+    decimal: spelling.DecimalMark = spelling.POINT
     describe_row: Callable[[int], str] = describe_row
     declared: Declared | None = None
     blanks: frozenset[str] = frozenset()
     """If any are given, the column holds labels, and only these mark a missing one."""
+    date_order: str | None = None
+    settled: Notation | Column | None = None
+    """How it is written, or the longer column that says so: a few rows must not be read in another way."""
+    remark: str = ""
+    """A note for whoever uses it."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The dimensions; () for a scalar."""
         return self.cells.shape
 
-    @cached_property
+    @property
     def is_text(self) -> bool:
         """Whether this is a column of words, as opposed to numbers with or without stray words."""
-        if self._numeric is not None:
-            return False
-        values, codes = self._distinct
-        unread, counts = self._readings[1], np.bincount(codes, minlength=len(values))
-        words = unread.copy()
-        words[unread] = [_is_name(values[place]) for place in np.flatnonzero(unread)]
-        others = ~words & (unread | ~np.isnan(self._readings[0]))
-        # Both counts matter: "<LOD" may fill most rows of a measurement, and 0 and 1 are few values.
-        return bool(words.sum() > others.sum() and counts[words].sum() > counts[others].sum())
+        return self.notation.is_text
+
+    @property
+    def notation(self) -> Notation:
+        """How the values are written."""
+        if self._inherited or self._numeric is None:
+            return self._inherited or self._parsed[0]
+        return Notation(unit=self.cells.time_unit)
+
+    @property
+    def lasting_notation(self) -> Notation | None:
+        """The notation, if it is no matter of course and holds for any of the rows."""
+        found = self.notation
+        is_open = found.doubt or (found.is_text and not found.has_numbered_levels)
+        is_plain = found == Notation() and self._numeric is not None
+        return None if is_open or is_plain or (found.unit and self._has_strays) else found
+
+    @property
+    def notes(self) -> list[str]:
+        """What has been made of the values that a user may not expect."""
+        notes = [self.remark] * bool(self.remark)
+        if "_numbers" in vars(self) and self.notation.unit:
+            notes.append(f"{self.name} is read as numbers, in {self.notation.unit}.")
+        if "_numbers" in vars(self) and self.notation.has_losses:
+            notes.append(f"{self.name} has numbers in brackets or before a minus, which count as negative.")
+        if "_parsed" in vars(self) and self.notation.has_numbered_levels and not self.declared:
+            notes.append(f"{self.name} has words among its numbers, so its values are categories.")
+        return notes
 
     def numbers(self) -> NDArray[np.float64]:
         """The values as read-only float64, with NaN for a missing one and 0 or 1 for a boolean."""
         return self._numbers
+
+    def loose_numbers(self) -> NDArray[np.float64]:
+        """As `numbers`, but with NaN for whatever is no number, and never an error."""
+        if self._numeric is not None:
+            return self._numeric.astype(np.float64, copy=False)
+        return self._readings[0][self._distinct[1]].reshape(self.shape)
 
     def labels(self) -> NDArray[Any]:
         """Group labels: int64 if each is a plainly spelt whole number, otherwise text as it was spelt."""
@@ -94,7 +123,7 @@ class Column:
             return self.numbers()
         known = {_spell(level): code for code, level in enumerate(self.declared.numbered, start=1)}
         texts, places = self.levels()
-        codes = np.array([*(known.get(text, 0) for text in texts), math.nan])[places]
+        codes = np.array([*(known.get(text, 0) for text in texts), np.nan])[places]
         if (codes == 0).any():
             self._refuse(codes == 0, "that is not the label of any level of the factor.")
         return self._finished(codes)
@@ -122,11 +151,12 @@ class Column:
         by_value = not np.isnan(readings[~self._absent]).any() and not unread.any()
         ranks = dict(zip(texts, readings.tolist())) if by_value else {}
         if self.declared and len(self.declared.levels):
-            ranks = {_spell(level): rank for rank, level in enumerate(self.declared.levels)}
+            ranks = {_spell(as_text(level)): rank for rank, level in enumerate(self.declared.levels)}
         found = list({text for text in texts if text is not None})
-        if len({ranks.get(text, 0) for text in found}) < len(found):
-            found.sort(key=collation.sort_key)
-        found.sort(key=lambda text: ranks.get(text, 0))
+        if not ranks or len({ranks.get(text, 0) for text in found}) < len(found):
+            found = collation.sort(found)
+        if ranks:
+            found.sort(key=lambda text: ranks.get(text, 0))
         places = {text: place for place, text in enumerate(found)}
         return found, np.array([-1 if text is None else places[text] for text in texts], dtype=np.intp)[codes]
 
@@ -139,7 +169,8 @@ class Column:
         """The labels, such as R's NA, that more likely mark a gap. Declared levels never do."""
         if (self.declared and len(self.declared.levels)) or not self.is_text:
             return frozenset()
-        return spelling.likely_blanks({x.strip() for x in self._distinct[0] if isinstance(x, str)})
+        found = spelling.likely_blanks({x.strip() for x in self._distinct[0] if isinstance(x, str)})
+        return found & self.blanks if self.blanks else found
 
     def categories(self) -> NDArray[Any]:
         """As `labels`, for a model: rows that R left missing must not be pooled as a group called NA."""
@@ -162,6 +193,7 @@ class Column:
             self,
             cells=self.cells.take(positions),
             describe_row=lambda row: self.describe_row(int(positions[row])),
+            settled=self,
         )
 
     def __repr__(self) -> str:
@@ -169,7 +201,11 @@ class Column:
 
     @cached_property
     def _numeric(self) -> NDArray[Any] | None:
-        return self.cells.numeric()
+        if self.cells.time_unit:
+            return self.cells.days()
+        # Text that looks plain in these rows may have a unit or another decimal mark in the rest.
+        is_plain = not self.cells.is_raw or self._inherited in (None, Notation(self.decimal.mark))
+        return self.cells.numeric(self.decimal) if is_plain else None
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Positions]:
@@ -186,15 +222,40 @@ class Column:
         return absent
 
     @cached_property
-    def _mark(self) -> str | None:
-        texts = [value for value in self._distinct[0] if isinstance(value, str)]
-        return spelling.column_mark(texts, self.decimal)
+    def _inherited(self) -> Notation | None:
+        return self.settled.lasting_notation if isinstance(self.settled, Column) else self.settled
+
+    @property
+    def _readings(self) -> _Readings:
+        """The number that each distinct value stands for, and which of them stand for none."""
+        return self._parsed[1]
+
+    @property
+    def _has_strays(self) -> bool:
+        return self._numeric is None and bool(self._readings[1].any())
 
     @cached_property
-    def _readings(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The number that each distinct value stands for, and which of them stand for none."""
-        read = [_read(value, self._mark or self.decimal.mark) for value in self._distinct[0]]
-        return np.array(read, dtype=np.float64), np.array([number is None for number in read], dtype=bool)
+    def _parsed(self) -> tuple[Notation, _Readings]:
+        values, codes = self._distinct
+        if self._inherited:
+            return self._inherited, self._inherited.readings(values)
+        plain = notation.of_numbers(values, self.decimal)
+        measured = notation.of_measures(values, self.decimal, self.date_order)
+        if self.declared and measured and any(isinstance(value, str) for value in values):
+            measured = None
+        numbers, unread = (measured or plain).readings(values)
+        if not unread.any():
+            return measured or plain, (numbers, unread)
+        if not (measured or self.declared) and (signed := notation.of_accounts(values, self.decimal)):
+            return signed, signed.readings(values)
+        counts, numeric = np.bincount(codes, minlength=len(values)), ~np.isnan(numbers)
+        if not measured and notation.are_words(values, counts, numeric):
+            return plain._replace(is_text=True), (numbers, unread)
+        if len(values) <= 2 * notation.FEW_CATEGORIES:
+            words = [(values[place], counts[place]) for place in np.flatnonzero(unread)]
+            if notation.are_numbered_levels(words, counts[numeric]):
+                return plain._replace(is_text=True, has_numbered_levels=True), plain.readings(values)
+        return measured or plain, (numbers, unread)
 
     @cached_property
     def _numbers(self) -> NDArray[np.float64]:
@@ -204,16 +265,9 @@ class Column:
         readings, unread = self._readings
         if unread.any():
             self._refuse(unread[codes], self._why_no_number(values[codes[unread[codes].argmax()]]))
-        if self._mark is None:
-            other = spelling.OTHER_MARK[self.decimal.mark]
-            doubtful = np.array([isinstance(value, str) and other in value for value in values])
-            doubtful &= ~np.isnan(readings)
-            self._refuse(
-                doubtful[codes],
-                f"'{other}' may be a decimal mark or a thousands separator, and nothing else in the data "
-                "settles it. Write the numbers with a decimal point and no thousands separator, or read "
-                "the file with tractable.data.load(path, decimal='.') or decimal=','.",
-            )
+        if self.notation.doubt:
+            marked = np.array([isinstance(x, str) and bool(re.search(r"\d[-/.,]\w", x)) for x in values])
+            self._refuse((marked if marked.any() else ~np.isnan(readings))[codes], self.notation.doubt)
         return self._finished(readings[codes])
 
     @cached_property
@@ -237,21 +291,13 @@ class Column:
         return array
 
     def _why_no_number(self, value: object) -> str:
-        if not isinstance(value, str):
+        if not isinstance(value, str) and not notation.is_real(value):
             return _why_unfit(value)
         if self.is_text:
             return "it holds text, and numbers are needed here."
-        if spelling.is_amount(value):
-            return "write plain numbers, without a percent or currency sign, in the units that you mean."
-        if not spelling.is_word(value):
-            return f"other values in it have '{self._mark}' as their decimal mark."
-        advice = (
-            "that is not a number. Correct it, write NA if it is missing, or drop a row that is not data."
-        )
-        is_few = len(self._distinct[0]) <= _FEW_CATEGORIES
-        return (
-            advice + f" If its values are categories, a formula takes them as factor({self.name})." * is_few
-        )
+        is_few = len(self._distinct[0]) <= notation.FEW_CATEGORIES and spelling.is_word(str(value))
+        advice = f" If its values are categories, a formula takes them as factor({self.name})." * is_few
+        return self.notation.why_unread(str(value)) + advice
 
     def _refuse(self, faulty: NDArray[np.bool_], reason: str) -> NoReturn:
         first, more = int(faulty.argmax()), int(faulty.sum()) - 1
@@ -266,35 +312,18 @@ class Column:
         raise InputError(f"'{self.name}' has {shown}{place}{others}: {reason}")
 
 
-def _is_real(value: object) -> bool:
-    # Decimal is a Number but not Real, and NumPy files its time spans under the integers.
-    if isinstance(value, numbers.Complex):
-        return isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64)
-    return isinstance(value, numbers.Number | np.bool_)
-
-
-def _is_name(value: object) -> bool:
-    return isinstance(value, str) and spelling.is_word(value) and not spelling.is_amount(value)
-
-
 def _is_plain_integer(text: str) -> bool:
     return re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) is not None and abs(int(text)) < 2**63
-
-
-def _read(value: Any, mark: str) -> float | None:
-    if value is None:
-        return math.nan
-    if isinstance(value, str):
-        return spelling.read_number(value, mark)
-    return float(value) if _is_real(value) else None
 
 
 def _spell(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     if isinstance(value, str):  # an accent typed as a character of its own makes no new group
-        return unicodedata.normalize("NFC", value.strip())
-    return str(value) if _is_real(value) else None
+        return unicodedata.normalize("NFC", value.rstrip("\0").strip())
+    if isinstance(value, dates.TYPES):
+        return dates.spell(value)
+    return str(value) if notation.is_real(value) else None
 
 
 def _shown(value: object) -> str:
@@ -307,6 +336,6 @@ def _why_unfit(value: object) -> str:
     kind = type(value).__name__
     if isinstance(value, list | tuple | np.ndarray):
         return "its rows differ in length. Pad the short ones with missing values, or give one row a value."
-    if re.search("date|time|period", kind.lower()):
-        return "a model cannot use dates or times. Convert them to numbers (days since a start) or to text."
+    if re.search("date|time", kind.lower()):
+        return "a model needs all values to be dates, or none. Convert times of day to numbers or to text."
     return f"a model needs real numbers or text, not a value of type {kind}."

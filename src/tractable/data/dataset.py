@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +12,15 @@ from tractable.errors import InputError
 
 
 class Dataset(Mapping[str, Column]):
-    """Columns by name. `is_table` says that they came from a frame or a tabular file."""
+    """Columns by name. `is_table` says that they came from a frame or a tabular file.
 
-    def __init__(self, columns: Iterable[Column] = (), *, is_table: bool = False) -> None:
-        self.is_table = is_table
+    `notes` say what was left out or changed when they were read.
+    """
+
+    def __init__(
+        self, columns: Iterable[Column] = (), *, is_table: bool = False, notes: Iterable[str] = ()
+    ) -> None:
+        self.is_table, self.notes = is_table, list(notes)
         self._listed = list(columns)
         self._by_name: dict[str, Column] = {}
         self._repeated: set[str] = set()
@@ -56,4 +61,8 @@ class Dataset(Mapping[str, Column]):
             raise InputError(f"There is no row at position {outside[0]}: the data have {length} rows.")
         rows = rows.astype(np.intp)
         taken = (column.take_rows(rows) if column.shape else column for column in self._listed)
-        return Dataset(taken, is_table=self.is_table)
+        return Dataset(taken, is_table=self.is_table, notes=self.notes)
+
+    def changed(self, change: Callable[[Column], Column]) -> Dataset:
+        """With `change` applied to each column."""
+        return Dataset(map(change, self._listed), is_table=self.is_table, notes=self.notes)

@@ -14,9 +14,10 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from tractable import limits
-from tractable.data import spelling, table
+from tractable.data import quotes, spelling, table
 from tractable.data.cells import Cells, TextCells
 from tractable.data.dataset import Dataset
+from tractable.data.options import Options
 from tractable.data.table import Row
 from tractable.errors import InputError
 
@@ -25,6 +26,7 @@ _WIDEST_FOR_ARROW = 2000  # it sets a buffer aside for each column
 _SEPARATORS = "\t;|,"  # ties go to the earlier: commas also occur within numbers
 _WHOLE_LINES = "\x1f"  # in no text, so it splits nothing
 _END = "\x1e"
+_END_BYTES, _TAIL_ROWS = 10_000, 30  # where titles and notes are looked for
 
 
 class _Layout(NamedTuple):
@@ -33,11 +35,14 @@ class _Layout(NamedTuple):
     sample: list[Row]  # the first rows below the header
 
 
-def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
+def read_delimited(content: bytes, source: str, options: Options) -> Dataset:
     """The table in a text file."""
-    separator, names, sample = layout = _find_layout(content, source)
+    content = quotes.with_dittos_quoted(content, _SEPARATORS)
+    separator, names, sample = _find_layout(content, source)
+    above = sample[: table.count_units(sample)]
+    layout = _Layout(separator, names, sample := sample[len(above) :])
     limits.TABLE.check(len(names), source)
-    mark = table.decimal_mark(sample, separator, decimal)
+    mark = table.decimal_mark(sample, separator, options.decimal)
     content = _with_bare_na_missing(content, layout)
 
     def body() -> Iterator[Row]:
@@ -48,13 +53,27 @@ def read_delimited(content: bytes, source: str, decimal: str | None) -> Dataset:
         return f"row {row + 1} (line {next(islice(body(), row, None)).line} of {source})"
 
     is_long = len(content) > LARGE_BYTES and len(names) <= _WIDEST_FOR_ARROW
-    columns = _split_large(content, layout, mark.mark) if is_long else None
+    columns, notes = _split_large(content, layout) if is_long else (None, [])
     if columns is None:
         rows = list(body())
-        del rows[len(rows) - table.count_notes(rows, len(names)) :]
-        _check_lengths(rows, layout, source)
-        columns = [TextCells([row.cells[i] for row in rows], mark.mark) for i in range(len(names))]
-    return table.tabulate(names, columns, mark, describe_row)
+        rows[-_TAIL_ROWS:] = _with_prose(rows[-_TAIL_ROWS:], content, separator)
+        rows, notes = table.without_notes(rows, len(names), sample)
+        _check_rows(rows, layout, source, has_quotes=b'"' in content)
+        columns = [TextCells([row.cells[i] for row in rows]) for i in range(len(names))]
+    has_dittos = quotes.has_dittos(content)
+    said = table.describe_skipped(above, notes, "line", source)
+    return table.tabulate(names, columns, mark, describe_row, options, said, has_dittos)
+
+
+def _with_prose(rows: list[Row], content: bytes, separator: str) -> list[Row]:
+    """Mark the rows whose commas are those of a sentence. The rows are from either end of the content."""
+    ends = content[:_END_BYTES] + b"\n" + content[-_END_BYTES:]
+    if separator != "," or b", " not in ends or 2 * ends.count(b", ") > ends.count(b","):
+        return rows
+    lines = {line.strip(b"\xef\xbb\xbf,\t ") for line in ends.splitlines()}
+    return [
+        row._replace(is_prose=len(row.texts) > 1 and ", ".join(row.texts).encode() in lines) for row in rows
+    ]
 
 
 def _with_bare_na_missing(content: bytes, layout: _Layout) -> bytes:
@@ -116,7 +135,7 @@ def _find_layout(content: bytes, source: str) -> _Layout:
         sample = samples.get(separator) or list(_rows(head, separator))
         if separator == " " and table.commonest(len(row.texts) for row in sample)[0] < 2:
             continue
-        header = table.find_header(sample)
+        header = table.find_header(_with_prose(sample, content, separator))
         if header is None:
             continue
         names, rows = sample[header].texts, sample[header + 1 :]
@@ -142,9 +161,21 @@ def _is_lone_column(rows: list[Row]) -> bool:
     return not any(spelling.is_word(",".join(row.cells)) for row in rows[1:])
 
 
-def _check_lengths(rows: list[Row], layout: _Layout, source: str) -> None:
+def _check_rows(rows: list[Row], layout: _Layout, source: str, *, has_quotes: bool) -> None:
     width = len(layout.names)
-    for row in rows:
+    for row, below in zip(rows, [*(row.line for row in rows[1:]), 0]):
+        if (
+            has_quotes
+            and below != row.line + 1
+            and any(
+                quotes.swallows_rows(text, place, width, layout.separator)
+                for place, text in enumerate(row.cells)
+            )
+        ):
+            raise InputError(
+                f"Line {row.line} of {source} opens a quotation that takes in the rows below it. "
+                'Close it, or remove the ".'
+            )
         if len(row.cells) < width:
             advice = "Give every column a field, even an empty one."
         elif len(row.cells) > width and len(row.texts) > width:
@@ -156,21 +187,24 @@ def _check_lengths(rows: list[Row], layout: _Layout, source: str) -> None:
         )
 
 
-def _split_large(content: bytes, layout: _Layout, mark: str) -> list[Cells] | None:
-    """The columns by way of Arrow, or None if the rows are so irregular that they need the slow reader."""
+def _split_large(content: bytes, layout: _Layout) -> tuple[list[Cells] | None, list[Row]]:
+    """The columns by way of Arrow, or None if the rows need the slow reader; and the notes below them."""
     from tractable.data import arrow
 
     separator, names, sample = layout
     start = 0
     for line in islice(_lines(content), sample[0].line - 1):
         start = content.index(encoded := line.encode(), start) + len(encoded)
-    tail = content[-10_000:].splitlines(keepends=True)[1:]
-    last = list(_rows(map(bytes.decode, tail), separator))
-    notes = table.count_notes(last, len(names))
-    stop = len(content) - (sum(map(len, tail[last[-notes].line - 1 :])) if notes else 0)
+    tail = content[-_END_BYTES:].splitlines(keepends=True)[1:]
+    last = list(_rows(map(bytes.decode, tail), separator))[-_TAIL_ROWS:]
+    notes = table.without_notes(_with_prose(last, content, separator), len(names), sample)[1]
+    stop = len(content) - (sum(map(len, tail[notes[0].line - 1 :])) if notes else 0)
+    if notes:
+        above = max(content.count(b"\n", 0, stop), content.count(b"\r", 0, stop))
+        notes = [row._replace(line=above + 1 + row.line - notes[0].line) for row in notes]
     fields = len(sample[0].cells)
     if separator == " " or fields < len(names) or (separator == _WHOLE_LINES and b'""' in content):
-        return None
+        return None, []
     if len(names) == 1 and not all(line.strip(b' \t,;|"') for line in content[start:].rstrip().splitlines()):
-        return None  # Arrow would drop its missing values
-    return arrow.split(content, slice(start, stop), separator, fields, len(names), mark)
+        return None, []  # Arrow would drop its missing values
+    return arrow.split(content, slice(start, stop), separator, fields, len(names)), notes

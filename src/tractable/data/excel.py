@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import io
 
-from tractable.data import table
+from tractable.data import quotes, table
 from tractable.data.cells import Cells
 from tractable.data.dataset import Dataset
+from tractable.data.options import Options
 from tractable.data.table import Row
 from tractable.errors import InputError, suggestion
 
 
-def read_excel(content: bytes, source: str, sheet: str | None, decimal: str | None) -> Dataset:
+def read_excel(content: bytes, source: str, options: Options) -> Dataset:
     """The table on the named sheet, or on the only sheet that has one."""
-    sheets = _read_sheets(content, source, sheet)
+    sheets = _read_sheets(content, source, options.sheet)
     headers = {name: table.find_header(rows[: table.SAMPLE_ROWS]) for name, rows in sheets.items()}
     tables = {
         name: sheets[name][at:] for name, at in headers.items() if at is not None and sheets[name][at + 1 :]
@@ -29,13 +30,18 @@ def read_excel(content: bytes, source: str, sheet: str | None, decimal: str | No
         )
     header, *rows = tables[chosen[0]]
     names = header.texts
-    rows = list(table.with_empty_cells(rows, len(names)))
-    del rows[len(rows) - table.count_notes(rows, len(names)) :]
+    above = rows[: table.count_units(rows)]
+    rows = list(table.with_empty_cells(rows[len(above) :], len(names)))
+    rows, notes = table.without_notes(rows, len(names), rows)
+    place = f"sheet {chosen[0]!r} in {source}"
     return table.tabulate(
         names,
         [Cells([row.cells[i] for row in rows]) for i in range(len(names))],
-        table.decimal_mark(rows[: table.SAMPLE_ROWS], "", decimal),
-        lambda row: f"row {row + 1} (row {rows[row].line} of sheet {chosen[0]!r} in {source})",
+        table.decimal_mark(rows[: table.SAMPLE_ROWS], "", options.decimal),
+        lambda row: f"row {row + 1} (row {rows[row].line} of {place})",
+        options,
+        table.describe_skipped(above, notes, "row", place),
+        has_dittos=any(not set(quotes.DITTOS).isdisjoint(row.cells) for row in rows),
     )
 
 

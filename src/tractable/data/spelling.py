@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ MISSING_PATTERN = f"(?i)^({'|'.join(map(re.escape, [*sorted(BLANKS), *_GAPS]))})
 OTHER_MARK = {".": ",", ",": "."}
 # The typographic minus and the full-width forms. NFKC would go too far, and read 10² as 102.
 _TO_ASCII = {ord("−"): "-", **{code + 0xFEE0: chr(code) for code in range(33, 127)}}
-_CURRENCIES = "$€£¥₹"
+_HUNDREDS = r"^\s*[-+]?[1-9]\d\d\s*$"
 
 
 class DecimalMark(NamedTuple):
@@ -45,6 +45,16 @@ class DecimalMark(NamedTuple):
 
     mark: str = "."
     is_sure: bool = False
+
+    def may_group(self, occurs: Callable[[str], bool]) -> bool:
+        """Whether the mark may stand between thousands after all, in a column where these patterns occur.
+
+        A comma always may. A point is doubted only beside whole hundreds, as in 979 and 2.011.
+        """
+        return not self.is_sure and occurs(rf"\d[{self.mark}]\d") and (self.mark == "," or occurs(_HUNDREDS))
+
+
+POINT = DecimalMark()
 
 
 def is_gap(text: str) -> bool:
@@ -94,10 +104,9 @@ def is_word(text: str) -> bool:
     return read_number(text, ".") is None and read_number(text, ",") is None
 
 
-def is_amount(text: str) -> bool:
-    """Whether `text` is a number with a percent or currency sign, and so no name of a group."""
-    bare = re.sub(f"[%{_CURRENCIES}]", "", text)
-    return bare != text and any(map(str.isdigit, bare)) and not is_word(bare)
+def is_number(text: str) -> bool:
+    """Whether `text` is a number in digits, under either decimal mark."""
+    return any(map(str.isdigit, text)) and not is_word(text)
 
 
 def proves(text: str, mark: str) -> bool:
@@ -105,11 +114,15 @@ def proves(text: str, mark: str) -> bool:
     return read_number(text, mark) is not None and read_number(text, OTHER_MARK[mark]) is None
 
 
-def column_mark(texts: list[str], usual: DecimalMark) -> str | None:
+def column_mark(texts: list[str], usual: DecimalMark, *, is_money: bool = False) -> str | None:
     """The decimal mark of one column, by its own cells or else by its file; None if it is in doubt."""
     other = OTHER_MARK[usual.mark]
-    if not any(other in text and any(map(str.isdigit, text)) and not is_word(text) for text in texts):
-        return usual.mark
+    if not any(other in text and is_number(text) for text in texts):
+        if usual.is_sure or any(proves(text, usual.mark) for text in texts if usual.mark in text):
+            return usual.mark
+        is_marked = any(usual.mark in text and is_number(text) for text in texts)
+        may_group = usual.may_group(lambda pattern: any(map(re.compile(pattern).search, texts)))
+        return None if is_marked and (may_group or is_money) else usual.mark
     votes = {mark: sum(proves(text, mark) for text in texts) for mark in (usual.mark, other)}
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)

@@ -60,7 +60,9 @@ class Rows(NamedTuple):
                 _, firsts, codes = np.unique(codes * (len(levels) + 1) + own + 1, True, True)
             places.append(firsts)
         for values in (c for c in self.table.columns if _is_number(c.type)):
-            numbers = np.asarray(values, dtype=float)
+            numbers = (
+                np.asarray(values) if pa.types.is_temporal(values.type) else np.asarray(values, dtype=float)
+            )
             places.append(np.array([numbers.argmin(), numbers.argmax()]))
         return self.take(np.unique(np.concatenate(places)))
 
@@ -70,7 +72,10 @@ class Rows(NamedTuple):
 
 
 def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+    is_time = pa.types.is_date(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
+    return bool(
+        is_time or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def _joined(tables: Iterable[pa.Table]) -> pa.Table:

@@ -20,4 +20,10 @@ def build_with_inputs(source: ModelSource, data: Dataset) -> Model:
     """The graph, which remembers what it was made from."""
     watched = Watched(data)
     model = source.build(watched)
-    return replace(model, source=model.source or source, data=watched.inputs())
+    return with_notes(replace(model, source=model.source or source, data=watched.inputs()), watched)
+
+
+def with_notes(model: Model, data: Watched) -> Model:
+    """With the notes on how its data were read."""
+    lines = [*data.all_notes(), *model.notes.get("Data", ())]
+    return replace(model, notes={**model.notes, "Data": lines}) if lines else model

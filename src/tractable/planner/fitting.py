@@ -13,9 +13,10 @@ import numpy as np
 from tractable import expressions as ex
 from tractable import limits, runtime
 from tractable.data import load
+from tractable.data.inputs import Watched
 from tractable.data.sources import tall
 from tractable.errors import InputError, UnreliableError, suggestion
-from tractable.frontends.source import ModelSource, build_with_inputs
+from tractable.frontends.source import ModelSource, build_with_inputs, with_notes
 from tractable.graph import Model
 from tractable.methods import (
     METHODS,
@@ -94,7 +95,10 @@ def require_source(model: object) -> None:
 
 def build(model: ModelSource, data: Any, simulating: bool = False) -> Model:
     require_source(model)
-    return model.build(load(data), simulating=True) if simulating else build_with_inputs(model, load(data))
+    if not simulating:
+        return build_with_inputs(model, load(data))
+    watched = Watched(load(data))
+    return with_notes(model.build(watched, simulating=True), watched)
 
 
 def build_to_fit(model: ModelSource, data: Any) -> Model:

@@ -28,9 +28,8 @@ class Labels:
         if not (column.shape and all(column.shape)):
             raise InputError(f"per needs a column of labels, as in per=county, but has shape {column.shape}.")
         values, codes = np.unique(column.categories(), return_inverse=True)
-        if (
-            values.dtype.kind == "U" and not column.is_text
-        ):  # fractions are spelt as text, but sort as numbers
+        if values.dtype.kind == "U" and not (column.is_text or column.notation.unit):
+            # Fractions are spelt as text, but sort as numbers.
             numbers = np.empty(len(values))
             numbers[codes.ravel()] = column.numbers().ravel()
             order = np.argsort(numbers, kind="stable")

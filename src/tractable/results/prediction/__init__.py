@@ -12,6 +12,7 @@ import numpy as np
 
 from tractable import limits, runtime
 from tractable.data import Dataset, load
+from tractable.data.inputs import Watched, require_same_units
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, coding_of, fitted_rows
@@ -103,7 +104,8 @@ def predict(
     limits.STORED.check((steps or 0) * post.draws, f"{post.draws:,} draws of {steps} steps")
     model = post.model if new_data is None else post.model.for_new_rows()
     model.require_sites()
-    new = None if new_data is None else load(new_data)
+    new = None if new_data is None else Watched(load(new_data))
+    require_same_units(model.data, new or Dataset())
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         targets = _targets(model, names, kind)
         code = None if category is None else _code(model, targets, category)
@@ -116,6 +118,7 @@ def predict(
                 result._remarks.append(
                     f"A mean is the expected number of successes in {spell(trials)} trials."
                 )
+        result._remarks += [] if new is None else new.all_notes()
         averagers: dict[str, Averager] = {}
         levels: dict[str, Array] = {}
         is_averaged = weights is not None or by is not None

@@ -7,6 +7,7 @@ from typing import Any
 from tractable.data import Column, Dataset
 from tractable.data.cells import Cells
 from tractable.data.column import Declared
+from tractable.data.inputs import restored
 from tractable.results.storage.netcdf import Contents
 
 
@@ -16,7 +17,7 @@ def saved_data(contents: Contents) -> Dataset:
         declared = categories and Declared(
             categories["levels"], categories["ordered"], tuple(categories.get("numbered", ()))
         )
-        return Column(entry["name"], cells, declared=declared)
+        return restored(Column(entry["name"], cells, declared=declared), entry.get("notation"))
 
     return Dataset(
         map(column, contents.manifest["data"]["columns"]), is_table=contents.manifest["data"]["table"]

@@ -73,7 +73,10 @@ def contents(post: Posterior, values: Values) -> Contents:
             "ordered": column.declared.is_ordered,
             "numbered": list(column.declared.numbered),
         }
-        columns.append({"name": name, "key": key, "categories": levels})
+        written = column.lasting_notation
+        columns.append(
+            {"name": name, "key": key, "categories": levels, "notation": written and written._asdict()}
+        )
     manifest: dict[str, Any] = {
         "model": describe(model, values, post.draws),
         "variables": variables,

@@ -14,7 +14,7 @@ import numpy as np
 
 from tractable.data import Column, Dataset, spelling
 from tractable.data.cells import Cells, Positions
-from tractable.data.column import Declared
+from tractable.data.column import Declared, describe_row
 from tractable.errors import InputError, suggestion
 
 Label = tuple[str, ...]
@@ -40,7 +40,7 @@ class Groups:
     def __init__(self, data: Dataset, by: Sequence[str]) -> None:
         keys = _keys(data, by)
         self.by, self._is_table, self._describe_row = list(by), data.is_table, keys[0].describe_row
-        self._shape = keys[0].shape
+        self._shape, self._notes = keys[0].shape, data.notes
         self._columns = [_portable(data[name]) for name in data]
         levels, codes = zip(*(key.levels() for key in keys))
         order = np.lexsort(codes[::-1])
@@ -55,7 +55,8 @@ class Groups:
 
     def __getitem__(self, label: Label) -> Group:
         rows = self.rows[label]
-        return Group(label, Dataset((self._part(c, rows) for c in self._columns), is_table=self._is_table))
+        parts = (self._part(column, rows) for column in self._columns)
+        return Group(label, Dataset(parts, is_table=self._is_table, notes=self._notes))
 
     def _part(self, column: Column, rows: Positions) -> Column:
         if column.shape[:1] == self._shape:
@@ -92,7 +93,7 @@ class Groups:
                 column.declared.is_ordered,
             )
             digest.update(json.dumps([column.name, column.shape, column.decimal.mark, declared]).encode())
-            digest.update(values.tobytes())
+            digest.update(values.tobytes() + (column.date_order or "").encode())
         return digest.hexdigest()
 
 
@@ -121,4 +122,6 @@ def _portable(column: Column) -> Column:
         values, codes = cells.distinct()
         cells = Cells(np.array(values, dtype=object)[codes].reshape(column.shape))
     declared = column.declared and Declared(list(column.declared.levels), column.declared.is_ordered)
-    return Column(column.name, cells, column.decimal, declared=declared)
+    return replace(
+        column, cells=cells, describe_row=describe_row, declared=declared, settled=column.lasting_notation
+    )

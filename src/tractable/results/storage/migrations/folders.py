@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tractable.data import Column, Dataset
+from tractable.data.inputs import restored
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.source import ModelSource
-from tractable.results.storage.migrations.formulas import Version1Formula
+from tractable.results.storage.migrations.formulas import Version1Formula, blanks_in_version_1
 from tractable.results.storage.migrations.terms import statement_in_version_1
 
 
@@ -18,7 +19,12 @@ def model_in_version_1(source: ModelSource) -> ModelSource:
 
 
 def table_in_version_1(table: Dataset) -> Dataset:
-    return Dataset(map(_with_dictionary_order, table.values()), is_table=table.is_table)
+    """Amounts and dates were words."""
+    return table.changed(lambda column: _with_dictionary_order(_with_blanks(restored(column, None))))
+
+
+def _with_blanks(column: Column) -> Column:
+    return column.with_blanks(blanks_in_version_1(column)) if "NA" in column.likely_blanks() else column
 
 
 def _with_dictionary_order(column: Column) -> Column:

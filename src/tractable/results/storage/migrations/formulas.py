@@ -67,15 +67,20 @@ def _is_text(column: Column) -> bool:
     return bool(votes.sum() > 0 and votes[codes].sum() > 0)
 
 
+def blanks_in_version_1(column: Column) -> list[str]:
+    """NA was a label beside any code in capitals."""
+    if column.declared or not _is_text(column):
+        return []
+    labels = {str(value).strip() for value in column.cells.distinct()[0]}
+    has_codes = any(re.fullmatch("(?!NA$)[A-Z]{2,4}", label) for label in labels)
+    return sorted(labels & _BLANKS - ({"NA"} if has_codes else set()))
+
+
 class _Frame(Frame):
-    """NA was a label beside any code in capitals, and words were sorted by code point."""
+    """Words were sorted by code point."""
 
     def _likely_blanks(self, column: Column, is_group: bool) -> list[str]:
-        if column.declared or not _is_text(column):
-            return []
-        labels = {str(value).strip() for value in column.cells.distinct()[0]}
-        has_codes = any(re.fullmatch("(?!NA$)[A-Z]{2,4}", label) for label in labels)
-        return sorted(labels & _BLANKS - ({"NA"} if has_codes else set()))
+        return blanks_in_version_1(column)
 
     def is_factor(self, tree: Tree) -> bool:
         if isinstance(tree, Name) and tree.text not in self.encoding.is_factor:

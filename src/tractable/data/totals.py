@@ -1,0 +1,185 @@
+"""Find the rows that only add up or average other rows, by their numbers, in any language and place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tractable.data.agreement import Evidence, Floats
+from tractable.data.cells import Positions
+from tractable.data.column import Column
+
+SURE, _DOUBTFUL, _PLAUSIBLE = 6.0, 4.5, 1.5
+"""Degrees of surprise, as `agreement` counts it."""
+_HEAD, _EDGE = 1000, 8  # the rows of a long table that are searched first
+_MOST_COLUMNS, _MOST_GROUP_TESTS = 20, 2000
+_OTHER_STATISTICS: dict[str, Callable[..., Any]] = {
+    "median": np.nanmedian,
+    "min(?:imum)?": np.nanmin,
+    "max(?:imum)?": np.nanmax,
+    r"sd|std|st\w*\.? ?dev\w*\.?": lambda x: np.nanstd(x, ddof=1),
+    "n|count": lambda x: np.count_nonzero(~np.isnan(x)),
+}
+_STATISTIC = re.compile("|".join(f"({name}):?" for name in _OTHER_STATISTICS), re.IGNORECASE)
+
+
+class Summary(NamedTuple):
+    row: int
+    surprise: float
+
+
+def find_summaries(columns: Sequence[Column]) -> list[Summary]:
+    """The rows that are sums or averages of others, surely or doubtfully, in their order."""
+    length, columns = columns[0].shape[0] if columns else 0, columns[:_MOST_COLUMNS]
+    with np.errstate(all="ignore"):
+        if length < 3 or (length > 2 * _HEAD and not _may_have_any(columns, length)):
+            return []
+        return _search(Evidence(columns))
+
+
+def _may_have_any(columns: Sequence[Column], length: int) -> bool:
+    """A quick look at a long table, most of whose columns may never need converting."""
+    rows = np.r_[:_HEAD, length - _EDGE : length]
+    parts = {Column(c.name, c.cells.take(rows), c.decimal): c for c in columns}
+    table = Evidence(list(parts))
+    if not table.measures:
+        return False
+    if table.oddity[np.r_[0, -_EDGE:0]].max() > 2.5 or _search(table):
+        return True
+    # A sum of many rows stands far out, wherever it is.
+    sizes = np.nan_to_num(np.abs(parts[table.measures[-1]].loose_numbers()), posinf=0)
+    return bool(sizes.max() > 0.02 * sizes.sum())
+
+
+def _search(table: Evidence) -> list[Summary]:
+    found: dict[int, float] = {}
+    for search in (_below_runs, _above_runs, _of_groups, _of_all) if table.measures else ():
+        sure = [row for row, surprise in found.items() if surprise >= SURE]
+        if len(rows := np.delete(np.arange(len(table.values)), sure)) > 2:
+            for row, surprise in search(table, rows):
+                found[row] = max(float(surprise), found.get(row, 0))
+    return [Summary(row, surprise) for row, surprise in sorted(found.items()) if surprise >= _DOUBTFUL]
+
+
+def _of_all(table: Evidence, rows: Positions) -> Iterator[Summary]:
+    """Rows anywhere that summarise all the others, and blocks of such rows at either end."""
+    moments = table.moments[rows]
+    # The centre of a designed experiment is the mean of the rest, and so is an imputed row.
+    surprises = table.surprise(rows, moments.sum(0) - moments, means=False) - table.is_ordinary[rows]
+    surprises -= 0.5 * np.log10(len(rows))
+    yield from (Summary(int(rows[i]), surprises[i]) for i in np.flatnonzero(surprises >= _DOUBTFUL))
+    yield from _last_block(table, rows)
+    yield from _last_block(table, rows[::-1])
+
+
+def _last_block(table: Evidence, rows: Positions) -> Iterator[Summary]:
+    moments = table.moments[rows].sum(0)
+    most = 1 if table.is_ordinary[rows[-1]] else _EDGE
+    for size in range(min(most, len(rows) - 2), 0, -1):
+        members, block = rows[:-size], rows[-size:]
+        others = np.array([_is_other_statistic(table, row, members) for row in block])
+        rest = np.repeat([moments - table.moments[block].sum(0)], size, axis=0)
+        surprises = table.surprise(block, rest, means=~table.is_ordinary[block]) - table.is_ordinary[block]
+        # A last row of data is seldom the one that looks odd, let alone called Total.
+        is_named = table.is_named[block] & ~table.is_named[members].any()
+        surprises += np.where(is_named, 5.5, np.minimum(table.oddity[block], 1.5))
+        if (others | (surprises >= _PLAUSIBLE)).all() and not others.all():
+            joint = surprises[~others].sum() + 2 * others.sum()
+            yield from (Summary(int(row), joint) for row in block)
+            return
+
+
+def _is_other_statistic(table: Evidence, row: int, members: Positions) -> bool:
+    """Whether its label names one, such as the median, and a number of it agrees."""
+    for texts, codes in table.labels:
+        if named := _STATISTIC.fullmatch(texts[codes[row]]):
+            statistic = list(_OTHER_STATISTICS.values())[(named.lastindex or 1) - 1]
+            places = np.flatnonzero(table.filled[members].sum(0) > 1)
+            expected = np.array([statistic(table.values[members, place]) for place in places])
+            is_near = np.abs(table.values[row, places] - expected) <= table.unit[places]
+            if is_near.sum() > 0.6 * table.filled[row].sum():
+                return True
+    return False
+
+
+def _above_runs(table: Evidence, rows: Positions) -> Iterator[Summary]:
+    return _below_runs(table, rows[::-1])
+
+
+def _below_runs(table: Evidence, rows: Positions) -> Iterator[Summary]:
+    """Subtotals that each follow their rows. Where they cover the whole table, they vouch for one another."""
+    running = np.cumsum(np.concatenate([0 * table.moments[:1], table.moments[rows]]), 0)
+    # A grand total may stand on top, which is then far larger than the row below it.
+    is_top_large = (np.abs(table.values[rows[0]]) > 2 * np.abs(table.values[rows[1]])).any()
+    for first in (0, 1)[: 1 + is_top_large]:
+        if len(found := list(_chain(table, rows, first, running))) < 2:
+            continue
+        places, surprises = map(np.array, zip(*found))
+        below = rows[np.flatnonzero(rows == places[-1])[0] + 1 :]
+        is_whole = not (table.filled[below].any(1) & ~table.is_odd[below]).any() and len(below) < _EDGE
+        joint = (surprises - _PLAUSIBLE).sum() + 2 * table.is_odd[places].all()
+        if is_whole and surprises.mean() > _PLAUSIBLE + 1:
+            yield from (Summary(row, joint) for row, _ in found)
+            return
+        yield from (Summary(row, own - 3) for row, own in found)
+
+
+def _chain(table: Evidence, rows: Positions, start: int, running: Floats) -> Iterator[Summary]:
+    """`running` has the moments of the rows before each."""
+    before = np.zeros((len(rows) + 1, *running.shape[1:]))  # the moments of the data before each run
+    runs = 0
+    while start < len(rows):
+        row = int(rows[start])
+        if runs:  # a second statistic of the last run, or a total of several runs
+            firsts = np.r_[0, max(1, runs - _HEAD) : runs]
+            surprises = table.surprise(
+                np.full(len(firsts), row), before[runs] - before[firsts], means=table.is_odd[row]
+            )
+            best = surprises.max() - np.log10(len(firsts))
+            if best >= (_PLAUSIBLE + 1 if table.is_odd[row] else _DOUBTFUL):
+                yield Summary(row, best)
+                start += 1
+                continue
+        if (link := _next_link(table, rows, start, running)) is None:
+            return
+        end, surprise = link
+        yield Summary(int(rows[end]), surprise)
+        before[runs + 1] = before[runs] + running[end] - running[start]
+        start, runs = end + 1, runs + 1
+
+
+def _next_link(table: Evidence, rows: Positions, start: int, running: Floats) -> tuple[int, float] | None:
+    """The place of the first row that may summarise those from `start` up to it, and its surprise."""
+    first = start + 1
+    if (
+        first < len(rows)
+        and table.oddity[rows[first]] > table.oddity[rows[start]]
+        and table.repeats(rows[first], rows[start])
+    ):
+        return first, _PLAUSIBLE + 1  # the subtotal of a single row
+    while first < len(rows):
+        ends = np.arange(first, min(start + 16 * (first - start + 4), len(rows)))
+        surprises = table.surprise(rows[ends], running[ends] - running[start]) - np.log10(ends - start)
+        if (hits := np.flatnonzero(surprises >= _PLAUSIBLE)).size:
+            return int(ends[hits[0]]), surprises[hits[0]]
+        first = int(ends[-1]) + 1
+    return None
+
+
+def _of_groups(table: Evidence, rows: Positions) -> Iterator[Summary]:
+    """Rows of odd looks that summarise the rows of one label, wherever those are."""
+    odd, usual = rows[table.is_odd[rows]], rows[~table.is_odd[rows]]
+    for texts, codes in table.labels:
+        levels = np.flatnonzero(np.bincount(codes[usual], minlength=len(texts)) > 1)
+        if not 0 < (tests := len(levels) * len(odd)) <= _MOST_GROUP_TESTS:
+            continue
+        moments = np.zeros((len(texts), *table.moments.shape[1:]))
+        np.add.at(moments, codes[usual], table.moments[usual])
+        surprises = table.surprise(
+            np.repeat(odd, len(levels)), moments[np.tile(levels, len(odd))], means=False
+        )
+        best = surprises.reshape(len(odd), -1).max(1) - np.log10(tests) + table.is_named[odd]
+        yield from map(Summary, odd.tolist(), best)
