@@ -13,6 +13,7 @@ ELEMENTS = [s.REAL, s.POSITIVE, s.Reals(upper=-1), s.Reals(-2, 3)]
 CASES = [
     *((support, (2,), ...) for support in ELEMENTS),
     *((s.Increasing(element), (2, 3), ...) for element in ELEMENTS),
+    *((s.Increasing(element, anchor=2), (2, 4), ...) for element in ELEMENTS),
     (MIXED, (4,), ...),
     (s.Each(s.POSITIVE), (3,), ...),
     (s.SIMPLEX, (2, 4), np.s_[..., :-1]),

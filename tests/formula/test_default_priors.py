@@ -56,6 +56,21 @@ def test_a_rare_level_of_a_measurement_is_not_shrunk():
     assert post["r"].mean() == pytest.approx(30 + X[0] - X[1:].mean(), abs=0.1)
 
 
+def test_groups_carry_the_level_if_no_intercept_does():
+    post = tr.fit(tr.formula("y ~ 0 + (1 | g)"), {"y": 1000 + X, "g": np.arange(ROWS) % 50}, seed=1)
+    assert post["sd(Intercept|g)"].mean() == pytest.approx(1000, abs=post["sd(Intercept|g)"].std() / 2)
+
+
+def test_categories_that_nobody_chose_do_not_slow_the_fit():
+    model = tr.formula("factor(y, levels=c(-2, -1, 0, 1, 2)) ~ x", family="ordinal")
+    post = tr.fit(model, {"y": COIN[:60], "x": X[:60]}, seed=1)
+    binary = tr.fit(tr.formula("y ~ x", family="bernoulli"), {"y": COIN[:60], "x": X[:60]}, seed=1)
+    found, expected = post.summary().loc["x"], binary.summary().loc["x"]
+    assert abs(found["mean"] - expected["mean"]) < 4 * found["mcse"]
+    assert f"{DRIVES}cutpoints[-2|-1], cutpoints[-1|0] and cutpoints[1|2]." in repr(post)
+    assert not post.record.abandoned
+
+
 def assert_one_posterior(*fits):
     first, *others = (post.summary() for post in fits)
     for other, post in zip(others, fits[1:]):
@@ -72,6 +87,15 @@ def test_weights_trials_and_repeated_rows_give_one_posterior():
         tr.fit(tr.formula(f"Survived ~ {right}", family="bernoulli"), people, seed=1),
         tr.fit(tr.formula(f"Survived | weights(Freq) ~ {right}", family="bernoulli"), table, seed=2),
         tr.fit(tr.formula(f"cbind(Yes, No) ~ {right}", family="binomial"), counts, seed=3),
+    )
+
+
+def test_a_table_may_have_one_row_for_each_level():
+    table = pd.DataFrame({"town": [f"t{i}" for i in range(25)], "s": np.arange(25) % 7 + 1, "n": 9})
+    people = table.loc[table.index.repeat(9)].assign(s=lambda rows: np.resize(range(9), 225) < rows.s)
+    assert_one_posterior(
+        tr.fit(tr.formula("s | trials(n) ~ town", family="binomial"), table, seed=1),
+        tr.fit(tr.formula("s ~ town", family="bernoulli"), people, seed=2),
     )
 
 

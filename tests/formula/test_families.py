@@ -25,7 +25,7 @@ DATA = {"x": x, "n": n, "w": w, "kind": kind, "end": 2 * positive, "stopped": ki
 def log_units(y, offset=0 * x, weights=1 + 0 * x):
     """The centre of the intercept's prior, its scale, and that of a slope's for one sd."""
     unit = max(1, sd(np.log(y[y > 0]) - offset[y > 0], weights[y > 0]))
-    return np.log(weights @ y / (weights @ np.exp(offset))), 5 * unit, 5 * unit
+    return np.log(weights @ y / (weights @ np.exp(offset))), *[max(5, 2.5 * unit)] * 2
 
 
 def units(y, unit=None, weights=None):

@@ -73,6 +73,7 @@ IN_CHUNKS = {
     "unequal scales": tr.formula("y ~ x; sigma ~ kind"),
     "logistic": tr.formula("won ~ x + (1 | g)", family="bernoulli"),
     "merged": tr.formula("n ~ kind + offset(log(h + 1))", family="poisson"),
+    "weighted": tr.formula("y | weights(n * I(kind != 'a')) ~ kind + x:I(s > 1.5) + won"),
     "ordinal": tr.formula("h ~ x", family="ordinal"),
     "python": regression(np.sin),
     "bugs": tr.bugs(BUGS),

@@ -134,3 +134,10 @@ def test_only_what_another_reference_changes_is_renamed(text, family, unmoved):
     frame = tr.fit_many(tr.formula(text, family=family), rows | {"g": np.arange(60) // 30}, "g", workers=1)
     is_moved = frame.element.str.endswith("(reference f=b)")
     assert set(frame.element[(frame.g == 1) & ~is_moved]) == unmoved and not is_moved[frame.g == 0].any()
+
+
+def test_a_group_reads_a_factor_by_the_codes_of_r(tmp_path):
+    factor = "structure(c(1L, 1L, 3L, 3L), levels = c('3', '1', '2'), class = 'factor')"
+    (path := tmp_path / "rows.R").write_text(f"f <- {factor}\ng <- c(1, 1, 2, 2)")
+    frame = tr.fit_many(tr.bugs("model { mu ~ dnorm(f[1], 10000) }"), path, "g", workers=1)
+    np.testing.assert_allclose(frame["mean"], [1, 3], atol=0.01)

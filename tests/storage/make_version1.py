@@ -39,7 +39,23 @@ FORMULAS = {
     "ordinal": ("rating | weights(I(rating < 4)) ~ x + flag", {"family": "ordinal"}),
     "categorical": ("case ~ x", {"family": "categorical"}),
 }
-MANY = "y ~ (x - 1) + answer + flag"
+
+
+@tr.model
+def in_python(m, y):
+    m.mu = tr.Normal(0, 10)
+    m.y = tr.Normal(m.mu, 3, observed=y)
+
+
+FOLDERS = {
+    "formula": (tr.formula("y ~ (x - 1) + answer + flag"), "rows.csv"),
+    "parquet": (tr.formula("y ~ a + answer"), "rows.parquet"),
+    "bugs": (
+        tr.bugs("model { b ~ dnorm(0, 1); for (i in 1:length(s)) { s[i] ~ dpois(exp(b)) } }"),
+        "rows.csv",
+    ),
+    "python": (in_python, "rows.csv"),
+}
 
 
 def table() -> pd.DataFrame:
@@ -93,8 +109,8 @@ def write(folder: Path) -> None:
             "evidence": list(tr.fit(model, data, seed=2).log_evidence),
         }
     (folder / "expected.json").write_text(json.dumps(expected))
-    for data in ("rows.csv", "rows.parquet"):
-        tr.fit_many(tr.formula(MANY), folder / data, "shop", out=folder / f"many {data}", workers=1)
+    for name, (model, data) in FOLDERS.items():
+        tr.fit_many(model, folder / data, "shop", out=folder / f"many {name}", workers=1)
 
 
 if __name__ == "__main__":

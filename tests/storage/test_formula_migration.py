@@ -1,6 +1,7 @@
 """Formulas saved in format 1 keep their models. The files and the figures come from make_version1.py."""
 
 import json
+import runpy
 import shutil
 import zipfile
 from pathlib import Path
@@ -14,6 +15,7 @@ from tractable.data import load
 from tractable.results.storage.migrations.folders import table_in_version_1
 
 ARCHIVE = zipfile.Path(Path(__file__).with_name("version1.zip"))
+FOLDERS = runpy.run_path(str(Path(__file__).with_name("make_version1.py")))["FOLDERS"]
 EXPECTED = json.loads((ARCHIVE / "expected.json").read_text())
 
 
@@ -42,6 +44,11 @@ def test_a_fit_keeps_its_model_and_is_saved_with_it(name, folder, tmp_path):
     assert abs(post.log_evidence.value - value) < 4 * np.hypot(post.log_evidence.error, error) + 1e-3
 
 
+def test_an_empty_cell_keeps_its_zero_and_says_so(folder):
+    prediction = tr.load(folder / "empty cell.nc").predict({"a": "p", "cell": "v"}, "mean")
+    assert not prediction["y"].any() and "cannot estimate a:cell" in repr(prediction)
+
+
 def test_the_formula_may_be_given_again(folder):
     path = folder / "contrasts.nc"
     assert_predicts_as_it_did(tr.load(path, tr.formula("y~a:x+a:answer")), "contrasts")
@@ -50,13 +57,13 @@ def test_the_formula_may_be_given_again(folder):
             tr.load(path, other)
 
 
-@pytest.mark.parametrize("data", ["rows.csv", "rows.parquet"])
-def test_a_folder_opens_whole_and_goes_on_with_its_model(data, folder, tmp_path):
-    out = shutil.copytree(folder / f"many {data}", tmp_path / "out")
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_folder_opens_whole_and_goes_on_with_its_model(name, folder, tmp_path):
+    (model, data), out = FOLDERS[name], shutil.copytree(folder / f"many {name}", tmp_path / "out")
     saved = pd.read_csv(out / "summary.csv").set_index(["shop", "element"])
 
-    def run(text="y ~ (x - 1) + answer + flag"):
-        frame = tr.fit_many(tr.formula(text), folder / data, "shop", out=out, workers=1, progress=False)
+    def run(model=model):
+        frame = tr.fit_many(model, folder / data, "shop", out=out, workers=1, progress=False)
         return frame.set_index(["shop", "element"]).loc[saved.index]
 
     np.testing.assert_allclose(run()["mean"], saved["mean"], rtol=1e-12)
@@ -65,7 +72,7 @@ def test_a_folder_opens_whole_and_goes_on_with_its_model(data, folder, tmp_path)
     resumed = run()
     assert (abs(resumed["mean"] - saved["mean"]) < 4 * np.hypot(resumed["mcse"], saved["mcse"]) + 1e-6).all()
     with pytest.raises(tr.InputError, match="another model"):
-        run("y ~ x")
+        run(tr.formula("y ~ x"))
 
 
 def test_the_table_of_a_folder_is_read_as_it_was():

@@ -42,6 +42,9 @@ def _shared(node: Node, rank: int) -> Node:
 class Ordered(Modified):
     """An increasing vector of `length` elements, over which the last batch axis of `base` runs."""
 
+    anchor = 0
+    """The element from which the others are reached by steps. It changes only the coordinates."""
+
     def __init__(self, base: Distribution, length: int, **placement: Unpack[Placement]) -> None:
         if scalar_support(self.name, base).discrete:
             raise InputError(f"An ordered vector needs a continuous distribution, which {base.name} is not.")
@@ -67,7 +70,7 @@ class Ordered(Modified):
 
     @property
     def support(self) -> Increasing:
-        return Increasing(scalar_support(self.name, self.base))
+        return Increasing(scalar_support(self.name, self.base), self.anchor)
 
     @property
     def event_shape(self) -> Shape:

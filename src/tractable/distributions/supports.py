@@ -186,7 +186,9 @@ class Counts(Each):
 
 @dataclass(frozen=True)
 class Increasing(Each):
-    """The first free coordinate is the first element's own; the others are logs of steps."""
+    """The first free coordinate is that of the element at `anchor`; the others are logs of steps."""
+
+    anchor: int = 0
 
     @property
     def rule(self) -> str:
@@ -197,12 +199,15 @@ class Increasing(Each):
 
     def constrain(self, free: Node) -> tuple[Node, Node]:
         rising = ex.cumsum(ex.concatenate([free[..., :1], ex.exp(free[..., 1:])], -1))
+        if self.anchor:
+            rising -= ex.sum_over(ex.exp(free[..., 1 : self.anchor + 1]), -1)[..., None]
         value, jacobian = self.element.constrain(self._oriented(rising))
         return value, ex.join([jacobian, free[..., 1:]])
 
     def unconstrain(self, x: Node) -> Node:
         rising = self._oriented(self.element.unconstrain(x))
-        return ex.concatenate([rising[..., :1], ex.log(rising[..., 1:] - rising[..., :-1])], -1)
+        anchored = rising[..., self.anchor : self.anchor + 1]
+        return ex.concatenate([anchored, ex.log(rising[..., 1:] - rising[..., :-1])], -1)
 
     def _oriented(self, x: Node) -> Node:
         """Under an upper bound alone, the elementwise map falls."""

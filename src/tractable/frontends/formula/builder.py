@@ -99,7 +99,7 @@ class Builder:
             shape = ex.common_shape(*(logit.shape for logit in logits))
             return distribution(ex.stack([ex.broadcast(logit, shape) for logit in logits], -1))
         total, shift = shared_part(self.variables, self.frame, means[0].blocks, "", has_cutpoints=True)
-        thresholds = cutpoints(self.variables, levels, shift, means[0].blocks)
+        thresholds = cutpoints(self.variables, self.response, shift, means[0].blocks)
         return distribution(self._completed(total, means[0], ""), thresholds, self.link)
 
     def _others(self) -> dict[str, Node]:

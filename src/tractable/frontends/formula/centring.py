@@ -23,6 +23,7 @@ from tractable.graph import listing
 
 _ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
 _ALIASED = 1e-10  # the same for a sum of squares, after the term's earlier columns are taken out
+_MARGIN = 100  # a single row may be that much further from 0 than the root mean square
 
 
 def centre(
@@ -38,7 +39,8 @@ def centre(
         loadings = _regression(values, simpler)
         left = centred(values, loadings, simpler)
         gram = runtime.product(left, left.T)
-        is_kept = _independent(gram, _ROUNDING**2 * np.einsum("ij,ij->i", values, values))
+        floors = np.maximum(_ROUNDING**2 * np.einsum("ij,ij->i", values, values), _ALIASED * np.diag(gram))
+        is_kept = _independent(gram, floors)
         if not is_kept.any():
             names = listing([name_of(term) for term in simpler if term])
             fault = f"adds nothing to {names}" if names else "does not vary"
@@ -48,8 +50,9 @@ def centre(
         shown = np.lexsort(block.cells.T[::-1]) if block.term else np.zeros(1, int)
         kept, lost, block = shown[is_kept[shown]], shown[~is_kept[shown]], block._replace(loadings=loadings)
         done[block.term] = left if np.array_equal(kept, np.arange(len(left))) else left[kept]
-        aliased = _some(block, lost) if lost.size else None
-        if aliased:
+        aliased = None
+        if lost.size:
+            aliased = _some(block, lost)._replace(tolerances=_MARGIN * np.sqrt(floors[lost] / total))
             aliased.loadings.update(_regression(left[lost], {block.term: done[block.term]}))
         yield _some(block, kept)._replace(aliased=aliased), np.sqrt(np.diag(gram)[kept] / total)
 
@@ -106,6 +109,6 @@ def _independent(gram: Array, floors: Array) -> Array:
     for j in range(len(gram)):
         runtime.before_pass(gram.size)
         left = gram[j, j:] - root[:j, j] @ root[:j, j:]
-        if left[0] > max(floors[j], _ALIASED * gram[j, j]):
+        if left[0] > floors[j]:
             root[j, j:] = left / math.sqrt(left[0])
     return np.asarray(np.diag(root) > 0)

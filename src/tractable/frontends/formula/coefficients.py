@@ -13,19 +13,20 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula import design
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.priors import Prior
+from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import Block
 from tractable.frontends.formula.terms import Term, name_of
 from tractable.frontends.formula.tree import Tree
 from tractable.graph import NormalPrior, listing
 
 AT_MEANS = "with the predictors centred"
-_ROUNDING = 1e-4  # of a column's size, as centring judges that it is aliased
 
 
 def shared_part(
@@ -79,16 +80,15 @@ def unestimated(
         name, labels = prefix + name_of(lost.term), design.labels(frame, lost) or []
         listed = listing([f"{name}[{label}]" for label in labels])
         frame.notes.append(f"Left out, since no row tells them from other coefficients: {listed}.")
-        if not variables.graph.simulating or lost.scales is None:
+        if not variables.graph.simulating:
             continue
-        written = design.as_written(frame, lost)
-        left = design.centred(written, lost.loadings, columns)
-        sizes = abs(written) + sum(abs(x.T) @ abs(columns[term]) for term, x in lost.loadings.items())
-        if (is_needed := abs(left) > _ROUNDING * sizes + 1e-12 / lost.scales[:, None]).any():
-            rows = frame.rows(is_needed.any(0), 3)
-            variables.cautions.append(
-                f"The data cannot estimate {name} in {rows}, so its prior is used there."
-            )
+        left = design.centred(design.as_written(frame, lost), lost.loadings, columns)
+        if not (is_needed := abs(left) > lost.tolerances[:, None]).any():
+            continue
+        remedy = "it is taken as 0" if lost.scales is None else "its prior is used"
+        rows = frame.rows(is_needed.any(0), 3)
+        variables.cautions.append(f"The data cannot estimate {name} in {rows}, so {remedy} there.")
+        if lost.scales is not None:
             name = f"unestimated {len(variables.cautions)}"
             drawn = variables.declare(name, dist.Normal(lost.centre, lost.scales), lost.scales.shape)
             if lost.is_constant and lost.term in shifts:  # with the predictors centred as in the other cells
@@ -161,9 +161,9 @@ def _declare(
     return known, known if shift is None else known + shift
 
 
-def cutpoints(variables: Declarations, levels: list[str], shift: Node, blocks: list[Block]) -> Node:
+def cutpoints(variables: Declarations, response: Response, shift: Node, blocks: list[Block]) -> Node:
     """An ordinal response's thresholds, which take the place of the intercept. They are returned centred."""
-    labels = [f"{lower}|{upper}" for lower, upper in itertools.pairwise(levels)]
+    labels = [f"{lower}|{upper}" for lower, upper in itertools.pairwise(response.levels)]
     name, shape = variables.name("cutpoints", Kind.FAMILY), (len(labels),)
     centre, scale = 0.0 - blocks[0].centre, blocks[0].scales[0]
     given, default = variables.priors.get(name), dist.Normal(centre, scale)
@@ -171,14 +171,23 @@ def cutpoints(variables: Declarations, levels: list[str], shift: Node, blocks: l
     if isinstance(given, float):
         raise InputError(f"The prior of {name} must be a distribution, such as Normal(0, 5).")
     variables.note(name, given or default, f"in order, {'as given' if given else AT_MEANS}")
+
+    def in_order(prior: Distribution) -> Distribution:
+        """Reached from the median, since a loose first cutpoint would put all others on a thin ridge."""
+        ordered, seen = dist.Ordered(prior, len(labels)), response.seen
+        below = np.bincount(
+            response.values[seen].astype(int), response.weights[seen], len(labels) + 1
+        ).cumsum()
+        ordered.anchor = int(abs(below[:-1] - below[-1] / 2).argmin())
+        return ordered
+
     if variables.as_written:
-        return variables.declare(
-            name, given or default, shape, labels, is_centred=not (given or shift.fixed), ordered=True
-        )
+        is_centred = not (given or shift.fixed)
+        return variables.declare(name, in_order(given or default), shape, labels, is_centred=is_centred)
     if given or shift.fixed or variables.graph.simulating:
         prior = given or dist.Normal(shift + centre, scale)
-        return variables.declare(name, prior, shape, labels, ordered=True) - shift
-    centred = variables.centred(name, default, shape, labels, ordered=True)
+        return variables.declare(name, in_order(prior), shape, labels) - shift
+    centred = variables.centred(name, in_order(default), shape, labels)
     variables.defaults[name] = NormalPrior(f"centred {name}", centre, scale)
     variables.declare(name, centred + shift, labels=labels)
     return centred

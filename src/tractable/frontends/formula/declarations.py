@@ -89,12 +89,11 @@ class Declarations:
         prior: Prior,
         shape: Shape = (),
         labels: Sequence[str] | None = None,
-        **placement: Any,
     ) -> Node:
         """The variable that `name` would be with the predictors centred."""
         if self.as_written:
-            return self.declare(name, prior, shape, labels, is_centred=True, **placement)
-        return self.declare(f"centred {name}", prior, shape, labels, [name], **placement)
+            return self.declare(name, prior, shape, labels, is_centred=True)
+        return self.declare(f"centred {name}", prior, shape, labels, [name])
 
     def note(self, name: str, prior: Prior, remark: str = "") -> None:
         relation = f"~ {prior!r}" if isinstance(prior, Distribution) else f"= {prior:g}"

@@ -46,7 +46,8 @@ def of_mean(response: Response, link: str, offset: Array) -> Widths:
         y, offset, weights = y[counts], offset[counts], weights[counts]
     if link == "log":
         centre, unit = _log_units(y, offset, weights) if y.size else (0.0, 1.0)
-        return Widths(centre, 5 * unit, 5 * unit, 5, 2.5 * unit)
+        wide = max(5.0, 2.5 * unit)  # any wider, and draws from the prior would overflow
+        return Widths(centre, wide, wide, 5, 2.5 * unit)
     if link not in ("identity", "inverse"):
         return Widths(0.0 - _mean(offset, weights) if y.size else 0.0, 20, 15, 5, 2.5)
     if not y.size:

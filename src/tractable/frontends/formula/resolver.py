@@ -45,7 +45,7 @@ class Resolver:
         prefixes = (
             [f"{level}_" for level in self.response.levels[1:]] if self.family == "categorical" else [""]
         )
-        shared = self._shared(mean, widths)
+        shared, widths = self._shared(mean, widths)
         means = [self._predictor(shared, mean, prefix, widths) for prefix in prefixes]
         if self.link == "log" and "sigma" in family.parameters:
             widths = self.widths("identity", [])
@@ -56,7 +56,8 @@ class Resolver:
                 rows = self.frame.everywhere(columns(*predictor.offsets, *self.weights))
                 offset = np.average(rows.sum(predictor.offsets), weights=rows.product(self.weights))
                 its = self.second_widths(parameter.typical(widths.spread) - float(offset))
-                others[name] = self._predictor(self._shared(predictor, its), predictor, f"{name}_", its)
+                shared, its = self._shared(predictor, its)
+                others[name] = self._predictor(shared, predictor, f"{name}_", its)
             else:
                 priors[name] = parameter.prior(widths.spread)
         return Specification(
@@ -80,6 +81,10 @@ class Resolver:
 
     def second_widths(self, typical: float) -> Widths:
         return defaults.of_second_formula(typical)
+
+    def without_intercept(self, widths: Widths) -> Widths:
+        """The slopes, the groups or the noise must then carry the level too."""
+        return Widths(widths.centre, *(math.hypot(2.5 * widths.centre, width) for width in widths[1:]))
 
     def layout(self, terms: list[Term], order: Sequence[Tree]) -> list[Block]:
         coded = contrasts.coded(self.frame, terms, order, self._reference)
@@ -114,12 +119,12 @@ class Resolver:
             self._check_levels(tree)
         return list(centre(self.frame, self.layout(terms, order), self.weights, is_wanted=is_centred))
 
-    def _shared(self, predictor: Predictor, widths: Widths) -> list[Block]:
+    def _shared(self, predictor: Predictor, widths: Widths) -> tuple[list[Block], Widths]:
+        """The blocks, and the widths for the rest of the predictor."""
         found = self._blocks(predictor.terms, predictor.order, True)
-        if not any(block.is_constant for block, _ in found):  # then slopes must also carry the level
-            slope, contrast = (math.hypot(2.5 * widths.centre, x) for x in (widths.slope, widths.contrast))
-            widths = widths._replace(slope=slope, contrast=contrast)
-        return [self.scaled(block, spread, widths) for block, spread in found]
+        if not any(block.is_constant for block, _ in found):
+            widths = self.without_intercept(widths)
+        return [self.scaled(block, spread, widths) for block, spread in found], widths
 
     def _predictor(
         self, shared: list[Block], stated: Predictor, prefix: str, widths: Widths
@@ -147,7 +152,7 @@ class Resolver:
         levels = self.frame.factor(tree).levels
         if len(levels) < 2:
             raise InputError(f"{spell(tree)} is '{levels[0]}' in every row. Take it out of the formula.")
-        if isinstance(tree, Name) and len(levels) == self.frame.size > _FEW_ROWS:
+        if isinstance(tree, Name) and not self.weights and len(levels) == self.frame.size > _FEW_ROWS:
             raise InputError(
                 f"{tree.text} is a different category in every row, such as '{levels[0]}'. "
                 "If it stands for dates or amounts, convert it to numbers."

@@ -61,6 +61,8 @@ class Block(NamedTuple):
     """By default a centred column's coefficient is Normal(centre, scale), or its sd HalfNormal(scale)."""
     aliased: Block | None = None
     """The columns that were left out. Centred on the others too, they are 0 in every row that was fitted."""
+    tolerances: Any = None
+    """Of such a block: for each column, what still counts as 0."""
 
     @property
     def term(self) -> Term:

@@ -78,4 +78,5 @@ def _block(saved: dict[str, Any]) -> Block:
         saved["centre"],
         saved["scales"] and np.array(saved["scales"], dtype=float),
         saved["aliased"] and _block(saved["aliased"]),
+        saved["tolerances"] and np.array(saved["tolerances"], dtype=float),
     )

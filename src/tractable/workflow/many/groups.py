@@ -14,7 +14,7 @@ import numpy as np
 
 from tractable.data import Column, Dataset, spelling
 from tractable.data.cells import Cells, Positions
-from tractable.data.column import Declared, describe_row
+from tractable.data.column import describe_row
 from tractable.errors import InputError, suggestion
 
 Label = tuple[str, ...]
@@ -91,6 +91,7 @@ class Groups:
             declared = column.declared and (
                 list(map(str, column.declared.levels)),
                 column.declared.is_ordered,
+                *map(str, column.declared.numbered),
             )
             digest.update(json.dumps([column.name, column.shape, column.decimal.mark, declared]).encode())
             digest.update(values.tobytes() + (column.date_order or "").encode())
@@ -121,7 +122,7 @@ def _portable(column: Column) -> Column:
     if type(cells) is not Cells:
         values, codes = cells.distinct()
         cells = Cells(np.array(values, dtype=object)[codes].reshape(column.shape))
-    declared = column.declared and Declared(list(column.declared.levels), column.declared.is_ordered)
+    declared = column.declared and column.declared._replace(levels=list(column.declared.levels))
     return replace(
         column, cells=cells, describe_row=describe_row, declared=declared, settled=column.lasting_notation
     )

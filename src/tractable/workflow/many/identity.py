@@ -18,6 +18,7 @@ from tractable.workflow.many.job import Job
 from tractable.workflow.sample import numerical
 
 _POINTS = 3
+_IMPLIED = {"tricks", "release"}  # the values show what they change
 
 
 def identify(job: Job, groups: Groups) -> dict[str, Any]:
@@ -46,7 +47,8 @@ def _behaviour(job: Job, groups: Groups) -> Any:
             totals = [
                 float(x[np.isfinite(x)].sum()) for xs in ex.evaluate(nodes, values, _POINTS) for x in xs
             ]
-            return [describe(model, values, _POINTS), model.shown, totals]
+            statement = describe(model, values, _POINTS)
+            return [{key: statement[key] for key in statement.keys() - _IMPLIED}, model.shown, totals]
     return None
 
 

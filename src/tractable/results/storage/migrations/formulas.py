@@ -120,6 +120,9 @@ class _Resolver(Resolver):
             return block._replace(centre=widths.centre, scales=np.full(len(block.cells), widths.slope))
         return block._replace(scales=widths.slope / spread)
 
+    def without_intercept(self, widths: Widths) -> Widths:
+        return widths._replace(slope=math.hypot(_WIDTH * widths.centre, widths.slope))
+
     def second_widths(self, typical: float) -> Widths:
         return Widths(typical, *[_WIDTH] * 4)
 
