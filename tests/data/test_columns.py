@@ -32,6 +32,7 @@ def column(values):
         ([True, False, None], [1, 0, nan]),
         (["TRUE", "false", "NA"], [1, 0, nan]),
         ([1, " 2.5 ", "-Inf", "−3", "２．５"], [1, 2.5, -np.inf, -3, 2.5]),
+        ([2.5, "(1.5)"], [2.5, -1.5]),
         ([Decimal("1.5"), pd.NA], [1.5, nan]),
         (np.ma.array([1, 2], mask=[0, 1]), [1, nan]),
         ([1, np.ma.masked], [1, nan]),

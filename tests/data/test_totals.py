@@ -123,5 +123,13 @@ def test_a_doubtful_row_is_left_to_the_user(read):
     assert read(text, totals="keep")["y"].shape == (9,)
 
 
+@pytest.mark.parametrize(
+    "last", [summary(table(), "c").assign(x=round(table().x.mean())), summary(table(), "Median", "median")]
+)
+def test_what_is_not_proven_is_not_dropped(read, last):
+    with pytest.raises(InputError, match=r"row 25.*may be chance"):
+        read(as_text([table(), last]))
+
+
 def test_a_total_that_does_not_add_up_is_kept_with_a_note(read):
     assert "Kept as data" in read("g,y\na,1\nb,2\nTotal,7\n").notes[0]

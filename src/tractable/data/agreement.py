@@ -145,6 +145,8 @@ class Evidence:
         size = np.log10(np.clip(np.where(as_sum > 1, terms, 0).max(1), 2, 20) / 2)
         looks = np.minimum(self.oddity[rows], 3 * total)
         surprise = total + size + looks - np.minimum(misses, 3) * np.where(is_named, 0.2, 1)
+        # One sum is never proof against a row that has the labels of data.
+        surprise = np.where(self.is_ordinary[rows] & (sum_hits < 2), np.minimum(surprise, 6.5), surprise)
         return np.where(is_explained & (total > 0), surprise, -np.inf)
 
     def repeats(self, row: int, other: int) -> bool:

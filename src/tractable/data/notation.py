@@ -111,7 +111,9 @@ def of_measures(values: Sequence[Any], usual: spelling.DecimalMark, order: str |
 def of_accounts(values: Sequence[Any], usual: spelling.DecimalMark) -> Notation | None:
     """If some values are plain numbers, and all others are negative ones as accountants write them."""
     texts = [value for value in values if isinstance(value, str)]
-    if not any(_LOSS.fullmatch(text.strip()) for text in texts) or not any(map(spelling.is_number, texts)):
+    if not any(_LOSS.fullmatch(text.strip()) for text in texts):
+        return None
+    if not any(spelling.is_number(str(value)) for value in values):
         return None
     signed = list(map(_signed, texts))
     return None if any(map(spelling.is_word, signed)) else of_numbers(signed, usual)._replace(has_losses=True)

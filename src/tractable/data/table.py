@@ -100,14 +100,15 @@ def find_header(sample: Sequence[Row]) -> int | None:
 
 def _is_title(sample: Sequence[Row], place: int, wide: list[int]) -> bool:
     """Whether a row that is as wide as the table stands above a row of names, and is no row of data."""
-    below = [i for i in wide if place < i <= place + 10]
-    names = next((i for i in below if all(_is_name(text) for text in sample[i].texts[1:])), None)
-    if names is None or not (body := sample[names + 1 :]):
+    below = (i for i in wide if place < i <= place + 10 and not sample[i].is_prose)
+    names = next((i for i in below if all(map(_is_name, sample[i].texts[1:]))), None)
+    if names is None or not (measures := _measures(sample[names + 1 :])):
         return False
-    measures, row = _measures(body), sample[place]
-    if not measures or sample[names].is_prose or _looks_like_data(row, measures):
+    row, header = sample[place], sample[names].texts
+    is_above_all = place == wide[0] and len(set(header) - {""}) == len(header)
+    if _fills(row, measures) and not is_above_all:
         return False
-    return row.is_prose or len(row.texts) > len(sample[names].texts) or any(map(_is_number, row.texts))
+    return row.is_prose or len(row.texts) > len(header) or any(map(_is_number, row.texts))
 
 
 def _measures(rows: Sequence[Row]) -> list[int]:
@@ -116,9 +117,9 @@ def _measures(rows: Sequence[Row]) -> list[int]:
     return [place for place, count in counts.items() if 2 * count >= len(rows[:20])]
 
 
-def _looks_like_data(row: Row, measures: list[int]) -> bool:
-    texts = row.texts
-    return not row.is_prose and not any(place >= len(texts) or _is_name(texts[place]) for place in measures)
+def _fills(row: Row, measures: list[int]) -> bool:
+    """Whether the row has a number or a gap in each of these columns, as a row of data has."""
+    return not any(place >= len(row.cells) or _is_name(str(row.cells[place])) for place in measures)
 
 
 def count_units(rows: Sequence[Row]) -> int:
@@ -126,6 +127,8 @@ def count_units(rows: Sequence[Row]) -> int:
     texts = list(filter(None, rows[0].texts)) if len(rows) > 1 else []
     measures = [place for place in _measures(rows[1:]) if place < len(rows[0].texts)] if texts else []
     are_units = all(units.is_known(text) or re.fullmatch(r"\(\D+\)|\[.+\]|-", text) for text in texts)
+    if set(texts) == {"-"}:  # for "no unit", unless the table marks its gaps so
+        return int(len(rows[0].cells) > 1 and not any("-" in row.cells for row in rows[1:SAMPLE_ROWS]))
     return int(are_units and any(_is_name(rows[0].texts[place]) for place in measures))
 
 
@@ -137,11 +140,10 @@ def without_notes(rows: list[Row], width: int, sample: Sequence[Row]) -> tuple[l
         texts = row.texts
         if len(texts) == 1 or not spelling.is_word(texts[0]):
             return _is_name(texts[0]) if texts[0] else row.follows_gap and not any(map(_is_number, texts))
-        if row.is_prose or (_NOTE.match(texts[0]) and len(texts) != width):
+        is_misfit = len(row.cells) != width or not _fills(row, measures)
+        if is_misfit + row.is_prose + bool(_NOTE.match(texts[0])) > 1:
             return True
         measured = [texts[place] for place in measures if place < len(texts)]
-        if _NOTE.match(texts[0]):
-            return any(map(_is_name, measured))
         return any(map(_is_name, measured)) and not any(map(_is_number, measured))
 
     def starts_notes(row: Row) -> bool:

@@ -86,8 +86,10 @@ def _last_block(table: Evidence, rows: Positions) -> Iterator[Summary]:
         # A last row of data is seldom the one that looks odd, let alone called Total.
         is_named = table.is_named[block] & ~table.is_named[members].any()
         surprises += np.where(is_named, 5.5, np.minimum(table.oddity[block], 1.5))
-        if (others | (surprises >= _PLAUSIBLE)).all() and not others.all():
+        if (others | (surprises >= _PLAUSIBLE)).all():
             joint = surprises[~others].sum() + 2 * others.sum()
+            if others.all():  # someone called Max may well have the largest number
+                joint = _DOUBTFUL * (table.filled[block].sum() > 1)
             yield from (Summary(int(row), joint) for row in block)
             return
 
