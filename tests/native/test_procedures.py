@@ -84,10 +84,10 @@ def test_an_endless_loop_returns_to_see_the_deadline(runner_for, monkeypatch):
 
 def test_a_program_is_compiled_once_that_would_have_paid():
     x = ex.Symbol("x", (2000,))
-    program, points = native.SelfCompiling([x], [ex.sum_over(ex.softplus(x))]), np.ones((500, 2000))
+    program, points = native.SelfCompiling([x], [ex.sum_over(ex.softplus(x))]), np.ones((2000, 2000))
     is_native = []
-    for _ in range(30):
-        np.testing.assert_allclose(program.batched(500, points)[0], 2000 * np.log1p(np.e))
+    for _ in range(20):
+        np.testing.assert_allclose(program.batched(2000, points)[0], 2000 * np.log1p(np.e))
         is_native.append(program._native is not None)
     assert not is_native[0] and is_native[-1]
 

@@ -119,9 +119,9 @@ def test_every_kind_of_expression_has_a_native_form():
 def test_the_text_compiles_for_other_systems(triple, monkeypatch):
     texts, compile_here = [], machine.Machine.compile
 
-    def keep_text(self, code, optimised):
+    def keep_text(self, code):
         texts.append(machine.module_text([code, *machine.routines_of(code, set()).values()]))
-        return compile_here(self, code, optimised)
+        return compile_here(self, code)
 
     monkeypatch.setattr(machine.Machine, "compile", keep_text)
     with_gradient(

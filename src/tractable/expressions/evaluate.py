@@ -113,19 +113,21 @@ class Program:
         runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * self.overhead)
 
 
-def program_for(inputs: Sequence[Symbol], outputs: Sequence[Node]) -> Program:
-    """Under NumPy. One that owes nothing to the data is kept for the next fit."""
+def program_for(inputs: Sequence[Symbol], outputs: Sequence[Node], kind: type[Program] = Program) -> Program:
+    """One that owes nothing to the data is a plain `Program`, and is kept for the next fit."""
     is_general = all(node.is_general for node in outputs)
-    return (_kept_program if is_general else Program)(tuple(inputs), tuple(outputs))
+    return (_kept_program if is_general else kind)(tuple(inputs), tuple(outputs))
 
 
 _kept_program = lru_cache(maxsize=256)(Program)
 
 
-def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:
+def evaluate(
+    outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int, kind: type[Program] = Program
+) -> list[Array]:
     """The outputs at `count` points, given each symbol's values with the points along the first axis."""
     inputs = in_order(frozenset().union(*(node.symbols for node in outputs)))
-    return program_for(inputs, outputs).batched(count, *[values[symbol] for symbol in inputs])
+    return program_for(inputs, outputs, kind).batched(count, *[values[symbol] for symbol in inputs])
 
 
 def jax_backend() -> Backend:

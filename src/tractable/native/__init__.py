@@ -6,11 +6,15 @@ a seed always gives the same draws. llvmlite is imported only then.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tractable import expressions
 from tractable.expressions import Array, Node, Program, Symbol
 from tractable.expressions.procedures import Interpreter, Runner, Statement, programs_in
 from tractable.native.ir import LANES as LANES
@@ -21,8 +25,27 @@ if TYPE_CHECKING:
 
 _GAIN = 6.0  # how many times faster than counted its arithmetic is
 _CALL_GAIN = 2000.0  # to begin a loop costs each lane so many times less than a call to NumPy does
-_SET_UP, _FOR_A_NODE = 3e7, 6e4  # nanoseconds to load LLVM and compile the shared routines; to compile a node
+_SET_UP, _FOR_A_NODE = 4e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
+_INTO_LANES = 1.0  # nanoseconds to copy a number there or back
 _LARGEST_ARRAY = 4_000_000  # elements for one point; eight times as many would take gigabytes
+
+
+@dataclass
+class _Fit:
+    has_compiled: bool = False
+
+
+_fit: ContextVar[_Fit] = ContextVar("fit")
+
+
+@contextlib.contextmanager
+def one_fit() -> Iterator[None]:
+    """Within it, the cost of setting up is counted only once."""
+    token = _fit.set(_Fit())
+    try:
+        yield
+    finally:
+        _fit.reset(token)
 
 
 def cost(work: float, overhead: float) -> float:
@@ -30,8 +53,12 @@ def cost(work: float, overhead: float) -> float:
     return work / _GAIN + overhead / _CALL_GAIN
 
 
-def _compile_cost(programs: Sequence[Program]) -> float:
-    return _SET_UP + _FOR_A_NODE * sum(len(program.nodes) for program in programs)
+def _machine_if_it_pays(programs: Sequence[Program], saving: float, fit: _Fit) -> Machine | None:
+    if saving < _FOR_A_NODE * sum(len(x.nodes) for x in programs) + _SET_UP * (not fit.has_compiled):
+        return None
+    machine = machine_for(programs)
+    fit.has_compiled |= machine is not None
+    return machine
 
 
 def machine_for(programs: Sequence[Program]) -> Machine | None:
@@ -45,10 +72,10 @@ def machine_for(programs: Sequence[Program]) -> Machine | None:
     return host()
 
 
-def runner_for(body: Sequence[Statement], chains: int, rng: np.random.Generator, expected: float) -> Runner:
-    """`expected` is the counted nanoseconds that all its runs would take under NumPy."""
-    programs = programs_in(body)
-    if expected < _compile_cost(programs) or (machine := machine_for(programs)) is None:
+def runner_for(body: Sequence[Statement], chains: int, rng: np.random.Generator, expected: Array) -> Runner:
+    """`expected` is the `counted_cost` of all its runs together."""
+    programs, (work, overhead) = programs_in(body), expected
+    if (machine := _machine_if_it_pays(programs, chains * work + overhead, _fit.get(_Fit()))) is None:
         return Interpreter(body, chains, rng)
     from tractable.native.running import NativeRunner
 
@@ -61,21 +88,23 @@ class SelfCompiling(Program):
     def __init__(self, inputs: Sequence[Symbol], outputs: Sequence[Node]) -> None:
         super().__init__(inputs, outputs)
         self._native: NativeProgram | None = None
-        self._forgone = 0.0
+        self._forgone, self._fit = 0.0, _fit.get(_Fit())
 
     def batched(self, count: int, *values: Array) -> list[Array]:
+        # A large batch takes about half its counted work, and a block costs the same however full it is.
         saving = self.overhead + self.work * (count / 2 - LANES * -(-count // LANES) / _GAIN)
+        saving -= count * _INTO_LANES * sum(node.size for node in (*self.inputs, *self.outputs))
         if self._native is None and saving > 0:
             self._forgone += saving
-            if self._forgone > _compile_cost([self]):
-                self._native, self._forgone = self._compiled(), -np.inf
+            if machine := _machine_if_it_pays([self], self._forgone, self._fit):
+                from tractable.native.running import NativeProgram
+
+                self._native = NativeProgram(self, machine)
         if self._native is None or saving <= 0:
             return super().batched(count, *values)
         return self._native.batched(count, *values)
 
-    def _compiled(self) -> Any:
-        if (machine := machine_for([self])) is None:
-            return None
-        from tractable.native.running import NativeProgram
 
-        return NativeProgram(self, machine)
+def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:
+    """As `expressions.evaluate`, but compiled if this one call repays it."""
+    return expressions.evaluate(outputs, values, count, SelfCompiling)

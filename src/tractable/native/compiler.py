@@ -50,7 +50,7 @@ def aligned(*shape: int) -> Array:
 class Compiled:
     """Machine code, and where it keeps each symbol. Of a table, the workspace has only the address."""
 
-    def __init__(self, body: Sequence[Statement], machine: Machine, optimised: bool = False) -> None:
+    def __init__(self, body: Sequence[Statement], machine: Machine) -> None:
         self._emitter = emitter = Emitter()
         self._buffers: dict[Symbol, Buffer] = {}
         self._subroutines: dict[Subroutine, tuple[int, str, list[str]]] = {}
@@ -61,7 +61,7 @@ class Compiled:
         self.slots: dict[Symbol, int] = {}
         self._write(body)
         self._write_returns()
-        self._executable = machine.compile(emitter.finish(), optimised)
+        self._executable = machine.compile(emitter.finish())
         self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(
             self._executable.addresses["run"]
         )

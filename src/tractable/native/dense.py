@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
-from tractable.native.elementary import multiply_add
+from tractable.native.elementary import log, multiply_add
 from tractable.native.ir import (
     DOUBLE,
     FLOATS,
@@ -93,7 +94,7 @@ def pick(element: str) -> Routine:
         places, chosen = is_inside.choose(index, 0), code.typed(0, FLOATS)
         for lane in range(LANES):
             chosen = chosen.with_lane(lane, one(places.lane(lane), code.typed(lane, INT)))
-        return is_inside.choose(chosen, float("nan"))
+        return is_inside.choose(chosen, math.nan)
 
     return routine(POINTER, FLOATS, FLOATS)(body)
 
@@ -169,40 +170,55 @@ def solve_transposed(x: Pointer, factor: Pointer, b: Pointer, order: Value) -> N
     order.code.loop(0, order, row)
 
 
-@_on_arrays(2)
-def inverse(result: Pointer, matrix: Pointer, copy: Pointer, order: Value) -> None:
-    """Gauss-Jordan elimination on a copy. Each lane finds its own pivot, by swaps that the others ignore."""
+def _eliminate(matrix: Pointer, copy: Pointer, order: Value, *others: Pointer) -> list[Value]:
+    """Gauss-Jordan elimination of a copy, done to the others too. Gives the determinant's sign and log.
+
+    Each lane finds its own pivot, by swaps that the others ignore.
+    """
     code = order.code
     code.loop(0, order * order, lambda k: copy.store(k, matrix.load(k)))
-    fill(result, order * order, 0.0)
-    code.loop(0, order, lambda k: result.store(k * order + k, 1.0))
 
     def on_rows(i: Value, j: Value, change: Callable[[Value, Value], tuple[Value, Value]]) -> None:
         def element(k: Value) -> None:
-            for side in (copy, result):
+            for side in (copy, *others):
                 new = change(side.load(i * order + k), side.load(j * order + k))
                 side.store(j * order + k, new[1])
                 side.store(i * order + k, new[0])
 
         code.loop(0, order, element)
 
-    def column(j: Value) -> None:
-        def swap(i: Value) -> None:
+    def column(j: Value, sign: Value, logs: Value) -> list[Value]:
+        def swap(i: Value, sign: Value) -> list[Value]:
             is_larger = abs(copy.load(i * order + j)) > abs(copy.load(j * order + j))
             on_rows(i, j, lambda a, b: (is_larger.choose(b, a), is_larger.choose(a, b)))
+            return [is_larger.choose(-sign, sign)]
 
         def clear(other: Value) -> None:
             i = (other < j).choose(other, other + 1, INT)
             multiple = copy.load(i * order + j)
             on_rows(i, j, lambda a, b: (a - multiple * b, b))
 
-        code.loop(j + 1, order, swap)
+        (sign,) = code.loop(j + 1, order, swap, sign)
         pivot = copy.load(j * order + j)
-        scale = (pivot == 0).choose(float("nan"), 1 / pivot)
+        scale = (pivot == 0).choose(math.nan, 1 / pivot)
         on_rows(j, j, lambda a, _: (a * scale, a * scale))
         code.loop(0, order - 1, clear)
+        return [(pivot < 0).choose(-sign, sign), (logs == -math.inf).choose(logs, logs + log(abs(pivot)))]
 
-    code.loop(0, order, column)
+    return code.loop(0, order, column, 1.0, 0.0)
+
+
+@_on_arrays(2)
+def inverse(result: Pointer, matrix: Pointer, copy: Pointer, order: Value) -> None:
+    fill(result, order * order, 0.0)
+    order.code.loop(0, order, lambda k: result.store(k * order + k, 1.0))
+    _eliminate(matrix, copy, order, result)
+
+
+@_on_arrays(2)
+def log_determinant(result: Pointer, matrix: Pointer, copy: Pointer, order: Value) -> None:
+    sign, size = _eliminate(matrix, copy, order)
+    result.store(0, ((sign < 0) & (size > -math.inf)).choose(math.nan, size))
 
 
 @_on_arrays(1)
@@ -221,7 +237,7 @@ def pivots(out: Pointer, diagonal: Pointer, links: Pointer, length: Value) -> No
     def step(t: Value, before: Value) -> Value:
         link = links.load(t)
         pivot = diagonal.load(t) - link * link / before
-        return (pivot > 0).choose(pivot, float("nan"))
+        return (pivot > 0).choose(pivot, math.nan)
 
     _recur(out, length, 1.0, step)
     last = out.load(length - 1)

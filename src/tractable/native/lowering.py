@@ -17,9 +17,10 @@ from tractable.native import dense, functions
 from tractable.native.elementary import multiply_add
 from tractable.native.emitter import Emitter
 from tractable.native.fusion import Buffer, Step, View, fused
-from tractable.native.ir import FLOATS, LANES, Pointer, Routine, Value
+from tractable.native.ir import FLOATS, LANES, Pointer, Value
 
 _MOST_WRITTEN_OUT = 12  # entries in each row or column of a sparse matrix
+_FEW_COLUMNS = 6  # of a design, which are then written out too
 _TINY_PRODUCT = 16  # multiplications for each matrix; a call would cost more than they do
 _CACHED_ROWS, _NARROW = 4096, 32  # a longer design goes row by row if it is narrow, inside its users' loop
 _LARGE_PRODUCT = 2**21  # multiplications, from which BLAS is faster on one lane at a time
@@ -29,6 +30,14 @@ _LONG_BODY = 1e6  # counted nanoseconds
 
 def _same(value: Value) -> Value:
     return value
+
+
+def _inner_product(*values: Value) -> Value:
+    """Of the even ones with the odd ones."""
+    total = values[0] * values[1]
+    for a, b in zip(values[2::2], values[3::2]):
+        total = multiply_add(a, b, total)
+    return total
 
 
 class Assignment:
@@ -200,15 +209,9 @@ def _(node: sums.SparseMap, into: Assignment) -> View:
     def weights(chosen: Array) -> View:
         return into.emitter.constant(np.ones(()) if (entries[chosen] == 1).all() else entries[chosen])
 
-    def inner_product(*values: Value) -> Value:
-        total = values[0] * values[1]
-        for a, b in zip(values[2::2], values[3::2]):
-            total = multiply_add(a, b, total)
-        return total
-
     if node.size >= node.args[0].size and (layers := _layers(rows, node.size)) is not None:
         reads = [view for layer in layers for view in (x.at(columns[layer]), weights(layer))]
-        return into.elements(node.size, inner_product, reads)
+        return into.elements(node.size, _inner_product, reads)
     total, layers = View(Buffer(node.size, initial=0.0)), _layers(columns, node.args[0].size)
     for layer in [np.arange(len(rows))] * bool(len(rows)) if layers is None else layers:
         into.sum_of_products(total.at(rows[layer]), len(layer), x.at(columns[layer]), weights(layer))
@@ -236,13 +239,11 @@ def _(node: linalg.MatMul, into: Assignment) -> View:
         places = total.at(np.arange(node.size).repeat(inner)) if node.size > 1 else total.whole
         into.sum_of_products(places, math.prod(shape), left, right)
         return total
-    if (
-        b.fixed
-        and node.size == columns
-        and max(inner, columns) > _CACHED_ROWS
-        and min(inner, columns) <= _NARROW
-    ):
-        return _row_by_row(node, into)
+    if b.fixed and node.size == columns:
+        if min(inner, columns) <= _FEW_COLUMNS:
+            return _column_by_column(node, into)
+        if max(inner, columns) > _CACHED_ROWS and min(inner, columns) <= _NARROW:
+            return _row_by_row(node, into)
     if rows * columns * inner >= _LARGE_PRODUCT:
         return _under_numpy(node, into)
     (left, *by_left), (right, *by_right) = (_strided(x, batch, into) for x in node.args)
@@ -278,6 +279,19 @@ def _strided(x: Node, batch: Shape, into: Assignment) -> tuple[View, int, int]:
     if isinstance(x, layout.Transpose) and ex.matrix_transpose(x) is x.args[0]:
         return into.stacked(x.args[0], 2, batch, may_be_shared=True), 1, rows
     return into.stacked(x, 2, batch, may_be_shared=True), columns, 1
+
+
+def _column_by_column(node: Node, into: Assignment) -> View:
+    x, matrix = into.view(node.args[0]), node.args[1].value.reshape(-1, node.size)
+    if node.size > len(matrix):
+        reads = [
+            view for k, row in enumerate(matrix) for view in (x.at(np.array(k)), into.emitter.constant(row))
+        ]
+        return into.elements(node.size, _inner_product, reads)
+    total = Buffer(node.size, initial=0.0)
+    for k, column in enumerate(matrix.T):
+        into.sum_of_products(View(total, k, 0), len(column), x, into.emitter.constant(column))
+    return View(total)
 
 
 def _row_by_row(node: Node, into: Assignment) -> View:
@@ -318,40 +332,31 @@ def _under_numpy(node: Node, into: Assignment) -> View:
 
 
 def _by_routine(
-    kind: type[Node],
-    choose: Callable[[Node], Routine],
-    *ranks: int,
-    scratch: bool = False,
-    most: float = _LARGE_ORDER,
+    kind: type[Node], routine: Callable[..., Any], *ranks: int, scratch: bool = False, most: float = math.inf
 ) -> None:
-    """For a node that a routine computes, given the ranks of its value and of its arguments."""
+    """For a node that a routine computes up to some order, given the ranks of its value and its arguments."""
 
     def lower(node: Node, into: Assignment) -> View:
-        if (length := node.shape[-1]) > most:
+        if (length := node.args[0].shape[-1]) > most:
             return _under_numpy(node, into)
         batch = node.shape[: node.ndim - ranks[0]]
         arrays = [into.stacked(arg, rank, batch) for arg, rank in zip(node.args, ranks[1:])]
-        arrays += [View(into.emitter.variable(length ** ranks[0])).whole] if scratch else []
-        return into.call(node, ranks[0], lambda *at: choose(node)(*at, length), arrays)
+        arrays += [View(into.emitter.variable(length ** ranks[1])).whole] if scratch else []
+        chosen = dense.solve_transposed if routine is dense.solve and node.detail else routine
+        return into.call(node, ranks[0], lambda *addresses: chosen(*addresses, length), arrays)
 
     lowered.register(kind, lower)
 
 
-_by_routine(linalg.Cholesky, lambda _: dense.cholesky, 2, 2)
-_by_routine(linalg.TriangularInverse, lambda _: dense.triangular_inverse, 2, 2)
-_by_routine(
-    linalg.TriangularSolve,
-    lambda x: dense.solve_transposed if x.detail else dense.solve,
-    1,
-    2,
-    1,
-    most=math.inf,
-)
-_by_routine(linalg.Inverse, lambda _: dense.inverse, 2, 2, scratch=True, most=_LARGE_ORDER / 4)
-_by_routine(sums.Order, lambda _: dense.order, 1, 1, scratch=True)
-_by_routine(sums.CumulativeSum, lambda _: dense.cumulative_sum, 1, 1, most=math.inf)
-_by_routine(recurrences.Recurrence, lambda _: dense.recurrence, 1, 1, 1, most=math.inf)
-_by_routine(recurrences.Pivots, lambda _: dense.pivots, 1, 1, 1, most=math.inf)
+_by_routine(linalg.Cholesky, dense.cholesky, 2, 2, most=_LARGE_ORDER)
+_by_routine(linalg.TriangularInverse, dense.triangular_inverse, 2, 2, most=_LARGE_ORDER)
+_by_routine(linalg.TriangularSolve, dense.solve, 1, 2, 1)
+_by_routine(linalg.Inverse, dense.inverse, 2, 2, scratch=True, most=_LARGE_ORDER / 4)
+_by_routine(linalg.GeneralLogDeterminant, dense.log_determinant, 0, 2, scratch=True, most=_LARGE_ORDER / 4)
+_by_routine(sums.Order, dense.order, 1, 1, scratch=True, most=_LARGE_ORDER)
+_by_routine(sums.CumulativeSum, dense.cumulative_sum, 1, 1)
+_by_routine(recurrences.Recurrence, dense.recurrence, 1, 1, 1)
+_by_routine(recurrences.Pivots, dense.pivots, 1, 1, 1)
 
 
 @lowered.register

@@ -34,14 +34,14 @@ class Machine:
         self.cpu, self.features = cpu, features
         self._routines: dict[Routine, Executable] = {}
 
-    def compile(self, code: Code, optimised: bool) -> Executable:
-        """No pass is run on the text. `optimised` code takes twice as long to make."""
+    def compile(self, code: Code) -> Executable:
+        """At LLVM's fastest setting. The next takes four times as long, and gains a fifth at best."""
         with _lock:
             missing = routines_of(code, set(self._routines))
             if missing:  # all in one go, since each module costs as much as a routine
                 library = self._load(list(missing.values()), optimised=True)
                 self._routines |= dict.fromkeys(missing, library)
-            return self._load([code], optimised)
+            return self._load([code], optimised=False)
 
     def _load(self, functions: Sequence[Code], optimised: bool) -> Executable:
         text = module_text(functions)

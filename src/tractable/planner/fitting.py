@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tractable import expressions as ex
-from tractable import limits, runtime
+from tractable import limits, native, runtime
 from tractable.data import load
 from tractable.data.inputs import Watched
 from tractable.data.sources import tall
@@ -62,7 +62,7 @@ def fit(
     with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
         fitter = None
         try:
-            with runtime.time_limit(seconds), ex.shared_symbols():
+            with runtime.time_limit(seconds), ex.shared_symbols(), native.one_fit():
                 fitter = Fitter(build_to_fit(model, data), goal, seed, report, device)
                 return fitter.first_to_pass(fitter.routes(chosen, keep))
         except runtime.OutOfTimeError:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import native
 from tractable.distributions.supports import REAL, Reals
 from tractable.expressions import Node, Symbol
 from tractable.graph import Measure, Site, Values, joint_log_density, listing, names, simulate
@@ -42,7 +43,7 @@ class Reduction:
     def draw_back(self, values: Values, count: int, rng: np.random.Generator) -> None:
         simulate(self.conditionals, values, count, rng)
         if self.outputs:
-            values.update(zip(self.outputs, ex.evaluate(list(self.outputs.values()), values, count)))
+            values.update(zip(self.outputs, native.evaluate(list(self.outputs.values()), values, count)))
 
 
 Rule = Callable[[Sequence[Site], frozenset[Symbol]], Reduction | None]

@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable import native
 from tractable.expressions import Array, Symbol
-from tractable.expressions.procedures import Assign, For, Shared, Statement
+from tractable.expressions.procedures import Assign, For, Shared, Statement, counted_cost
 from tractable.methods.base import Answer, Check, Goal, MethodFailedError, refuse_discrete
 from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics, replaced
@@ -91,8 +91,7 @@ class Sampler:
             For(self._is_new, [self.dynamics.evaluate]),
             For(self._count, transition, [self.sizes, *self.record, *tables]),
         ]
-        program = target.gradient_program
-        expected = USUAL_GRADIENTS * (program.work + (program.overhead + _LEAP_OVERHEAD) / self.chains)
+        expected = USUAL_GRADIENTS / self.chains * counted_cost(self.dynamics.leap)
         self.runner = native.runner_for(body, self.chains, rng, expected)
 
     def transition(self) -> tuple[list[Statement], list[Symbol]]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tractable import native
-from tractable.diagnostics import mean_ess
+from tractable.diagnostics import chain_summary, mean_ess
 from tractable.errors import InputError
 from tractable.expressions import Array, Program
 from tractable.methods.base import Answer, Check, Goal, MethodFailedError
@@ -21,6 +21,11 @@ from tractable.methods.target import Target
 _MODES_UP_TO = 40  # dimensions; in more the search costs too much, and chains start far apart instead
 _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
+_FOLLOWED, _ROUGHLY_KNOWN = (
+    32,
+    12,
+)  # the slowest, on which it looks once each chain has so many effective draws
+_DRAWS_FOR_ONE = 4  # effective draw, beyond which they are thinned
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
 _APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
 _DEVICE_CHAINS = 128
@@ -138,9 +143,10 @@ class Chains:
         for part in (max(length // 4, 4), length):  # a kernel that fails its checks mostly does so early
             if all(check.passed for check in self.report().checks) or not self.steps:
                 self._grow(part - self.kept.shape[1])
-        while (
-            all(check.passed for check in self.report().checks) and (reached := self._effective_size()) < ess
-        ):
+        while all(check.passed for check in self.report().checks):
+            if (reached := self._effective_size()) >= ess:
+                self._grow(math.ceil(draws / self.chains) - self.kept.shape[1])
+                break
             length, factor = self.kept.shape[1], ess / max(reached, 1)
             if self._is_hopeless(reached, ess):
                 text = f"{reached:.0f} effective draws in {self.steps * self.chains:,} steps"
@@ -150,9 +156,9 @@ class Chains:
                     [Check(False, f"{self.target.labels[self._slowest]} mixes too slowly: {text}")],
                 )
             self.goal.progress(f"Sampling by {self.name}", reached / ess)
-            if length * self.chains > max(12 * ess, 2 * draws) or (
-                self.kept.size > _MOST_NUMBERS and length * self.chains > 2 * draws
-            ):
+            # Draws that are worth so little lose next to nothing by thinning, and each has a cost afterwards.
+            expected = length * self.chains * min(factor, _NEARLY_DONE)
+            if expected > 2 * draws and (expected > _DRAWS_FOR_ONE * ess or self.kept.size > _MOST_NUMBERS):
                 self.kept, self.thinning, length = self.kept[:, 1::2], 2 * self.thinning, length // 2
             # The effective size of short chains grows faster than their length, so aim short at first.
             self._grow(math.ceil(length * np.clip(min(1.1 * factor - 1, 0.6 * factor - 0.3), 0.1, 1.5)))
@@ -179,14 +185,21 @@ class Chains:
                 self.goal.progress(f"Sampling by {self.name}", 1 + start / count)
 
     def _effective_size(self) -> float:
-        """Of each watched coordinate and of its two tails."""
+        """Of the slowest coordinate, in its mean or a tail. Near the goal, as the answer will be judged."""
         watched = self.kept[:, :, self.watched]
-        low, high = np.quantile(watched.reshape(-1, len(self.watched)), [0.05, 0.95], axis=0)
-        sizes = np.min(
-            [mean_ess(x) for x in (watched, 1.0 * (watched <= low), 1.0 * (watched >= high))], axis=0
-        )
-        self._slowest = int(self.watched[np.argmin(sizes)])
-        return float(sizes.min())
+        sizes = np.min([mean_ess(x) for x in (watched, *_in_tails(watched))], axis=0)
+        slowest = np.argsort(sizes)[:_FOLLOWED]
+        self._slowest = int(self.watched[slowest[0]])
+        if sizes.min() > _ROUGHLY_KNOWN * self.chains:
+            self.watched = self.watched[slowest]
+        if sizes.min() < self.goal.ess or self.target.coordinates.is_discrete.any():
+            return float(sizes.min())
+        judged = chain_summary(watched[:, :, slowest].reshape(self._reported_chains, -1, len(slowest)))
+        return float(min(sizes.min(), judged.ess.min()))
+
+    @property
+    def _reported_chains(self) -> int:
+        return _SUPERCHAINS if self.is_nested and self.chains % _SUPERCHAINS == 0 else self.chains
 
     def _nearest(self, points: Array) -> tuple[Array, Array]:
         whitened = np.array([np.linalg.solve(mode.root, (points - mode.point).T).T for mode in self.modes])
@@ -222,9 +235,15 @@ class Chains:
             points,
             [*checks, *faults],
             {"names": self.target.labels, "chains": self.chains, "thinning": self.thinning, **details},
-            chains=_SUPERCHAINS if self.is_nested and self.chains % _SUPERCHAINS == 0 else self.chains,
+            chains=self._reported_chains,
             extend=lambda factor: self._until(ess, math.ceil(len(points) * factor)),
         )
+
+
+def _in_tails(draws: Array) -> tuple[Array, Array]:
+    ordered = np.sort(draws.reshape(-1, draws.shape[-1]).T)
+    low, high = ordered[:, [ordered.shape[1] // 20, -1 - ordered.shape[1] // 20]].T
+    return draws <= low, draws >= high
 
 
 def _of_small_variables(target: Target) -> Array:

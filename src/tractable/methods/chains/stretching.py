@@ -51,8 +51,8 @@ def with_stretches(
         Assign({slices.log_density: log_density + slices.offset * ex.sum_over(chosen)}),
     ]
     body = [For(2, [*slices.step(2 * FIRST_WIDTH, evaluate), place, Assign({origin: point})], [chosen])]
-    work, overhead = counted_cost(body, USUAL_TRIES)
-    runner = native.runner_for(body, chains, rng, DRAWS_FOR_A_TAIL * (work + overhead / chains))
+    cost = counted_cost(body, USUAL_TRIES)
+    runner = native.runner_for(body, chains, rng, DRAWS_FOR_A_TAIL / chains * cost)
 
     def stretched(points: Array, steps: int) -> Array:
         states = np.empty((len(points), steps, target.dimension))
@@ -60,7 +60,7 @@ def with_stretches(
             # Coordinates may be large all together, or each on its own.
             one = np.arange(target.dimension) == rng.choice(np.flatnonzero(heavy))
             runner[origin], runner[chosen] = advance(points, 1)[:, 0], np.array([heavy, one])
-            runner.run(runner.cost(work, overhead))
+            runner.run(runner.cost(*cost))
             states[:, step] = points = runner[origin]
         return states
 

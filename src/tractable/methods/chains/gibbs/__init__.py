@@ -82,7 +82,7 @@ class _Sampler:
         self._sweep_cost = np.sum(
             [counted_cost(self.unknowns.exit), *(x.cost for x in self.sweep.updates)], axis=0
         )
-        expected = _USUAL_SWEEPS * float(self._sweep_cost @ [self.chains, 1])
+        expected = _USUAL_SWEEPS * self._sweep_cost
         self.runner = native.runner_for(
             [For(self._count, one, [self._rates, self._points])], self.chains, rng, expected
         )
