@@ -64,7 +64,7 @@ class Sampler:
     """A subclass supplies the transition."""
 
     name: str
-    acceptance_goals: tuple[float, ...] = (0.85, 0.95, 0.99)
+    acceptance_goals: tuple[float, ...] = (0.9, 0.96, 0.99)
     """Each divergent run is tried again at the next."""
 
     def __init__(

@@ -25,7 +25,7 @@ _FOLLOWED, _ROUGHLY_KNOWN = (
     32,
     12,
 )  # the slowest, on which it looks once each chain has so many effective draws
-_DRAWS_FOR_ONE = 4  # effective draw, beyond which they are thinned
+_DRAWS_FOR_ONE = 6  # effective draw, beyond which they are thinned
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
 _APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
 _DEVICE_CHAINS = 128
@@ -82,7 +82,8 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
 
 def unfinished(name: str, states: Array) -> Answer:
     """From states of shape (chains, steps, dimension), however few."""
-    states = np.repeat(states, math.ceil(4 / states.shape[1]), axis=1)
+    if states.shape[1] < 4:
+        states = np.repeat(states, math.ceil(4 / states.shape[1]), axis=1)
     return Answer(f"{name}, unfinished", states.reshape(-1, states.shape[-1]), chains=len(states))
 
 
@@ -185,9 +186,9 @@ class Chains:
                 self.goal.progress(f"Sampling by {self.name}", 1 + start / count)
 
     def _effective_size(self) -> float:
-        """Of the slowest coordinate, in its mean or a tail. Near the goal, as the answer will be judged."""
+        """Of the slowest coordinate, in its bulk or a tail. Near the goal, as the answer will be judged."""
         watched = self.kept[:, :, self.watched]
-        sizes = np.min([mean_ess(x) for x in (watched, *_in_tails(watched))], axis=0)
+        sizes = np.min([mean_ess(x) for x in _bulk_and_tails(watched)], axis=0)
         slowest = np.argsort(sizes)[:_FOLLOWED]
         self._slowest = int(self.watched[slowest[0]])
         if sizes.min() > _ROUGHLY_KNOWN * self.chains:
@@ -240,10 +241,11 @@ class Chains:
         )
 
 
-def _in_tails(draws: Array) -> tuple[Array, Array]:
+def _bulk_and_tails(draws: Array) -> tuple[Array, Array, Array]:
+    """The bulk is clipped, since the rare extremes of a logarithm are not those of the variable itself."""
     ordered = np.sort(draws.reshape(-1, draws.shape[-1]).T)
     low, high = ordered[:, [ordered.shape[1] // 20, -1 - ordered.shape[1] // 20]].T
-    return draws <= low, draws >= high
+    return np.clip(draws, low, high), draws <= low, draws >= high
 
 
 def _of_small_variables(target: Target) -> Array:
