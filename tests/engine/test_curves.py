@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from references import Quadrature, assert_evidence, assert_moments
+from references import MAX_Z, Quadrature, assert_evidence, assert_moments
 from scipy import special, stats
 
 import tractable as tr
@@ -75,21 +75,31 @@ def test_the_slope_on_a_predictor_that_is_measured_with_error():
     assert_evidence(post, exact.log_evidence)
 
 
-def waves(wave, times, mean, effects):
+def waves(wave, times, mean, effects, relative=None):
     """A model and its data, with the exact moments of the scale and of the first effect."""
     y = np.random.default_rng(0).normal(wave(effects[:, None], times), 0.4)
 
     @tr.model
     def model(m, y):
         m.s = tr.Uniform(0.2, 3)
-        m.k = tr.Normal(mean, m.s, shape=len(y))
+        if relative == "parent":
+            m.centre = tr.Normal(mean, m.s, shape=len(y))
+            m.k = tr.Normal(m.centre, 0.3)
+        else:
+            m.k = tr.Normal(mean, m.s, shape=len(y))
+        if relative == "child":
+            m.u = tr.Uniform(m.k - 1, m.k + 1)
+            m.w = tr.Normal(m.u, 5, observed=np.zeros(len(y)))
         m.y = tr.Normal(wave(m.k[:, None], times), 0.4, observed=y)
 
     k, found = np.linspace(-14, 14, 2801), {}
     likelihoods = stats.norm.pdf(y[:, None], wave(k[:, None], times), 0.4).prod(-1)
+    if relative == "child":
+        likelihoods *= stats.norm.cdf(k + 1, 0, 5) - stats.norm.cdf(k - 1, 0, 5)
 
     def log_density(s):
-        found["joint"] = joint = stats.norm.pdf(k, mean, s[:, None, None]) * likelihoods
+        spread = np.hypot(s, 0.3 * (relative == "parent"))
+        found["joint"] = joint = stats.norm.pdf(k, mean, spread[:, None, None]) * likelihoods
         return np.log(joint.sum(-1)).sum(1)
 
     exact = Quadrature(log_density, (0.22, 2.98, 70))
@@ -117,6 +127,32 @@ def test_a_group_with_two_modes_has_both(case):
     post = tr.fit(model, data, seed=1)
     assert_moments(post, "s", *scale)
     assert_moments(post, "k[0]", *first)
+
+
+@pytest.mark.parametrize("relative", ["child", "parent"])
+def test_a_group_jumps_together_with_the_latents_that_are_tied_to_it(relative):
+    model, data, _, first = waves(*PHASES[:3], np.r_[-2.9, np.linspace(-2, 2, 11)], relative)
+    post = tr.fit(model, data, seed=1)
+    assert_moments(post, "k[0]", *first)
+    is_near = post["k"][:, 0] < 0
+    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
+    assert missed_modes(factors, some, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (*PHASES[:3], np.r_[-2.2, np.linspace(-1.4, 1.4, 44)]),  # 0.2% of the mass, and most of the variance
+        (*PEAKS[:3], np.r_[-2.2, np.linspace(-1, 1, 44)]),  # a plateau
+    ],
+)
+def test_a_light_and_remote_part_of_a_group_is_drawn_often_enough(case):
+    model, data, _, (mean, sd) = waves(*case)
+    for seed in (2, 3):
+        post = tr.fit(model, data, seed=seed)
+        row = post.summary("k").loc["k[0]"]
+        assert abs(row["mean"] - mean) < MAX_Z * sd / np.sqrt(row.ess)
+        assert abs(np.log(row.sd / sd)) < MAX_Z * 0.1
 
 
 def test_draws_without_the_second_mode_of_a_group_fail():

@@ -230,3 +230,46 @@ def test_a_spike_and_slab_regression_has_a_mode_for_each_choice_of_predictors():
     mean = weights @ means[:, 1]
     sd = np.sqrt(weights @ (variances[:, 1] + (means[:, 1] - mean) ** 2))
     assert_moments(tr.fit(model, {"x": x, "y": y}, seed=1), "b[2]", mean, sd)
+
+
+def lattice(are_counts):
+    """A level with a broad hump in `depth`, and a narrow one that fits the data."""
+    rng = np.random.default_rng(0)
+    field = rng.normal(3, 0.1, (9, 11))
+    y = rng.poisson(np.exp(field)) if are_counts else rng.normal(field, 0.2)
+
+    @tr.model
+    def model(m, y):
+        m.depth, m.x = tr.Normal(0, 10), tr.Normal(0, 0.1, shape=(9, 11))
+        level = 2.8 * np.exp(-(m.depth**2) / 50) + 3 * np.exp(-((m.depth - 15) ** 2)) + m.x
+        m.y = tr.Poisson(np.exp(level), observed=y) if are_counts else tr.Normal(level, 0.2, observed=y)
+
+    return model, {"y": y}
+
+
+@pytest.mark.parametrize(("are_counts", "method"), [(False, HMC()), (True, "auto")])
+def test_chains_that_all_settle_in_a_negligible_mode_start_again(are_counts, method):
+    model, data = lattice(are_counts)
+    field = np.linspace(-0.6, 0.6, 61)
+
+    def log_density(depth):
+        level = (2.8 * np.exp(-(depth**2) / 50) + 3 * np.exp(-((depth - 15) ** 2)))[:, None] + field
+        y = data["y"].reshape(-1, 1, 1)
+        rows = stats.poisson.pmf(y, np.exp(level)) if are_counts else stats.norm.pdf(y, level, 0.2)
+        return np.log(rows @ stats.norm.pdf(field, 0, 0.1)).sum(0) - depth**2 / 200
+
+    exact = Quadrature(log_density, (14.5, 15.5, 201))
+    assert_moments(tr.fit(model, data, method=method, seed=1), "depth", *exact.moments(exact.nodes[0]))
+
+
+def test_chains_by_name_are_refused_where_only_the_reduced_model_shows_a_second_mode():
+    y, stripes = np.random.default_rng(0).normal(3, 0.1, (9, 11)), np.resize([3.025, 2.975], 11)
+
+    @tr.model
+    def model(m, y):  # the effects take up the misfit of a light mode, and so hide the heavy one from a scan
+        m.depth, m.x = tr.Normal(0, 10), tr.Normal(0, 0.1, shape=(9, 11))
+        level = 2.9 * np.exp(-(m.depth**2) / 50) + stripes * np.exp(-((m.depth - 15) ** 2)) + m.x
+        m.y = tr.Normal(level, 0.05, observed=y)
+
+    with pytest.raises(tr.UnreliableError, match="miss a mode of depth"):
+        tr.fit(model, {"y": y}, method=HMC(), seed=1)

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     error: float
 
     def __str__(self) -> str:
-        if not (math.isfinite(self.value) and 0 < self.error < math.inf):
+        if not (math.isfinite(self.value) and 1e-10 < self.error < math.inf):
             return f"{self.value:.7g}"
         decimals = min(max(1 - math.floor(math.log10(self.error)), 0), 9)
         return f"{self.value:.{decimals}f} ± {self.error:.2g}"

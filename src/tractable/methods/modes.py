@@ -1,8 +1,7 @@
-"""The search for modes: Newton's method from several starts at once.
+"""Climbs to modes: Newton's method from several starts at once.
 
 Each start keeps a basis in which the density is about a standard normal, and takes differences along
-it, so that neither units nor correlations matter. Starts are the points of a wide scatter that beat
-their nearest neighbours (Törn and Viitanen's topographical method).
+it, so that neither units nor correlations matter.
 """
 
 from __future__ import annotations
@@ -10,15 +9,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.linalg
 
 from tractable.expressions import Array
-
-if TYPE_CHECKING:
-    from tractable.methods.target import Target
+from tractable.methods.scanning import NEGLIGIBLE
 
 MOST_DIMENSIONS = 250
 _DIFFERENCES_UP_TO = 5  # dimensions; beyond them the gradient repays its construction
@@ -26,13 +23,7 @@ _STEP = 0.02  # in standard deviations
 _LENGTHS = np.array([1e-5, 1e-3, 1e-2, 0.05, 0.2, 0.5, 1, 2, 5, 30])
 _WAYPOINTS = np.append(np.geomspace(1e-4, 0.05, 10), np.linspace(0.1, 0.9, 9))
 _LADDER = np.geomspace(1e-7, 1e5, 25)
-_RAY = np.geomspace(1, 1000, 32)
-_MOST_ITERATIONS = 150
-_NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the largest is dropped
-_HEAVY, _MOST_MODES = 9.0, 80
-_RENUMBERINGS = 24
-_CHEAP = 2000  # nanoseconds a point
-_SEARCH_WORK = 3e6  # nanoseconds for the scatter
+_MOST_ITERATIONS, _NEIGHBOURS = 150, 8
 
 
 class Mode(NamedTuple):
@@ -62,111 +53,24 @@ class Surface(Protocol):
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]: ...
 
 
-def find_modes(target: Target, rng: np.random.Generator) -> list[Mode] | None:
-    """None if new modes were still turning up when the search had to end."""
-    if target.dimension > MOST_DIMENSIONS:
-        return []
-    single = target.is_log_concave
-    # A cheap density is sooner climbed from afar than searched for a better start.
-    if single and target.program.work < _CHEAP and (modes := climb(target, np.zeros((1, target.dimension)))):
-        return modes
-    count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 256))
-    points = target.scattered(count, rng)
-    heights = target.log_density(points)
-    if not np.isfinite(heights).any() and len(target.anchors):  # the likelihood is zero on most of the prior
-        points = np.vstack([target.anchors, target.scattered(count, rng)])
-        heights = target.log_density(points)
-    best = np.argsort(-heights, kind="stable")[:400]
-    best = best[np.isfinite(heights[best])]
-    if single or not len(best):
-        return climb(target, points[best[:1]]) if len(best) else []
-    starts = _peaks(points[best])[
-        : {1: _MOST_MODES, 2: 16}.get(target.dimension, 6 if target.dimension < 20 else 3)
-    ]
-    if target.dimension > 2:  # height says little about a narrow mode's basin, so some starts ignore it
-        starts = np.vstack([starts, points[rng.choice(best[: len(best) * 2 // 3 + 1], len(starts) // 2 + 4)]])
-    modes = climb(target, starts)
-    if modes and target.dimension > 1 and len(starts := _peaks_on_rays(target, modes[0])):
-        modes = climb(target, starts, known=modes, grace=1)
-    if modes and target.is_mixture and len(starts := _relabelled(target, modes[0], rng)):
-        modes = climb(target, starts, known=modes)
-    # One mode is taken at its word. Several are a sign of more, so go on until a round finds none.
-    while (heavy := sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes)) > 1:
-        if heavy >= _MOST_MODES or len(modes) >= 2 * _MOST_MODES:
-            return None
-        fresh = target.scattered(16 + 2 * heavy, rng)
-        modes = climb(target, np.vstack([fresh, _recombined(target, modes, 8 + 6 * heavy, rng)]), known=modes)
-        if sum(mode.log_mass > modes[0].log_mass - _HEAVY for mode in modes) == heavy:
-            break
-    return modes
-
-
-def _peaks_on_rays(target: Target, mode: Mode) -> Array:
-    """Where the density rises again: far modes tend to lie along an axis, a diagonal or a mirror image."""
-    scales, diagonal = np.linalg.norm(mode.root, axis=1), np.ones(target.dimension)
-    origins = [0 * diagonal, 0 * diagonal, mode.point]
-    rays = [diagonal, mode.point / 30, scales]
-    if target.dimension <= _SEARCH_WORK / (20 * len(_RAY) * target.program.work):
-        origins, rays = origins + [mode.point] * target.dimension, [*rays, *np.diag(scales)]
-    distances = np.append(-_RAY[::-1], _RAY)[:, None]
-    points = np.array(origins)[:, None] + distances * np.array(rays)[:, None]
-    heights = target.log_density(points.reshape(-1, target.dimension)).reshape(len(rays), -1)
-    is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:]) + 1e-3
-    is_peak[np.arange(len(rays)), np.clip(heights.argmax(1) - 1, 0, is_peak.shape[1] - 1)] = False
-    return np.asarray(points[:, 1:-1][is_peak][np.argsort(-heights[:, 1:-1][is_peak])[:4]])
-
-
-def _relabelled(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
-    """Where priors tell the components of a mixture apart, each numbering has a mode of its own."""
-    sizes = target.coordinates.sizes
-    parts, starts = np.split(mode.point, np.cumsum(sizes)[:-1]), []
-    counts = sorted(set(sizes) & set(range(2, 7)))
-    for count in np.resize(counts, _RENUMBERINGS if counts else 0):
-        order = rng.permutation(count)
-        shaken = [x[order] + rng.normal(0, x.std(), count) if len(x) == count else x for x in parts]
-        starts.append(np.concatenate(shaken))
-    return np.array(starts)
-
-
-def _recombined(target: Target, modes: list[Mode], count: int, rng: np.random.Generator) -> Array:
-    """Modes multiply where parts of a model are ambiguous by themselves, or can swap places."""
-    points = np.array([mode.point for mode in modes])
-    mixed = np.take_along_axis(points, rng.integers(len(modes), size=(count, target.dimension)), axis=0)
-    parts = np.split(
-        points[rng.integers(len(modes), size=count // 4)], np.cumsum(target.coordinates.sizes)[:-1], axis=1
-    )
-    return np.vstack([mixed, np.hstack([rng.permuted(part, axis=1) for part in parts])])
-
-
-def _peaks(points: Array) -> Array:
-    """Of points in falling order of height, those with no higher one among their nearest neighbours."""
-    count, dimension = points.shape
-    if count < 8:
-        return points
-    if dimension == 1:
-        order = np.argsort(points[:, 0], kind="stable")
-        padded = np.concatenate([[count], order, [count]])
-        return np.asarray(points[np.sort(order[order < np.minimum(padded[:-2], padded[2:])])])
-    ranks = np.argsort(np.argsort(points.T, kind="stable")).T.astype(np.float32)
-    lengths = np.square(ranks).sum(1)
-    distances = lengths - 2 * ranks @ ranks.T  # but for a constant in each row
-    to_higher = distances.min(1, where=np.tri(count, k=-1, dtype=bool), initial=np.inf)
-    lower_and_closer = np.count_nonzero(distances < to_higher[:, None], axis=1) - 1
-    return np.compress(lower_and_closer >= min(2 * dimension, 6), points, axis=0)
-
-
 def climb(
-    target: Surface, starts: Array, bases: Array | None = None, known: Sequence[Mode] = (), grace: int = 8
+    target: Surface,
+    starts: Array,
+    bases: Array | None = None,
+    known: Sequence[Mode] = (),
+    grace: int = 8,
+    is_local: bool = False,
 ) -> list[Mode]:
     """The distinct modes that Newton's method reaches from the starts, the heaviest first.
 
-    A start that crawls far below the best mode is dropped once it has had `grace` steps.
+    A start that crawls far below the best mode is dropped once it has had `grace` steps. If `is_local`, no
+    step crosses a valley, so that a mode beside a higher one is not passed over.
     """
     points, bases = starts, _first_bases(starts) if bases is None else bases
     modes = list(known)
     stalls = np.zeros(len(points))
     for iteration in range(_MOST_ITERATIONS):
-        points, bases, heights, gains, is_level, is_settled = newton_step(target, points, bases)
+        points, bases, heights, gains, is_level, is_settled = newton_step(target, points, bases, is_local)
         widths, stalls = np.abs(bases).max((1, 2)), np.where(gains > 1e-4, 0, stalls + 1)
         lost = ~(np.isfinite(heights) & (widths > 1e-200) & (widths < 1e100))
         # Down the neck of a funnel the gains end in rounding, but the ground is never level.
@@ -187,11 +91,9 @@ def climb(
         points, bases, stalls = points[active], bases[active], stalls[active]
     if len(modes) < 2:
         return modes
-    modes = _summits(target, modes)
-    return sorted(
-        (m for m in modes if m.log_mass > max(m.log_mass for m in modes) - _NEGLIGIBLE),
-        key=lambda m: -m.log_mass,
-    )
+    modes = sorted(_summits(target, modes), key=lambda mode: -mode.log_mass)
+    least = modes[0].log_mass - NEGLIGIBLE
+    return [mode for mode in modes if mode.log_mass > least]
 
 
 def last_foothold(target: Surface, start: Array) -> tuple[Array, Array]:
@@ -209,7 +111,7 @@ def _first_bases(points: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def newton_step(target: Surface, points: Array, bases: Array) -> tuple[Array, ...]:
+def newton_step(target: Surface, points: Array, bases: Array, is_local: bool = False) -> tuple[Array, ...]:
     """New points, bases and heights; the gains; whether the slope was slight, and the basis right.
 
     A basis with fewer columns than there are dimensions keeps the step within their span.
@@ -224,20 +126,23 @@ def newton_step(target: Surface, points: Array, bases: Array) -> tuple[Array, ..
     steps = np.vecmat(gradients, axes) * scales
     slopes = np.sqrt(np.vecdot(steps, steps))
     steps[:, 0] += (curvatures[:, 0] < 0) & (slopes < 0.1)  # leave a saddle
-    best, reached = _line_search(target, points, np.matvec(bases, steps))
+    best, reached = _line_search(target, points, np.matvec(bases, steps), is_local)
     gains = reached - heights
     points = np.where(gains[:, None] > 0, best, points)
     is_settled = (curvatures[:, 0] > 0.05) & (curvatures[:, -1] < 20)
     return points, bases, np.fmax(heights, reached), gains, usable & (slopes < 1), is_settled
 
 
-def _line_search(target: Surface, points: Array, steps: Array) -> tuple[Array, Array]:
+def _line_search(target: Surface, points: Array, steps: Array, is_local: bool) -> tuple[Array, Array]:
     """The best point on each ray, and its height. One that is next to a wall is moved right up to it."""
     lengths, rows = _LENGTHS[None].repeat(len(points), 0), np.arange(len(points))
     for _ in range(5):
         trials = points[:, None] + lengths[..., None] * steps[:, None]
         heights = target.log_density(trials.reshape(-1, target.dimension)).reshape(lengths.shape)
         best = heights.argmax(1)
+        if is_local:
+            has_dipped = np.logical_or.accumulate(heights < np.maximum.accumulate(heights, 1) - 0.01, 1)
+            best = np.where(has_dipped, -np.inf, heights).argmax(1)
         if heights.min() > -np.inf:
             break
         beyond = np.minimum(best + 1, len(_LENGTHS) - 1)
@@ -260,11 +165,13 @@ def _basis_at_wall(target: Surface, point: Array, height: float) -> Array | None
 
 
 def _summits(target: Surface, modes: list[Mode]) -> list[Mode]:
-    """The modes from which every straight path to a higher one dips. A search can stall all along a wall."""
+    """The modes from which the paths to the nearest higher ones dip. A search can stall all along a wall."""
     ordered = sorted(modes, key=lambda mode: -mode.log_density)
     kept = ordered[:1]
-    for mode in ordered[1:]:
-        paths = mode.point + _WAYPOINTS[:, None, None] * np.array([k.point - mode.point for k in kept])
+    for mode in (mode for mode in ordered[1:] if mode.log_mass > kept[0].log_mass - NEGLIGIBLE):
+        higher = np.array([other.point for other in kept])
+        nearest = higher[np.argsort(_distances(mode, higher))[:_NEIGHBOURS]]
+        paths = mode.point + _WAYPOINTS[:, None, None] * (nearest - mode.point)
         heights = target.log_density(paths.reshape(-1, len(mode.point))).reshape(len(_WAYPOINTS), -1)
         if (heights.min(0) < mode.log_density - 1e-3).all():
             kept.append(mode)
@@ -302,7 +209,7 @@ def _redundant(points: Array, heights: Array, gains: Array, modes: list[Mode], i
     for mode in modes:
         distances, drop = _distances(mode, points), mode.log_density - heights
         redundant |= (distances < 2) & (drop >= 0) & (np.abs(drop - distances**2 / 2) < 0.5)
-        redundant |= is_late & (drop > _NEGLIGIBLE + 30 * np.maximum(gains, 0))
+        redundant |= is_late & (drop > NEGLIGIBLE + 30 * np.maximum(gains, 0))
     return redundant
 
 

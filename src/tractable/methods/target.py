@@ -16,8 +16,9 @@ from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import feasible_points
-from tractable.methods.modes import Mode, find_modes, last_foothold
+from tractable.methods.modes import Mode, last_foothold
 from tractable.methods.proposals.guide import Guide
+from tractable.methods.search import Search, find_modes
 from tractable.native import SelfCompiling
 from tractable.reductions.base import symbols_in_bounds
 from tractable.reductions.symmetry import is_mixture
@@ -125,6 +126,15 @@ class Target:
     def _jacobian_program(self) -> ex.Program:
         return ex.program_for([self.coordinates.free], [ex.plain_total(self.coordinates.jacobian)])
 
+    def log_prior(self, points: Array) -> Array:
+        """With the log Jacobian."""
+        return finite_or_zero_density(self._prior_program.batched(len(points), points)[0])
+
+    @cached_property
+    def _prior_program(self) -> ex.Program:
+        node = self.total(list(self.coordinates.sites.values()), extra=self.coordinates.jacobian)
+        return ex.Program([self.coordinates.free], [node])
+
     @cached_property
     def is_log_concave(self) -> bool:
         """Proved from the expression, so that there is only one mode. False means only "not proved"."""
@@ -212,19 +222,19 @@ class Target:
         return ~np.repeat(is_real, self.coordinates.sizes)
 
     @cached_property
-    def _search(self) -> list[Mode] | None:
-        return (
-            [] if self.coordinates.is_discrete.any() else find_modes(self, np.random.default_rng(self._seed))
-        )
+    def search(self) -> Search:
+        if self.coordinates.is_discrete.any():
+            return Search([])
+        return find_modes(self, np.random.default_rng(self._seed))
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """The local maxima that hold any mass, the heaviest first; empty unless all seem to be found."""
-        return self._search or []
+        """The local maxima that hold any mass, the heaviest first. `search` says whether they are all."""
+        return self.search.modes
 
     @property
     def has_countless_modes(self) -> bool:
-        return self._search is None
+        return not self.search.is_complete
 
 
 def _untruncated(site: Site) -> Site:

@@ -36,6 +36,8 @@ from tractable.methods.chains.jumps import jumps_in
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.diagnosis import Diagnosis
 from tractable.planner.necks import missed_necks
+from tractable.planner.peaks import TooManyPeaksError, missed_peaks, refuse_unresolved
+from tractable.planner.precision import rounding_error
 from tractable.planner.promise import Verdict, judge
 from tractable.planner.refusals import (
     may_be_improper,
@@ -44,16 +46,19 @@ from tractable.planner.refusals import (
     refuse_unidentified,
 )
 from tractable.planner.routes import Route, Router
-from tractable.planner.strays import missed_modes
+from tractable.planner.second_opinion import missed_by_name
+from tractable.planner.shared_modes import mode_elsewhere
+from tractable.planner.strays import draws_needed, missed_modes
 from tractable.planner.verification import verified
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.reductions.reflection import fold_reflection
 from tractable.results import Posterior, Record
 from tractable.results.rounding import RoundedAwayError
 
-_MOST_EXTENSIONS = 8
+_MOST_EXTENSIONS, _MOST_RESTARTS = 8, 3
 _MOST_GROWTH = 64
 _STARTS = 256
+_MOST_FOR_RARE_MODES, _MOST_NUMBERS = 64, 2e7  # draws for each that was promised, and numbers in them all
 
 
 def _as_list(words: Sequence[str] | str) -> list[str]:
@@ -91,6 +96,7 @@ class Fitter:
         self._examined: set[Target] = set()
         self._folded: Values = {}
         """Draws on one side of the latest mirror. From elsewhere, chains would stick on the way there."""
+        self._is_named = False
         self.crude = functools.cache(lambda: crude_estimates(model))
         self.router = Router(self._target, np.random.default_rng(self.seeds.spawn(1)[0]))
 
@@ -104,7 +110,7 @@ class Fitter:
         return as_values(self.model, self.crude()) | self.router.guess
 
     def routes(self, method: Method | None, keep: Sequence[str] | str | None) -> Iterable[Route]:
-        sites = self.model.sites
+        sites, self._is_named = self.model.sites, method is not None or keep is not None
         if not self.model.proper:
             space = Coordinates(sites)
             refuse_unidentified(
@@ -141,6 +147,8 @@ class Fitter:
                 continue
             try:
                 return self.follow(route)
+            except TooManyPeaksError as failure:  # no other route would search them
+                raise UnreliableError(str(failure), self.partial) from None
             except np.linalg.LinAlgError:
                 self.abandoned.append(f"{route.method.name}: its numbers overflowed")
             except UnreliableError as failure:
@@ -185,6 +193,7 @@ class Fitter:
         ):
             self._examined.add(target)
             refuse_improper(target, rng)
+        refuse_unresolved(target)
 
         def offer(so_far: Callable[[], Answer]) -> None:
             self._unfinished = lambda: self._posterior(route.plan, target, so_far(), rng)
@@ -192,7 +201,9 @@ class Fitter:
         goal = replace(self.goal, patience=route.patience * max(self.goal.ess / 1000, 1), offer=offer)
         if target.has_power_tails:
             goal = replace(goal, draws=max(goal.draws, DRAWS_FOR_A_TAIL))
-        answer, growth = method.run(target, goal, rng), 1.0
+        answer, growth = self._in_heaviest_mode(method, target, goal, rng), 1.0
+        if answer.details.get("jumps"):
+            answer = self._with_rare_modes(target, answer, rng)
         for _ in range(_MOST_EXTENSIONS):
             post = self._posterior(route.plan, target, answer, rng)
             failed = [check for check in post.record.checks if not check.passed]
@@ -221,9 +232,33 @@ class Fitter:
             raise MethodFailedError("; ".join(faults))
         return post
 
+    def _in_heaviest_mode(
+        self, method: Method, target: Target, goal: Goal, rng: np.random.Generator
+    ) -> Answer:
+        """Chains that all settled in a negligible mode start again from a heavier one."""
+        for _ in range(_MOST_RESTARTS):
+            answer = method.run(target, goal, rng)
+            found = mode_elsewhere(self.pruned.sites, target, answer.points, rng) if answer.chains else None
+            if found is None:
+                return answer
+            fault = Check(False, f"the chains miss another mode of {found.name}")
+            if not found.is_dominant:
+                break
+            target.starts = found.points
+        return replace(answer, checks=[*answer.checks, fault])
+
+    def _with_rare_modes(self, target: Target, answer: Answer, rng: np.random.Generator) -> Answer:
+        """Grown until the lightest modes that matter to a group's variance are drawn often enough."""
+        if answer.extend is None or not all(check.passed for check in answer.checks):
+            return answer
+        needed = draws_needed([*jumps_in(target.sites)], target.coordinates.constrain(answer.points), rng)
+        most = min(_MOST_FOR_RARE_MODES * self.goal.ess, _MOST_NUMBERS / target.dimension)
+        factor = min(needed, most) / len(answer.points)
+        return answer.extend(factor) if factor > 1 else answer
+
     def _missed(self, route: Route, post: Posterior, rng: np.random.Generator) -> list[Check]:
         """Mass that the draws leave out, though the method's own checks cannot tell."""
-        plan, faults = route.plan, list[Check]()
+        plan, faults = route.plan, missed_peaks(post.record.target, route.method, post.record.answer)
         if not post.record.answer.details.get("jumps"):
             factors = jumps_in(self.pruned.sites)
             sampled = [jumps for jumps in factors if set(names(jumps.axes)).difference(plan.integrated_out)]
@@ -231,6 +266,8 @@ class Fitter:
             self.router.needs_jumps |= bool(faults)
         if post.record.answer.chains and all(check.passed for check in [*post.record.checks, *faults]):
             faults += missed_necks(self.pruned, plan, post.values, self.router.target, self.goal.ess)
+        if self._is_named and all(check.passed for check in [*post.record.checks, *faults]):
+            faults += missed_by_name(self.pruned, plan, post.values, self.router, rng)
         return faults
 
     def _judged(self, post: Posterior) -> Verdict:
@@ -252,14 +289,15 @@ class Fitter:
         plan.draw_back(values, count, rng)
         self.model.audit(values)
         refuse_cut_subscripts(self.model.sites, values)
-        checks = [*answer.checks, *verified(plan, target, answer, values)]
-        seed = self.seeds.spawn(1)[0]
+        findings, gap = verified(plan, target, answer, values)
+        checks, seed = [*answer.checks, *findings], self.seeds.spawn(1)[0]
 
         @np.errstate(all="ignore")
         def evidence() -> Estimate:
-            return (
+            value, error = (
                 answer.evidence() if answer.evidence else bridge(target, answer, np.random.default_rng(seed))
             )
+            return Estimate(value, error + gap + rounding_error(self.pruned.sites, values))
 
         return Posterior(
             self.model,

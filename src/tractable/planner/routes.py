@@ -32,6 +32,7 @@ from tractable.methods import (
 )
 from tractable.methods.chains.hamiltonian import USUAL_GRADIENTS, gradient_cost
 from tractable.methods.chains.hmc import TrialHMC
+from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.methods.quadrature.refinement import MOST_LATTICES
 from tractable.planner.crossed import FILL_IN_WORK, for_large_factors
@@ -230,6 +231,8 @@ class Router:
         is_grid_first = suits_grid and (dimension == 1 or (dimension == 2 and work < _COSTLY_POINT))
         if is_grid_first:
             yield Route(plan, Grid(), chain_cost)
+        if dimension <= _SMALL and target.has_countless_modes:
+            return
         if dimension <= _SMALL or (dimension <= MOST_DIMENSIONS and target.is_log_concave):
             yield Route(plan, Importance(), chain_cost)
         if suits_grid and not is_grid_first:
@@ -240,6 +243,8 @@ class Router:
         plans = list(dict.fromkeys([plan, plan.then(non_centre)]))
         has_many_modes = target.dimension <= _FEW_COEFFICIENTS and len(target.modes) > MOST_LATTICES
         if has_many_modes or (target.dimension <= _SMALL and target.has_countless_modes):
+            if any(jumps_in(plan.sites)):  # the modes of single groups multiply
+                yield Route(plan, Gibbs(), _LAST_RESORT)
             yield Route(plan, SMC(), _LAST_RESORT)
         elif target.dimension <= 3 and target.modes:  # a thin ridge or a ring, along which chains crawl
             yield Route(plan, SMC(), _LAST_RESORT / 20)

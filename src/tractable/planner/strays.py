@@ -1,39 +1,96 @@
-"""Looks for a second mode in the effects of single groups, which neither weights nor R-hat need show."""
+"""Looks for remote mass in the effects of single groups, which neither weights nor R-hat need show.
+
+Each group of some draws is offered candidates from its prior. Their chances measure a second mode or a
+plateau far better than the few draws that land there.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from tractable.expressions import Array, Symbol
 from tractable.graph import Values, evenly_spaced
 from tractable.methods import Check
 from tractable.methods.chains.jumps import Jumps
 
-_STARTS, _WORK = 24, 1.5e7  # draws, and counted nanoseconds
-_MISSED = 0.25  # of an effect's variance
+_STARTS, _WORK = 24, 1.5e7  # of one round: draws, and counted nanoseconds
+_ROUNDS, _MOST_DRAWS = 8, 20_000
+_SUSPECT, _MISSED = 0.02, 0.25  # of an effect's variance
+_DRAWS_A_KURTOSIS = 30  # leave an error of a tenth in an sd
+_RAREST = 5e-5  # of a group's mass
 
 
-def missed_modes(factors: Sequence[Jumps], draws: Values, rng: np.random.Generator) -> Iterator[Check]:
-    """Jumps from right draws would end among the draws. There is a check only where it fails."""
+class Remote(NamedTuple):
+    """What lies well beyond the bulk of an effect's draws."""
+
+    name: str
+    """Of the element whose draws miss most."""
+    missed: float
+    """What they surely miss, relative to their variance."""
+    draws: float
+    """How many it takes to get every variance right."""
+
+
+def missed_modes(factors: Sequence[Jumps], draws: Values, rng: np.random.Generator) -> list[Check]:
+    """Jumps from right draws would reach no further than they do. There is a check only where it fails."""
+    for found in _remote(factors, draws, rng):
+        if found.missed > _MISSED:
+            text = f'the draws miss a second mode of {found.name}, to which method="gibbs" can jump'
+            return [Check(False, text)]
+    return []
+
+
+def draws_needed(factors: Sequence[Jumps], draws: Values, rng: np.random.Generator) -> int:
+    """By chains that jump. A mode with a thousandth of a group's mass can hold most of its variance."""
+    return math.ceil(max((found.draws for found in _remote(factors, draws, rng)), default=0))
+
+
+class _Bulk:
+    """Of the draws of one effect, by group and element."""
+
+    def __init__(self, effect: Symbol, axis: int, groups: int, draws: Array) -> None:
+        self.is_logged = effect.bounds.low > 0 and effect.bounds.high > 1  # a long right tail is no mode
+        x = np.moveaxis(draws[:: len(draws) // _MOST_DRAWS + 1], axis + 1, 1)
+        x = x.reshape(len(x), groups, -1)
+        scaled = np.log(x) if self.is_logged else x
+        self.mean, self.sd = scaled.mean(0), scaled.std(0)
+        low, high = np.quantile(scaled, [0.01, 0.99], axis=0)
+        self.low, self.high = low - (high - low) / 4, high + (high - low) / 4
+        self.drawn = self.squares(x).mean(0)
+
+    def squares(self, x: Array) -> Array:
+        """Squared distances from the mean in sds, but zero within the bulk."""
+        x = np.log(x) if self.is_logged else x
+        squares = np.where((x < self.low) | (x > self.high), np.square((x - self.mean) / self.sd), 0)
+        return np.nan_to_num(squares, posinf=0)
+
+    def moments(self, options: Array, chances: Array) -> Array:
+        """For each start: the remote part of the mass, and of the second and fourth moments."""
+        squares = self.squares(options)
+        parts = [squares > 0, squares, np.square(np.minimum(squares, 1e100))]
+        return np.stack([(chances[..., None] * part).sum(1) for part in parts], 1)
+
+
+def _remote(factors: Sequence[Jumps], draws: Values, rng: np.random.Generator) -> Iterator[Remote]:
+    """For each effect, unless a first round shows nothing remote in its factor."""
     for jumps in factors:
-        some = {x: evenly_spaced(draws[x], _STARTS) for x in jumps.symbols}
-        options, chances = jumps.candidates(some, int(np.clip(_WORK / (_STARTS * jumps.work), 16, 512)), rng)
-        for site, (effect, axis) in zip(jumps.proposals, jumps.axes.items()):
-            known = np.moveaxis(draws[effect], axis + 1, 1).reshape(len(draws[effect]), jumps.groups, -1)
-            x = options[effect]
-            if effect.bounds.low > 0 and effect.bounds.high > 1:  # a long right tail is no second mode
-                x, known = np.log(x), np.log(known)
-            sd = known.std(0)
-            is_far = (x < known.min(0) - sd) | (x > known.max(0) + sd)
-            gains = np.where(is_far, chances[..., None] * np.square((x - known.mean(0)) / sd), 0)
-            gains = np.nan_to_num(gains, posinf=0).sum(1)
-            least = gains.mean(0) - gains.std(0) / np.sqrt(_STARTS - 1)  # one lucky jump counts for nothing
-            if least.max() > _MISSED:
-                element = site.element(
-                    np.moveaxis(np.arange(effect.size).reshape(effect.shape), axis, 0).flat[least.argmax()]
-                )
-                yield Check(
-                    False, f'the draws miss a second mode of {element}, to which method="gibbs" can jump'
-                )
-                return
+        bulks = {x: _Bulk(x, axis, jumps.groups, draws[x]) for x, axis in jumps.axes.items()}
+        tries, rounds = int(np.clip(_WORK / (_STARTS * jumps.work), 16, 512)), list[list[Array]]()
+        starts = {x: evenly_spaced(draws[x], _STARTS * _ROUNDS) for x in jumps.symbols}
+        for first in range(_ROUNDS):
+            options, chances = jumps.candidates({x: v[first::_ROUNDS] for x, v in starts.items()}, tries, rng)
+            rounds.append([bulk.moments(options[x], chances) for x, bulk in bulks.items()])
+            if all(moments[:, 1].mean(0).max() < _SUSPECT for moments in rounds[0]):
+                break
+        for site, (effect, axis), parts in zip(jumps.proposals, jumps.axes.items(), zip(*rounds)):
+            moments, drawn = np.concatenate(parts), bulks[effect].drawn
+            mass, second, fourth = moments.mean(0)
+            # One lucky jump counts for nothing.
+            missed = second - drawn - 1.5 * moments[:, 1].std(0) / math.sqrt(len(moments) - 1)
+            kurtosis = np.where(mass > _RAREST, fourth / np.square(1 - drawn + second), 0)
+            place = np.moveaxis(np.arange(effect.size).reshape(effect.shape), axis, 0).flat[missed.argmax()]
+            yield Remote(site.element(place), missed.max(), _DRAWS_A_KURTOSIS * np.nan_to_num(kurtosis).max())

@@ -9,6 +9,7 @@ import numpy as np
 from tractable.expressions import Array
 from tractable.graph import Values
 from tractable.methods import Answer, Check, Target
+from tractable.planner.precision import rounding_error, too_noisy
 from tractable.reductions import Plan, WrongReductionError
 from tractable.reductions.plan import VERIFIED_POINTS
 
@@ -16,9 +17,12 @@ _SECOND_OPINION = 64  # draws, among which some should be clear of rounding
 _WALL_PROBES, _TIE_PROBES = 24, 200
 
 
-def verified(plan: Plan, target: Target, answer: Answer, values: Values) -> list[Check]:
-    """Raises WrongReductionError if the reduced model is not the one that was written."""
-    checks = []
+def verified(plan: Plan, target: Target, answer: Answer, values: Values) -> tuple[list[Check], float]:
+    """The checks, and how far the log density is from that of the model as written.
+
+    Raises WrongReductionError if the reduced model is not the one that was written.
+    """
+    checks, gap = [], 0.0
     if plan.is_rewritten or target.collapsed:
         gap = max(_largest_gap(plan, target, answer.points, values), 1e-15)
         checks.append(
@@ -32,17 +36,19 @@ def verified(plan: Plan, target: Target, answer: Answer, values: Values) -> list
         checks.append(Check(False, "the density cannot be computed just beyond the draws", True))
     if answer.chains and _has_ties(target, answer.points):
         checks.append(Check(False, "some values are closer together than rounding can tell apart"))
-    return checks
+    return [*checks, *too_noisy(target, answer.points)], gap
 
 
 def _largest_gap(plan: Plan, target: Target, points: Array, values: Values) -> float:
-    def gap_at(count: int) -> float:
+    def gap_at(count: int, slack: float = 0.0) -> float:
         rows = np.arange(count) * (len(points) - 1) // (count - 1)
-        return plan.verify(values, target.log_density(points[rows]) - target.log_jacobian(points[rows]), rows)
+        return plan.verify(
+            values, target.log_density(points[rows]) - target.log_jacobian(points[rows]), rows, slack
+        )
 
     with contextlib.suppress(WrongReductionError):
         return gap_at(VERIFIED_POINTS)
-    return gap_at(_SECOND_OPINION)
+    return gap_at(_SECOND_OPINION, 4 * rounding_error(plan.written, values))
 
 
 def _is_walled_in(target: Target, points: Array) -> bool:

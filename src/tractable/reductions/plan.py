@@ -81,12 +81,14 @@ class Plan:
         for step in reversed(self.steps):
             step.draw_back(values, count, rng)
 
-    def verify(self, draws: Values, reduced_density: Array, rows: Array | slice = slice(None)) -> float:
+    def verify(
+        self, draws: Values, reduced_density: Array, rows: Array | slice = slice(None), slack: float = 0.0
+    ) -> float:
         """Check `joint = reduced * conditionals` at some rows of the draws; returns the largest gap in logs.
 
         The joint is the model as written, with no rewriting of any kind; the reduced density is what
         the method saw. Deep in a funnel, rounding spoils the joint itself. Such a row proves nothing
-        either way, and other rows must then do so.
+        either way, and other rows must then do so. `slack` allows for terms so large that they lose digits.
         """
         sites, steps = self._rewritten
         for step in (step for step in steps if step.safe_up_to < np.inf):
@@ -97,7 +99,7 @@ class Plan:
         joint, *conditionals = ex.evaluate(nodes, values, count)
         with np.errstate(invalid="ignore"):
             gaps = np.abs(joint - reduced_density - sum(conditionals))
-            agrees = (gaps <= _TOLERANCE + 1e-10 * np.abs(joint)) & np.isfinite(joint)
+            agrees = (gaps <= _TOLERANCE + slack + 1e-10 * np.abs(joint)) & np.isfinite(joint)
             if agrees.all():
                 return float(gaps.max())
             if agrees.sum() >= VERIFIED_POINTS:

@@ -28,7 +28,8 @@ class Jumps:
 
     def __init__(self, axes: dict[Site, int], owners: dict[Site, Array], widening: float) -> None:
         self.axes = dict(zip(variables(list(axes)), axes.values()))
-        self.proposals = [_widened(site, widening) for site in axes]
+        # A child follows its parent, which alone must reach far.
+        self.proposals = [s if s.parents & self.axes.keys() else _widened(s, widening) for s in axes]
         self.groups = next(x.shape[axis] for x, axis in self.axes.items())
         rows = [(child.guarded_log_density, owner) for child, owner in owners.items()]
         rows += [
@@ -84,9 +85,7 @@ def jumps_in(sites: Sequence[Site]) -> Iterator[Jumps]:
     arrays = [
         s for s in continuous if s.distribution.proper and max(s.batch_shape, default=0) >= _FEWEST_GROUPS
     ]
-    curved = [
-        s for s in sites if not isinstance(s.distribution, LogTerm) and _is_curved(s, variables(arrays))
-    ]
+    curved = [s for s in sites if not isinstance(s.distribution, LogTerm) and is_curved(s, variables(arrays))]
     factors: list[tuple[dict[Site, int], dict[Site, Array]]] = []
     for site in (s for s in arrays if not isinstance(s.distribution, Measure)):
         children = [other for other in sites if site.variable in other.parents]
@@ -94,18 +93,49 @@ def jumps_in(sites: Sequence[Site]) -> Iterator[Jumps]:
             continue
         axis, owners = found
         for axes, known in factors:
-            if _can_join(site, axis, owners, axes, known):
+            is_independent = site not in known and owners.keys().isdisjoint(axes)  # under the prior
+            if is_independent and _are_same_groups(site, axis, axes, known, owners):
                 axes[site] = axis
-                known |= {child: np.maximum(known.get(child, -1), x) for child, x in owners.items()}
+                known |= _merged(known, owners)
                 break
         else:
             factors.append(({site: axis}, owners))
     for axes, owners in factors:
-        if any(_is_curved(child, variables(list(axes))) for child in owners):
+        if any(is_curved(child, variables(list(axes))) for child in owners):
             yield from (Jumps(axes, owners, widening) for widening in _WIDENINGS)
+            family, its_owners = _with_relatives(axes, owners, arrays, sites)
+            if len(family) > len(axes):
+                yield from (Jumps(family, its_owners, widening) for widening in _WIDENINGS)
 
 
-def _is_curved(site: Site, symbols: Sequence[Symbol]) -> bool:
+def _with_relatives(
+    axes: dict[Site, int], owners: dict[Site, Array], arrays: Sequence[Site], sites: Sequence[Site]
+) -> tuple[dict[Site, int], dict[Site, Array]]:
+    """With the latent parents and children of the same groups, which hold an effect in place if they stay."""
+    for site in arrays:
+        is_related = site in owners or any(site.variable in member.parents for member in axes)
+        if site in axes or not is_related or isinstance(site.distribution, Measure):
+            continue
+        if not (found := _grouping(site, [other for other in sites if site.variable in other.parents])):
+            continue
+        axis, its = found
+        rows = _own_rows(axes) | owners, _own_rows({site: axis}) | its
+        if _are_same_groups(site, axis, axes, *rows):
+            members = {member: (axes | {site: axis})[member] for member in sites if member in (*axes, site)}
+            merged = {child: x for child, x in _merged(*rows).items() if child not in members}
+            return _with_relatives(members, merged, arrays, sites)
+    return axes, owners
+
+
+def _own_rows(axes: dict[Site, int]) -> dict[Site, Array]:
+    return {site: np.indices(site.batch_shape)[axis] for site, axis in axes.items()}
+
+
+def _merged(known: dict[Site, Array], owners: dict[Site, Array]) -> dict[Site, Array]:
+    return known | {child: np.maximum(known.get(child, -1), x) for child, x in owners.items()}
+
+
+def is_curved(site: Site, symbols: Sequence[Symbol]) -> bool:
     """Whether it sees the effects through more than a linear predictor and its link."""
     effects = site.parents.intersection(symbols)
     if isinstance(site.distribution, dist.Normal) and not_affine_in(site.distribution.loc, effects):
@@ -128,15 +158,13 @@ def _grouping(site: Site, children: Sequence[Site]) -> tuple[int, dict[Site, Arr
     return None
 
 
-def _can_join(
-    site: Site, axis: int, owners: dict[Site, Array], axes: dict[Site, int], known: dict[Site, Array]
+def _are_same_groups(
+    site: Site, axis: int, axes: dict[Site, int], known: dict[Site, Array], owners: dict[Site, Array]
 ) -> bool:
-    """Whether an effect has the groups of a factor, and is independent of its effects under the prior."""
+    """Whether an effect has the groups of a factor, as the rows that both of them own show."""
     shared = [(owners[child], known[child]) for child in owners if child in known]
     return (
         all(site.batch_shape[axis] == other.batch_shape[its] for other, its in axes.items())
-        and site not in known
-        and owners.keys().isdisjoint(axes)
         and bool(shared)
         and all(((a == b) | (a < 0) | (b < 0)).all() for a, b in shared)
     )

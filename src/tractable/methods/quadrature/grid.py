@@ -31,13 +31,14 @@ from tractable.methods.base import (
 )
 from tractable.methods.quadrature import ranges
 from tractable.methods.quadrature.lattice import Lattice, shares_of, trapezoid
-from tractable.methods.quadrature.refinement import BETTER, MOST_LATTICES, Refiner, weighted_gaps
+from tractable.methods.quadrature.refinement import BETTER, MOST_LATTICES, Refiner, is_one_line, weighted_gaps
 from tractable.methods.target import Target
 
 _FIRST_POINTS = {1: 257, 2: 65}  # and 17 beyond
 _LONGEST_SIDE = 70_000
 _ROUGH = 0.03  # the tolerance of an adaptive grid that only vouches for the user's
 _MOST_UNKNOWN = 1e-4
+_FINER_THAN_SCAN = 32
 TRUNCATION = 1e-8
 """About the most mass that lies beyond the edges of an adaptive grid."""
 
@@ -82,6 +83,8 @@ class Grid(Method):
             return self._answer(lattices, goal, rng)
         sharing = 150 * np.clip(len(target.modes), 1, MOST_LATTICES)
         affordable = max(goal.patience / (target.program.work + sharing), 20_000)
+        if is_one_line(target):  # no other method would do better
+            affordable += _FINER_THAN_SCAN * len(target.search.scans[0].nodes)
         refiner = Refiner(target, self.rule, min(GRID.most, affordable))
 
         def answer(lattices: list[Lattice]) -> Answer:

@@ -17,18 +17,25 @@ from tractable import limits
 from tractable.expressions import Array
 from tractable.methods.base import EndlessDensityError, MethodFailedError
 from tractable.methods.modes import Mode, inverse_root
-from tractable.methods.quadrature.lattice import Lattice, Rule, margins, moment_gap, shares_of
+from tractable.methods.quadrature.lattice import Chart, Lattice, Rule, margins, moment_gap, shares_of
+from tractable.methods.quadrature.warping import CORE, Warped
+from tractable.methods.scanning import Scan
 from tractable.methods.target import Target
 
 BETTER = 'Use method="importance", "smc" or "nuts"'
 _LARGEST_STEP = {1: 1 / 32, 2: 1 / 4}  # and 1/2 beyond: the cells must be small enough to draw from
 _BEND = 2.5  # standard deviations at which the stretch turns exponential
 _EMPTY = 1e-9  # an edge with less than this share of the mass holds none
-_FIRST_REACH, _FURTHEST = 6, 200
+_FIRST_REACH, _TAIL, _FURTHEST = 6, 2, 200
 _NARROW, _MOST_SHRINKS = 0.4, 20
 _CHEAP_POINTS, _CHEAP_WORK = 10_000, 600
-_CLAIM_DF = 20
+_CLAIM_DF, _MOST_CLAIMS = 20, 1e8
 MOST_LATTICES = 8  # beyond them, sharing the density out among the modes costs too much
+
+
+def is_one_line(target: Target) -> bool:
+    """Whether one lattice along a scan takes the place of one for each mode."""
+    return target.dimension == 1 and len(target.modes) > MOST_LATTICES
 
 
 def log_share(modes: Sequence[Mode], index: int, points: Array) -> Array | float:
@@ -70,8 +77,10 @@ class Refiner(NamedTuple):
         modes = self.target.modes
         if not modes:
             raise MethodFailedError('no mode was found to lay the grid around. Use method="smc"')
-        if self.target.dimension == 1 and len(modes) > MOST_LATTICES:
-            lattices = [self._across(modes)]
+        if is_one_line(self.target):
+            lattices = [self._across(self.target.search.scans[0])]
+        elif self.target.has_countless_modes or len(modes) ** 2 * 30**self.target.dimension > _MOST_CLAIMS:
+            raise MethodFailedError('there are too many modes to lay a grid around each. Use method="smc"')
         else:
             lattices = [self._first(Stretched(self.target, modes, k, m.root)) for k, m in enumerate(modes)]
         lattices = self.refined(lattices, tolerance)
@@ -128,14 +137,12 @@ class Refiner(NamedTuple):
             lattice = self._halved(lattice, np.ones(dimension, dtype=bool))
         return lattice
 
-    def _across(self, modes: Sequence[Mode]) -> Lattice:
-        """One lattice for a line with many modes, fine enough for the narrowest."""
-        points, widths = np.array([(mode.point[0], mode.root[0, 0]) for mode in modes]).T
-        root = np.array([[np.ptp(points) / 4]])
-        middle = Mode(np.array([(points.min() + points.max()) / 2]), 0.0, root)
-        step = min(2.0 ** math.floor(math.log2(widths.min() / root.item() / 2)), _LARGEST_STEP[1])
-        reach = np.array([[-_FIRST_REACH, _FIRST_REACH]])
-        return self._widened(self._laid(Stretched(self.target, [middle], 0, root), reach, np.array([step])))
+    def _across(self, found: Scan) -> Lattice:
+        """One lattice for a line with many modes, as fine in each place as its scan had to be."""
+        chart = Warped.along(self.target, found)
+        step = min(2.0 ** math.floor(math.log2(2 * CORE / chart.cells)), _LARGEST_STEP[1])
+        reach = np.array([[-1, 1]]) * (CORE + _TAIL)
+        return self._widened(self._laid(chart, reach, np.array([step])))
 
     def _halved(self, lattice: Lattice, axes: Array) -> Lattice:
         return self._widened(self._laid(lattice, _reach(lattice), lattice.steps / (1 + axes)))
@@ -159,6 +166,8 @@ class Refiner(NamedTuple):
                     )
                     ends.append(held + side * further)
                     grows |= held == edge
+                if isinstance(lattice.chart, Warped):  # its rims must lie in the tails, not between modes
+                    ends = [min(ends[0], -CORE - _TAIL), max(ends[1], CORE + _TAIL)]
                 if max(map(abs, ends)) > _FURTHEST:
                     name = self.target.labels[axis]
                     raise EndlessDensityError(
@@ -170,7 +179,7 @@ class Refiner(NamedTuple):
             if not grows:
                 return lattice
 
-    def _laid(self, basis: Stretched | Lattice, reach: Array, steps: Array) -> Lattice:
+    def _laid(self, basis: Chart | Lattice, reach: Array, steps: Array) -> Lattice:
         if math.prod((reach[:, 1] - reach[:, 0]) / steps + 1) > self.most_points - self.spent:
             raise MethodFailedError(
                 f"a grid of {self.most_points:,.0f} points does not resolve the density, which may have a "

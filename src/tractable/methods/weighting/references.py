@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from tractable import expressions as ex
 from tractable.distributions.supports import Counts
 from tractable.expressions import Array
 from tractable.graph import Values, simulate
 from tractable.methods.proposals.mixtures import Blend, HeavyMixture
 from tractable.methods.proposals.t_mixture import Component, TMixture
-from tractable.methods.target import Target, finite_or_zero_density
+from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Proposal
 
 _TRIAL_DRAWS = 500
@@ -21,8 +20,6 @@ class Prior:
 
     def __init__(self, target: Target) -> None:
         self.target, self.sites = target, list(target.coordinates.sites.values())
-        node = target.total(self.sites, extra=target.coordinates.jacobian)
-        self.program = ex.Program([target.coordinates.free], [node])
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         values: Values = {}
@@ -38,7 +35,7 @@ class Prior:
         return points
 
     def log_density(self, points: Array) -> Array:
-        return finite_or_zero_density(self.program.batched(len(points), points)[0])
+        return self.target.log_prior(points)
 
 
 def reference_for(target: Target, rng: np.random.Generator) -> tuple[Proposal, str]:

@@ -1,0 +1,59 @@
+"""Looks for another mode in a coefficient of a curve, in a model that is too large for a search.
+
+The coefficient is scanned with all else held at a draw. The odds of the part that no draw reaches then
+average to that part's share of the whole posterior, though most draws understate it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.expressions import Array
+from tractable.graph import Site, evenly_spaced
+from tractable.methods import Target
+from tractable.methods.chains.jumps import is_curved
+from tractable.methods.scanning import scan
+from tractable.methods.search import MOST_SCANNED
+
+_SMALL, _MOST_AXES = 4, 12  # elements of a variable, and coordinates in all
+_LINES, _NODES = 8, 256
+_SUSPECT, _MISSED, _DOMINANT = np.log([1e-4, 0.02, 1000])  # odds
+
+
+class Elsewhere(NamedTuple):
+    name: str
+    points: Array
+    """Draws, moved to the highest place that none had reached."""
+    is_dominant: bool
+    """Whether the mode of the draws is negligible beside it."""
+
+
+def mode_elsewhere(
+    written: Sequence[Site], target: Target, draws: Array, rng: np.random.Generator
+) -> Elsewhere | None:
+    space = target.coordinates
+    is_searched = target.dimension <= MOST_SCANNED and not space.is_discrete.any()
+    if is_searched or target.guide is not None or target.is_log_concave:
+        return None
+    is_coefficient = [
+        x.size <= _SMALL and any(is_curved(site, [x]) for site in written if x in site.parents)
+        for x in space.sites
+    ]
+    for axis in np.flatnonzero(np.repeat(is_coefficient, space.sizes) & ~space.is_discrete)[:_MOST_AXES]:
+        x = draws[:, axis]
+        nodes = np.append(target.scattered(_NODES, rng)[:, axis], evenly_spaced(x, 16))
+        points, odds = np.array(evenly_spaced(draws, _LINES)), list[float]()
+        for point in points:
+            line = scan(target, axis, point[None], nodes, resolves_summits=True)
+            masses = line.heights[0] + np.log(np.gradient(line.nodes))
+            is_far = (line.nodes < x.min() - x.std()) | (line.nodes > x.max() + x.std())
+            odds.append(np.logaddexp.reduce(masses[is_far]) - np.logaddexp.reduce(masses[~is_far]))
+            if not odds[0] > _SUSPECT:
+                break
+            point[axis] = line.nodes[np.where(is_far, line.heights[0], -np.inf).argmax()]
+        if np.median(odds) > _MISSED:
+            return Elsewhere(target.labels[axis], points, bool(np.median(odds) > _DOMINANT))
+    return None
