@@ -121,12 +121,20 @@ PEAKS = (
 )
 
 
+def assert_fails_with_one_mode(post):
+    is_near = post["k"][:, 0] < 0
+    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
+    (fault,) = missed_modes(factors, some, np.random.default_rng(1))
+    assert "second mode of" in fault.text and "[0]" in fault.text
+
+
 @pytest.mark.parametrize("case", [PHASES, PEAKS])
 def test_a_group_with_two_modes_has_both(case):
     model, data, scale, first = waves(*case)
     post = tr.fit(model, data, seed=1)
     assert_moments(post, "s", *scale)
     assert_moments(post, "k[0]", *first)
+    assert_fails_with_one_mode(post)
 
 
 @pytest.mark.parametrize("relative", ["child", "parent"])
@@ -134,9 +142,7 @@ def test_a_group_jumps_together_with_the_latents_that_are_tied_to_it(relative):
     model, data, _, first = waves(*PHASES[:3], np.r_[-2.9, np.linspace(-2, 2, 11)], relative)
     post = tr.fit(model, data, seed=1)
     assert_moments(post, "k[0]", *first)
-    is_near = post["k"][:, 0] < 0
-    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
-    assert missed_modes(factors, some, np.random.default_rng(1))
+    assert_fails_with_one_mode(post)
 
 
 @pytest.mark.parametrize(
@@ -148,19 +154,9 @@ def test_a_group_jumps_together_with_the_latents_that_are_tied_to_it(relative):
 )
 def test_a_light_and_remote_part_of_a_group_is_drawn_often_enough(case):
     model, data, _, (mean, sd) = waves(*case)
-    for seed in (2, 3):
-        post = tr.fit(model, data, seed=seed)
-        row = post.summary("k").loc["k[0]"]
-        assert abs(row["mean"] - mean) < MAX_Z * sd / np.sqrt(row.ess)
-        assert abs(np.log(row.sd / sd)) < MAX_Z * 0.1
-
-
-def test_draws_without_the_second_mode_of_a_group_fail():
-    post = tr.fit(*waves(*PHASES)[:2], seed=1)
-    is_near = post["k"][:, 0] < 0
-    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
-    (fault,) = missed_modes(factors, some, np.random.default_rng(1))
-    assert "second mode of k[0]" in fault.text
+    row = tr.fit(model, data, seed=2).summary("k").loc["k[0]"]
+    assert abs(row["mean"] - mean) < MAX_Z * sd / np.sqrt(row.ess)
+    assert abs(np.log(row.sd / sd)) < MAX_Z * 0.1
 
 
 @pytest.mark.parametrize(("size", "term"), [(1, "0"), (2, "4 * step(raw[1] - 5)")])

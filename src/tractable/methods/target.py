@@ -45,6 +45,8 @@ class Target:
         self.node = self.total(sites, totaller, self.coordinates.jacobian)
         self.has_power_tails = False
         """Set by what finds them, which is a change of coordinates or a chain."""
+        self.has_rare_modes = False
+        """Set once a light mode of some group is known to matter, so that chains must jump often."""
         self._source: tuple[Target, Mapping[Symbol, Node]] | None = None
         self.guide: Guide | None = None
         """A distribution that is known to be near the target, if the planner has one."""

@@ -32,6 +32,7 @@ from tractable.methods import (
 )
 from tractable.methods.base import EndlessDensityError
 from tractable.methods.chains.bridge import bridge
+from tractable.methods.chains.gibbs import MOST_BETWEEN_JUMPS
 from tractable.methods.chains.jumps import jumps_in
 from tractable.planner.crude import as_values, crude_estimates
 from tractable.planner.diagnosis import Diagnosis
@@ -202,8 +203,9 @@ class Fitter:
         if target.has_power_tails:
             goal = replace(goal, draws=max(goal.draws, DRAWS_FOR_A_TAIL))
         answer, growth = self._in_heaviest_mode(method, target, goal, rng), 1.0
-        if answer.details.get("jumps"):
-            answer = self._with_rare_modes(target, answer, rng)
+        if needed := self._for_rare_modes(target, answer, rng):
+            target.has_rare_modes, goal = True, replace(goal, draws=max(goal.draws, needed))
+            answer = method.run(target, goal, rng)
         for _ in range(_MOST_EXTENSIONS):
             post = self._posterior(route.plan, target, answer, rng)
             failed = [check for check in post.record.checks if not check.passed]
@@ -247,14 +249,13 @@ class Fitter:
             target.starts = found.points
         return replace(answer, checks=[*answer.checks, fault])
 
-    def _with_rare_modes(self, target: Target, answer: Answer, rng: np.random.Generator) -> Answer:
-        """Grown until the lightest modes that matter to a group's variance are drawn often enough."""
-        if answer.extend is None or not all(check.passed for check in answer.checks):
-            return answer
+    def _for_rare_modes(self, target: Target, answer: Answer, rng: np.random.Generator) -> int:
+        """The draws that it takes, with a jump in every sweep; zero if those at hand have jumps enough."""
+        if not (answer.details.get("jumps") and all(check.passed for check in answer.checks)):
+            return 0
         needed = draws_needed([*jumps_in(target.sites)], target.coordinates.constrain(answer.points), rng)
         most = min(_MOST_FOR_RARE_MODES * self.goal.ess, _MOST_NUMBERS / target.dimension)
-        factor = min(needed, most) / len(answer.points)
-        return answer.extend(factor) if factor > 1 else answer
+        return int(min(needed, most)) if needed * MOST_BETWEEN_JUMPS > len(answer.points) else 0
 
     def _missed(self, route: Route, post: Posterior, rng: np.random.Generator) -> list[Check]:
         """Mass that the draws leave out, though the method's own checks cannot tell."""

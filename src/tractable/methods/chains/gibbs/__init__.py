@@ -28,7 +28,7 @@ from tractable.methods.target import Target
 _WINDOW = 100  # sweeps
 _MOST_WINDOWS = 4
 _USUAL_SWEEPS = 1000
-_MOST_BETWEEN_JUMPS = 16  # sweeps
+MOST_BETWEEN_JUMPS = 16  # sweeps
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class _Sampler:
             update.hand_to(self.runner, self.chains)
         self.ridges.hand_to(self.runner, self.chains)
         jump_cost = sum(jump.cost(self.chains) for jump in self.sweep.jumps) / self.chains
-        self._between_jumps = min(math.ceil(jump_cost / self._cost_without_jumps), _MOST_BETWEEN_JUMPS)
+        most = 1 if target.has_rare_modes else MOST_BETWEEN_JUMPS
+        self._between_jumps = min(math.ceil(jump_cost / self._cost_without_jumps), most)
         self._jump_cost, self._since_jumps = jump_cost / max(self._between_jumps, 1), 0
         self._last = np.empty(0)
 
