@@ -36,10 +36,12 @@ def test_the_error_of_the_evidence_covers_rounding(level, method):
     assert_moments(post, "rate", (total + 1) / (10 + 1 / level), math.sqrt(total) / 10)
 
 
-@pytest.mark.parametrize("trials", [1e9, 1e12, 1e14])
-def test_the_error_of_the_evidence_covers_rounding_in_a_binomial(trials):
+@pytest.mark.parametrize(
+    ("trials", "method"), [(1e9, "auto"), (1e12, "auto"), (1e14, "auto"), (1e9, "grid"), (7e11, "grid")]
+)
+def test_the_error_of_the_evidence_covers_rounding_in_a_binomial(trials, method):
     model = tr.bugs("model { p ~ dbeta(1, 1); y ~ dbin(p, n) }")
-    value, error = tr.fit(model, {"y": round(0.3 * trials), "n": trials}, seed=1).log_evidence
+    value, error = tr.fit(model, {"y": trials / 2, "n": trials}, method=method, seed=1).log_evidence
     assert abs(value + math.log(trials + 1)) < 2 * error
 
 

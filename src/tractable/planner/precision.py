@@ -39,6 +39,10 @@ def _terms(node: Node, weight: float) -> Iterator[tuple[float, Node]]:
     ):
         for arg in node.args:
             yield from _terms(arg, weight * node.size / max(arg.size, 1))
+    elif node.detail is ex.log_beta:  # a difference of log gammas, unless one argument dwarfs the other
+        a, b = node.args
+        total = ex.minimum(a + b, 1e6 * ex.minimum(a, b))
+        yield from [(weight, node), (2 * weight, total * ex.log1p(total))]
     else:
         yield weight, node
 
