@@ -6,7 +6,6 @@ import time
 import numpy as np
 import tractable as tr
 from scipy.special import expit
-from tractable.methods import HMC
 
 
 @tr.model
@@ -19,16 +18,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--predictors", type=int, default=20)
-    parser.add_argument("--method", default="auto", help="a method's name, or hmc")
+    parser.add_argument("--method", default="auto")
     parser.add_argument("--devices", nargs="+", default=["gpu", "cpu"])
     options = parser.parse_args()
     rng = np.random.default_rng(0)
     x = rng.standard_normal((options.rows, options.predictors))
     y = rng.random(options.rows) < expit(x @ rng.normal(0, 0.3, options.predictors))
-    method, tables = HMC() if options.method == "hmc" else options.method, []
+    tables = []
     for device in options.devices:
         start = time.perf_counter()  # importing JAX and compiling count
-        post = tr.fit(logistic, {"x": x, "y": y}, method=method, seed=len(tables), device=device)
+        post = tr.fit(logistic, {"x": x, "y": y}, method=options.method, seed=len(tables), device=device)
         tables.append(post.table().columns)
         print(f"{device}: {time.perf_counter() - start:.1f} s, {post.method}", flush=True)
     first, last = tables[0], tables[-1]

@@ -10,7 +10,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +25,7 @@ _MOST_ELEMENTS = 2**19
 _AMORTISED = 24  # how many times a chunk's arithmetic should outweigh the cost of its calls
 _MOSTLY_ARITHMETIC = 18  # below this ratio, threads lose more to the interpreter's lock than they gain
 _LARGE_BLOCK = 30 * 2**20
+_POLL = 0.05  # seconds
 _WORTH_THREADS = 3e6  # nanoseconds of counted work
 _LONGEST_PRODUCT = 4 * 10**9  # multiplications in one call: about a fifth of a second
 _SHORTEST_SUM = 256  # terms; with fewer, adding up the parts would take longer than making them
@@ -100,7 +101,7 @@ def product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds a Ctrl-C back until the end. Inside JAX or LLVM, one would be lost or would crash the process."""
+    """Holds a Ctrl-C back until the end. While JAX loads, one would be lost or would crash the process."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
         yield
         return
@@ -143,6 +144,17 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def in_background(function: Callable[[], Result]) -> Result:
+    """For a call that nothing can stop. If time runs out or the user interrupts, it is left to end by itself."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(function)
+    pool.shutdown(wait=False)
+    while not wait([future], _POLL).done:
+        checkpoint()
+    pool.shutdown()
+    return future.result()
 
 
 def in_chunks(run: Callable[[slice], None], count: int, footprint: int, work: float, overhead: float) -> None:

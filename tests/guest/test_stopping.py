@@ -34,8 +34,6 @@ WITH_EARLY_DRAWS = [
 @pytest.mark.parametrize("name", FITS)
 def test_time_can_run_out_at_any_stage(name, monkeypatch):
     """A clock that ticks whenever it is read puts the deadline at the same stage on every machine."""
-    if name == "nuts":  # compiling reads the clock too, but only the first time
-        fit(name)
     ticks = itertools.count()
     monkeypatch.setattr(runtime, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     fit(name, max_seconds=1e9)

@@ -93,6 +93,9 @@ class Program:
         """Whether some step runs only under NumPy."""
         return any(node.opaque for node in self.nodes)
 
+    def expect(self, points: int, calls: int) -> None:
+        """Tells it of the use to come, for which a subclass may prepare."""
+
     def batched(self, count: int, *values: Array) -> list[Array]:
         """Run under NumPy on `count` points, in chunks that fit the cache and on all cores if that pays."""
         results = [np.empty((count, *node.shape)) for node in self.outputs]

@@ -12,6 +12,7 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from tractable import runtime
 from tractable.expressions.evaluate import STEP_OVERHEAD, Program
 from tractable.expressions.layout import broadcast
 from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, in_order, substitute, walk
@@ -161,7 +162,7 @@ class Interpreter:
         values = self._values
         for statement in body:
             if isinstance(statement, Assign):
-                results = statement.program(*[values[symbol] for symbol in statement.program.inputs])
+                results = self._computed(statement.program)
                 for symbol, result in zip(statement.values, results):
                     shape, result = (self.chains, *symbol.shape), np.asarray(result, dtype=float)
                     values[symbol] = result if result.shape == shape else np.broadcast_to(result, shape)
@@ -174,6 +175,13 @@ class Interpreter:
                     self._run(statement.body)
             else:
                 self._run(statement.body)
+
+    def _computed(self, program: Program) -> list[Array]:
+        arguments = [self._values[symbol] for symbol in program.inputs]
+        is_large = self.chains * program.footprint > runtime.CACHE_ELEMENTS
+        if is_large and not any(isinstance(symbol, Shared) for symbol in program.inputs):
+            return program.batched(self.chains, *arguments)
+        return program(*arguments)
 
     def _drawn(self, draw: Draw) -> Array:
         if draw.family == "gamma":

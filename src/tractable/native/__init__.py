@@ -23,9 +23,10 @@ if TYPE_CHECKING:
     from tractable.native.machine import Machine
     from tractable.native.running import NativeProgram
 
-_GAIN = 6.0  # how many times faster than counted its arithmetic is
+_UNDER_NUMPY = 0.6  # the share of its counted work that a large batch takes
+_GAIN = 6.0  # how many times faster than counted native arithmetic is
 _CALL_GAIN = 2000.0  # to begin a loop costs each lane so many times less than a call to NumPy does
-_SET_UP, _FOR_A_NODE = 4e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
+_SET_UP, _FOR_A_NODE = 3e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
 _INTO_LANES = 1.0  # nanoseconds to copy a number there or back
 _LARGEST_ARRAY = 4_000_000  # elements for one point; eight times as many would take gigabytes
 
@@ -90,19 +91,30 @@ class SelfCompiling(Program):
         self._native: NativeProgram | None = None
         self._forgone, self._fit = 0.0, _fit.get(_Fit())
 
-    def batched(self, count: int, *values: Array) -> list[Array]:
-        # A large batch takes about half its counted work, and a block costs the same however full it is.
-        saving = self.overhead + self.work * (count / 2 - LANES * -(-count // LANES) / _GAIN)
-        saving -= count * _INTO_LANES * sum(node.size for node in (*self.inputs, *self.outputs))
-        if self._native is None and saving > 0:
-            self._forgone += saving
-            if machine := _machine_if_it_pays([self], self._forgone, self._fit):
-                from tractable.native.running import NativeProgram
+    def expect(self, points: int, calls: int) -> None:
+        """Compile now if so much use would repay it."""
+        self._consider(self._forgone + calls * self._saving(points // calls))
 
-                self._native = NativeProgram(self, machine)
+    def batched(self, count: int, *values: Array) -> list[Array]:
+        if (saving := self._saving(count)) > 0:
+            self._forgone += saving
+            self._consider(self._forgone)
         if self._native is None or saving <= 0:
             return super().batched(count, *values)
         return self._native.batched(count, *values)
+
+    def _saving(self, count: int) -> float:
+        """A block costs the same however full it is."""
+        copied = count * _INTO_LANES * sum(node.size for node in (*self.inputs, *self.outputs))
+        return (
+            self.overhead + self.work * (_UNDER_NUMPY * count - LANES * -(-count // LANES) / _GAIN) - copied
+        )
+
+    def _consider(self, saving: float) -> None:
+        if self._native is None and (machine := _machine_if_it_pays([self], saving, self._fit)):
+            from tractable.native.running import NativeProgram
+
+            self._native = NativeProgram(self, machine)
 
 
 def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:

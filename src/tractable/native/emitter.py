@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tractable import runtime
 from tractable.expressions import Array
 from tractable.native import dense
 from tractable.native.fusion import Buffer, Step, View
@@ -117,6 +118,7 @@ class Emitter:
         addressed = {view.buffer for loop in loops for step in loop for view in step.arrays}
         slots: dict[Buffer, int] = {}
         for number, loop in enumerate(loops):
+            runtime.checkpoint()
             self.code.forget()
             for step in loop:
                 buffer = step.output.buffer

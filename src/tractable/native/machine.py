@@ -35,7 +35,10 @@ class Machine:
         self._routines: dict[Routine, Executable] = {}
 
     def compile(self, code: Code) -> Executable:
-        """At LLVM's fastest setting. The next takes four times as long, and gains a fifth at best."""
+        """In a thread, so that Ctrl-C neither waits for LLVM nor lands while llvmlite hands an object over."""
+        return runtime.in_background(lambda: self._compile(code))
+
+    def _compile(self, code: Code) -> Executable:
         with _lock:
             missing = routines_of(code, set(self._routines))
             if missing:  # all in one go, since each module costs as much as a routine
@@ -44,14 +47,14 @@ class Machine:
             return self._load([code], optimised=False)
 
     def _load(self, functions: Sequence[Code], optimised: bool) -> Executable:
+        """Optimising takes four times as long, and gains a fifth at best on a program's own loops."""
         text = module_text(functions)
         for routine in {routine for code in functions for routine in code.routines} & self._routines.keys():
             address = self._routines[routine].addresses[routine.name]
             text = text.replace(f"@{routine.name}(", f"inttoptr (i64 {address} to ptr)(")
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        with runtime.uninterrupted():  # llvmlite hands objects from one owner to another in several steps
-            options = target.create_target_machine(self.cpu, self.features, int(optimised), jit=True)
-            return Executable(text, [code.name for code in functions], options)
+        options = target.create_target_machine(self.cpu, self.features, int(optimised), jit=True)
+        return Executable(text, [code.name for code in functions], options)
 
 
 def routines_of(code: Code, known: set[Routine]) -> dict[Routine, Code]:
