@@ -58,7 +58,7 @@ class Terminal:
         seconds = time.perf_counter() - start
         message = "".join(output)
         if self.process.poll() is not None or any(word in message.lower() for word in ("error", "fail")):
-            raise RuntimeError(message[:300])
+            raise RuntimeError(message[-300:])
         return seconds
 
     def draws(self) -> dict[str, np.ndarray]:

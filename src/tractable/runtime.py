@@ -147,7 +147,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
 
 
 def in_background(function: Callable[[], Result]) -> Result:
-    """For a call that nothing can stop. If time runs out or the user interrupts, it is left to end by itself."""
+    """For a call that nothing can stop. After a deadline or Ctrl-C, it is left to end by itself."""
     pool = ThreadPoolExecutor(1)
     future = pool.submit(function)
     pool.shutdown(wait=False)

@@ -36,6 +36,7 @@ def test_time_can_run_out_at_any_stage(name, monkeypatch):
     """A clock that ticks whenever it is read puts the deadline at the same stage on every machine."""
     ticks = itertools.count()
     monkeypatch.setattr(runtime, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(runtime, "_POLL", None)  # or a slow compilation would read it more often
     fit(name, max_seconds=1e9)
     whole = next(ticks)
     for share in (0.1, 0.5, 0.99):

@@ -35,7 +35,7 @@ class Machine:
         self._routines: dict[Routine, Executable] = {}
 
     def compile(self, code: Code) -> Executable:
-        """In a thread, so that Ctrl-C neither waits for LLVM nor lands while llvmlite hands an object over."""
+        """In a thread, so that Ctrl-C neither waits for LLVM nor lands inside llvmlite."""
         return runtime.in_background(lambda: self._compile(code))
 
     def _compile(self, code: Code) -> Executable:
