@@ -8,6 +8,8 @@ routines, which a process compiles once, are left out. All times are for one cor
 """
 
 import argparse
+import json
+import subprocess
 import time
 from pathlib import Path
 
@@ -52,6 +54,13 @@ def gradient(case, seconds):
     return f"| {1e3 * compiling:.0f} | {1e6 * slow:.2f} | {1e6 * fast:.2f} | {slow / fast:.1f} |"
 
 
+def start_values(case):
+    """From the function of the data in the case's `inits.R`."""
+    script = f"""source("{case.folder / "inits.R"}"); set.seed(1)
+        cat(jsonlite::toJSON(inits(jsonlite::fromJSON("{case.data}")), digits = NA, na = "null"))"""
+    return json.loads(subprocess.check_output(["Rscript", "-"], input=script, text=True))
+
+
 def sweep(case):
     """Both sample the model as written."""
     rng = np.random.default_rng(1)
@@ -60,9 +69,8 @@ def sweep(case):
     points = sampler.warm_up(points, Goal())
     ours = least_time(lambda: sampler.advance(points, SWEEPS), 3) / SWEEPS / CHAINS
     with jags.terminal(case, case.data, 1) as run:
-        start = case.folder / "inits.R"
-        start = start if start.exists() else "start.R"
-        run(f'model in "{case.model}"', 'data in "data.R"', "compile", f'parameters in "{start}"')
+        (run.folder / "start.R").write_text(jags.r_dump(start_values(case)))
+        run(f'model in "{case.model}"', 'data in "data.R"', "compile", 'parameters in "start.R"')
         run("initialize", "update 1000, by(0)")
         theirs = min(run(f"update {10 * SWEEPS}, by(0)") for _ in range(3)) / (10 * SWEEPS)
     return f"| {1e6 * ours:.1f} | {1e6 * theirs:.1f} | {theirs / ours:.1f} |"

@@ -6,7 +6,6 @@ from references import MAX_Z, Quadrature, assert_moments, gaussian_model
 from scipy import special, stats
 
 import tractable as tr
-from tractable.methods import HMC
 from tractable.methods.base import Answer, Weighted
 from tractable.reductions.reflection import fold_reflection
 from tractable.results.estimates import from_draws, refine
@@ -101,7 +100,7 @@ def test_a_frequency_with_a_hundred_modes_takes_one_grid():
 
 
 @pytest.mark.parametrize(
-    ("prior", "method"), [("dnorm(0.3, 1)", "auto"), ("dunif(-2.2, 4)", "auto"), ("dnorm(0.3, 1)", HMC())]
+    ("prior", "method"), [("dnorm(0.3, 1)", "auto"), ("dunif(-2.2, 4)", "auto"), ("dnorm(0.3, 1)", "hmc")]
 )
 def test_a_loading_of_either_sign_has_both_by_the_odds_of_its_prior(prior, method):
     successes = np.array([10, 7, 6, 5, 5, 5, 6, 7, 9])  # how many of 60 people have each score
@@ -247,7 +246,7 @@ def lattice(are_counts):
     return model, {"y": y}
 
 
-@pytest.mark.parametrize(("are_counts", "method"), [(False, HMC()), (True, "auto")])
+@pytest.mark.parametrize(("are_counts", "method"), [(False, "hmc"), (False, "nuts"), (True, "auto")])
 def test_chains_that_all_settle_in_a_negligible_mode_start_again(are_counts, method):
     model, data = lattice(are_counts)
     field = np.linspace(-0.6, 0.6, 61)
@@ -262,7 +261,8 @@ def test_chains_that_all_settle_in_a_negligible_mode_start_again(are_counts, met
     assert_moments(tr.fit(model, data, method=method, seed=1), "depth", *exact.moments(exact.nodes[0]))
 
 
-def test_chains_by_name_are_refused_where_only_the_reduced_model_shows_a_second_mode():
+@pytest.mark.parametrize("method", ["hmc", "nuts"])
+def test_chains_by_name_are_refused_where_only_the_reduced_model_shows_a_second_mode(method):
     y, stripes = np.random.default_rng(0).normal(3, 0.1, (9, 11)), np.resize([3.025, 2.975], 11)
 
     @tr.model
@@ -272,4 +272,4 @@ def test_chains_by_name_are_refused_where_only_the_reduced_model_shows_a_second_
         m.y = tr.Normal(level, 0.05, observed=y)
 
     with pytest.raises(tr.UnreliableError, match="miss a mode of depth"):
-        tr.fit(model, {"y": y}, method=HMC(), seed=1)
+        tr.fit(model, {"y": y}, method=method, seed=1)

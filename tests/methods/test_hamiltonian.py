@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import xarray
+from arviz_stats.base import array_stats
 from references import Quadrature, assert_evidence, assert_moments, gaussian_model
 from scipy import stats
 
@@ -14,6 +16,7 @@ from tractable.methods.chains.dynamics import Dynamics
 from tractable.methods.chains.hmc import FixedLength
 from tractable.methods.chains.metric import Metric
 from tractable.methods.chains.nuts import NoUTurn
+from tractable.methods.chains.running import Chains
 from tractable.native.machine import host
 from tractable.native.running import NativeRunner
 from tractable.planner.fitting import build
@@ -117,3 +120,35 @@ def test_gradient_samplers_on_a_hierarchy(method):
     assert_moments(post, "tau", *exact.moments(exact.nodes[0]))
     assert_moments(post, "theta[0]", *exact.moments(*(part[:, 0] for part in found["theta"])))
     assert_evidence(post, exact.log_evidence)
+
+
+@pytest.mark.parametrize("method", ["hmc", "nuts", "gibbs", "metropolis"])
+def test_arviz_accepts_the_saved_chains(method, tmp_path):
+    @tr.model
+    def counts(m):
+        m.level, m.spread = tr.Normal(0, 2), tr.LogNormal(-0.5, 0.2)
+        m.effects = tr.Normal(m.level, m.spread, shape=5)
+        m.y = tr.Poisson(np.exp(m.effects), observed=[12, 30, 7, 19, 15])
+
+    post = tr.fit(counts, method=method, seed=1)
+    post.save(tmp_path / "fit.nc")
+    with xarray.open_datatree(tmp_path / "fit.nc") as tree:
+        draws = [tree.posterior[name].values for name in ("level", "spread", "effects")]
+    assert all(len(x) == 4 for x in draws)
+    found = np.concatenate([np.ravel(array_stats.rhat(x, chain_axis=0, draw_axis=1)) for x in draws])
+    assert found.max() <= 1.01
+    np.testing.assert_allclose(post.summary().rhat, found, atol=1e-3)
+
+
+def test_one_stray_chain_is_not_hidden_in_its_superchain():
+    rng, target = np.random.default_rng(0), target_of(skewed)
+    shifts = 3.0 * (np.arange(16) == 5)[:, None, None]
+    chains = Chains(
+        "test",
+        target,
+        lambda _, steps: shifts + rng.normal(size=(16, steps, 11)),
+        np.zeros((16, 11)),
+        Goal(),
+        rng,
+    )
+    assert not all(check.passed for check in chains.run().checks)
