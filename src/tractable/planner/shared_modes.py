@@ -19,7 +19,7 @@ from tractable.methods.scanning import scan
 from tractable.methods.search import MOST_SCANNED
 
 _SMALL, _MOST_AXES = 4, 12  # elements of a variable, and coordinates in all
-_LINES, _NODES = 8, 256
+_LINES, _NODES = 8, 1024
 _SUSPECT, _MISSED, _DOMINANT = np.log([1e-4, 0.02, 1000])  # odds
 
 
@@ -44,7 +44,9 @@ def mode_elsewhere(
     ]
     for axis in np.flatnonzero(np.repeat(is_coefficient, space.sizes) & ~space.is_discrete)[:_MOST_AXES]:
         x = draws[:, axis]
-        nodes = np.append(target.scattered(_NODES, rng)[:, axis], evenly_spaced(x, 16))
+        # Quantiles fill the gaps between scattered points, in which a narrow mode could hide.
+        mesh = np.quantile(target.scattered(_NODES // 4, rng)[:, axis], np.linspace(0, 1, _NODES))
+        nodes = np.append(mesh, evenly_spaced(x, 16))
         points, odds = np.array(evenly_spaced(draws, _LINES)), list[float]()
         for point in points:
             line = scan(target, axis, point[None], nodes, resolves_summits=True)
