@@ -271,5 +271,5 @@ def test_chains_by_name_are_refused_where_only_the_reduced_model_shows_a_second_
         level = 2.9 * np.exp(-(m.depth**2) / 50) + stripes * np.exp(-((m.depth - 15) ** 2)) + m.x
         m.y = tr.Normal(level, 0.05, observed=y)
 
-    with pytest.raises(tr.UnreliableError, match="miss (a|another) mode of depth"):
+    with pytest.raises(tr.UnreliableError, match=r"miss (a|another) mode of depth"):
         tr.fit(model, {"y": y}, method=method, seed=1)

@@ -25,6 +25,7 @@ from tractable.reductions.symmetry import is_mixture
 from tractable.runtime import cached_property
 
 _SUMMIT_UP_TO = 60  # dimensions
+_USUAL_USE, _SEARCHING_USE = (4000, 20), (8000, 60)  # points and calls
 
 
 class Target:
@@ -92,6 +93,12 @@ class Target:
     def gradient_program(self) -> ex.Program:
         """Its outputs are the log density and the gradient."""
         return self._program([self.node, *ex.gradient(self.node, [self.coordinates.free])])
+
+    def expect_independent_draws(self) -> None:
+        """The density is then compiled at once, if it pays. Unless it is log-concave, it is searched too."""
+        self.program.expect(
+            *(_USUAL_USE if self.dimension > _SUMMIT_UP_TO or self.is_log_concave else _SEARCHING_USE)
+        )
 
     def raw_log_density(self, points: Array) -> Array:
         """NaN where it cannot be computed. A method must show that such points do not matter."""

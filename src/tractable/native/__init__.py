@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _UNDER_NUMPY = 0.6  # the share of its counted work that a large batch takes
 _GAIN = 6.0  # how many times faster than counted native arithmetic is
 _CALL_GAIN = 2000.0  # to begin a loop costs each lane so many times less than a call to NumPy does
-_SET_UP, _FOR_A_NODE = 3e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
+_SET_UP, _FOR_A_NODE = 2.5e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
 _INTO_LANES = 1.0  # nanoseconds to copy a number there or back
 _LARGEST_ARRAY = 4_000_000  # elements for one point; eight times as many would take gigabytes
 

@@ -20,6 +20,7 @@ from tractable.native.fusion import Buffer, Step, View, fused
 from tractable.native.ir import FLOATS, LANES, Pointer, Value
 
 _MOST_WRITTEN_OUT = 12  # entries in each row or column of a sparse matrix
+_MOST_PADDING = 2.0  # times the entries
 _FEW_COLUMNS = 6  # of a design, which are then written out too
 _TINY_PRODUCT = 16  # multiplications for each matrix; a call would cost more than they do
 _CACHED_ROWS, _NARROW = 4096, 32  # a longer design goes row by row if it is narrow, inside its users' loop
@@ -204,26 +205,39 @@ def _(node: sums.LogSumExp, into: Assignment) -> View:
 
 @lowered.register
 def _(node: sums.SparseMap, into: Assignment) -> View:
-    x, (rows, columns, entries) = into.view(node.args[0]), (arg.value for arg in node.args[1:])
+    """A last entry fills up short rows or columns. It reads a spare zero, or adds to a spare total."""
+    x, constant = node.args[0], into.emitter.constant
+    rows, columns, entries = (
+        np.append(arg.value, last) for arg, last in zip(node.args[1:], (node.size, x.size, 0))
+    )
 
     def weights(chosen: Array) -> View:
-        return into.emitter.constant(np.ones(()) if (entries[chosen] == 1).all() else entries[chosen])
+        return constant(np.ones(()) if (entries[chosen[chosen >= 0]] == 1).all() else entries[chosen])
 
-    if node.size >= node.args[0].size and (layers := _layers(rows, node.size)) is not None:
-        reads = [view for layer in layers for view in (x.at(columns[layer]), weights(layer))]
+    if node.size >= x.size and (layers := _layers(rows[:-1], node.size)) is not None:
+        source = into.view(
+            x if layers.min() >= 0 else layout.Join.make((x, ex.as_node([0.0])), (x.size + 1,))
+        )
+        reads = [view for layer in layers for view in (source.at(columns[layer]), weights(layer))]
         return into.elements(node.size, _inner_product, reads)
-    total, layers = View(Buffer(node.size, initial=0.0)), _layers(columns, node.args[0].size)
-    for layer in [np.arange(len(rows))] * bool(len(rows)) if layers is None else layers:
-        into.sum_of_products(total.at(rows[layer]), len(layer), x.at(columns[layer]), weights(layer))
-    return total if len(rows) else into.emitter.constant(np.zeros(()))
+    total, source = View(Buffer(node.size + 1, initial=0.0)), into.view(x)
+    if (layers := _layers(columns[:-1], x.size)) is None:
+        into.sum_of_products(
+            total.at(rows[:-1]), len(rows) - 1, source.at(columns[:-1]), weights(np.arange(len(rows) - 1))
+        )
+    for layer in () if layers is None else layers:
+        into.sum_of_products(total.at(rows[layer]), x.size, source, weights(layer))
+    return total
 
 
 def _layers(owners: Array, count: int) -> Array | None:
-    """If every row, or column, has the same few entries: the first of each, the second of each, and so on."""
-    depth = len(owners) // count
-    if not 0 < depth <= _MOST_WRITTEN_OUT or (np.bincount(owners, minlength=count) != depth).any():
+    """If rows, or columns, have about the same few entries: the first of each, the second, ..., or -1."""
+    counts = np.bincount(owners, minlength=count)
+    if not 0 < counts.max() <= min(_MOST_WRITTEN_OUT, _MOST_PADDING * len(owners) / count):
         return None
-    return np.argsort(owners, kind="stable").reshape(count, depth).T
+    layers = np.full((count, counts.max()), -1)
+    layers[np.arange(counts.max()) < counts[:, None]] = np.argsort(owners, kind="stable")
+    return layers.T
 
 
 @lowered.register

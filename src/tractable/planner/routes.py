@@ -66,7 +66,6 @@ _MOST_SUM_WORK = 3e6
 _FEW_DISCRETE = 64  # elements; each costs an evaluation a sweep once a reduction has coupled them
 _LAST_RESORT = 5e10
 _FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels]
-_USUAL_USE = 4000, 40  # points and calls of a density, for a search and independent draws
 _SHORT_WAIT = 1e9  # any chain may take so long
 
 
@@ -144,7 +143,7 @@ class Router:
             yield Route(plan, Direct())
         else:
             if self.target(plan).dimension <= _SMALL:
-                self.target(plan).program.expect(*_USUAL_USE)
+                self.target(plan).expect_independent_draws()
             plan = self._without_copies(plan)
             target = self.target(plan)
             is_small = 2 < target.dimension <= _SMALL  # in fewer, a grid reaches a heavy tail by itself
@@ -309,7 +308,7 @@ class Router:
             fitter = StandInFitter(latent, self.new_target, self.rng)
             system, approximate = fitter.fit()
             plan = plan.followed_by(transport(plan.sites, system))
-            self.target(plan).program.expect(*_USUAL_USE)
+            self.target(plan).expect_independent_draws()
             can_be_weighted = attach_guide(self.target(plan), approximate, fitter.has_nuisance, self.rng)
         except (MethodFailedError, NotAffineError, FillsInError):
             return

@@ -65,8 +65,8 @@ class _Bulk:
     def squares(self, x: Array) -> Array:
         """Squared distances from the mean in sds, but zero within the bulk."""
         x = np.log(x) if self.is_logged else x
-        squares = np.where((x < self.low) | (x > self.high), np.square((x - self.mean) / self.sd), 0)
-        return np.nan_to_num(squares, posinf=0)
+        squares = np.square((x - self.mean) / self.sd)
+        return np.where(((x < self.low) | (x > self.high)) & (squares < np.inf), squares, 0)
 
     def moments(self, options: Array, chances: Array) -> Array:
         """For each start: the remote part of the mass, and of the second and fourth moments."""

@@ -18,6 +18,7 @@ from tractable.expressions import Array, Symbol
 from tractable.expressions.affine import descent, not_affine_in
 from tractable.expressions.curvature import turns_back
 from tractable.graph import LogTerm, Measure, Site, Values, simulate, variables
+from tractable.native import SelfCompiling
 
 _FEWEST_GROUPS = 3
 _WIDENINGS = 1.0, 2.5  # a mode that the data favour may lie far out in the prior
@@ -42,7 +43,7 @@ class Jumps:
             for term, owner in rows
         )
         self.symbols = ex.in_order(frozenset().union(*(site.symbols for site in [*axes, *owners])))
-        self.program = ex.Program(self.symbols, [sum(terms, first)])
+        self.program = SelfCompiling(self.symbols, [sum(terms, first)])
         self.work = self.program.work + 30 * sum(x.size for x in self.axes)
         """Counted nanoseconds for one candidate of every group."""
 
