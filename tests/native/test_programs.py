@@ -55,7 +55,9 @@ def with_gradient(build, *shapes):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("shape", [(3, 3), (131, 2), (130, 7), (9, 301), (5003, 4), (5003, 20), (2100, 1000)])
+@pytest.mark.parametrize(
+    "shape", [(3, 3), (131, 2), (130, 7), (9, 301), (50_003, 4), (5003, 20), (2100, 1000)]
+)
 def test_a_design_of_any_shape(shape, order):
     design = np.array(np.random.default_rng(1).normal(size=shape), order=order)
     with_gradient(lambda x: ex.softplus(design @ x), shape[1:])
@@ -120,7 +122,7 @@ def test_the_text_compiles_for_other_systems(triple, monkeypatch):
     texts, compile_here = [], machine.Machine.compile
 
     def keep_text(self, code):
-        texts.append(machine.module_text([code, *machine.routines_of(code, set()).values()]))
+        texts.append(machine.module_text([code, *code.parts, *machine.routines_of(code, set()).values()]))
         return compile_here(self, code)
 
     monkeypatch.setattr(machine.Machine, "compile", keep_text)

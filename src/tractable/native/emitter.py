@@ -15,11 +15,12 @@ from tractable import runtime
 from tractable.expressions import Array
 from tractable.native import dense
 from tractable.native.fusion import Buffer, Step, View
-from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, Code, Index, Pointer, Value
+from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, VOID, Code, Index, Pointer, Value
 
 FUEL = 0
 """The slot that holds the counted work that may be done before the next pause."""
 _LONG_LOOP = 100_000  # elements
+_HOT, _LOOP_STEPS = 200_000, 4  # steps in all turns of a loop, whose own upkeep counts as a few
 _INTERLEAVED, _WORTH_INTERLEAVING = 4, 128  # turns
 _MOST_ELEMENTS = 2**31  # that a table of positions can address
 
@@ -65,11 +66,8 @@ class Emitter:
 
     def constant(self, array: Array) -> View:
         if array.size < 2 or not any(array.strides):
-            return View(
-                Buffer(1, DOUBLE, lambda: self.pointer_to(array), float(array.flat[0] if array.size else 0)),
-                0,
-                0,
-            )
+            number = float(array.flat[0]) if array.size else 0.0
+            return View(Buffer(1, DOUBLE, lambda: self.pointer_to(array), number)).whole
         return View(Buffer(array.size, DOUBLE, lambda: self.pointer_to(array)))
 
     def pause(self, action: Callable[[Array], None] | None = None) -> None:
@@ -125,7 +123,7 @@ class Emitter:
                 is_kept = not step.is_private or last_read.get(buffer, 0) > number or buffer in addressed
                 if buffer.locate is None and is_kept:
                     slots[buffer] = self._allocate(buffer)
-            self._loop(loop)
+            (self._hot_loop if loop[0].size * (len(loop) + _LOOP_STEPS) >= _HOT else self._loop)(loop)
             for buffer in [buffer for buffer in slots if last_read.get(buffer, 0) <= number]:
                 self._free.append((buffer.size, slots.pop(buffer)))
             if loop[0].size >= _LONG_LOOP:
@@ -147,13 +145,24 @@ class Emitter:
         assert view.buffer.locate is not None and view.buffer.size < _MOST_ELEMENTS
         first = view.buffer.locate()
         if view.table is None:
-            return (
-                first + view.start + (turn if view.stride == 1 else turn * view.stride if view.stride else 0)
-            )
+            if not view.stride:
+                return first + view.start
+            return first + view.start + (turn if view.stride == 1 else turn * view.stride)
         if isinstance(turn, int):
             return first + int(view.table[turn])
         place = self.pointer_to(view.table, np.int32).load(turn)
         return first + self.code.pure(INT, f"zext {place} to {INT}")
+
+    def _hot_loop(self, steps: Sequence[Step]) -> None:
+        """As a function of its own, which alone repays being optimised."""
+        outer = self.code, self.workspace
+        self.code = part = Code(f"part{len(self.code.parts)}", VOID, [POINTER])
+        self.workspace = Pointer(part.parameters[0])
+        self._loop(steps)
+        part.write("ret void")
+        self.code, self.workspace = outer
+        self.code.parts.append(part)
+        self.code.call(VOID, part.name, self.workspace.base)
 
     def _loop(self, steps: Sequence[Step]) -> None:
         totals = [step for step in steps if step.combine and _is_total(step.output.buffer)]
@@ -194,8 +203,8 @@ class Emitter:
         if size == 1:
             body(0)
             return
-        # One turn's exponentials wait for each other, and leave the CPU idle unless other turns are near.
-        is_slow = size >= _WORTH_INTERLEAVING and any(step.is_slow for step in steps)
+        # Exponentials and running sums wait for their last results, unless other turns fill the gaps.
+        is_slow = size >= _WORTH_INTERLEAVING and any(step.is_slow or step in totals for step in steps)
         split = size - size % _INTERLEAVED if is_slow else 0
         sums = code.loop(split, size, body, *code.loop(0, split, side_by_side, *zeros, step=_INTERLEAVED))
         for step, total in zip(totals, sums):

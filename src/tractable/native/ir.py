@@ -152,7 +152,9 @@ class Code:
     def __init__(self, name: str, result: str, parameters: Sequence[str]) -> None:
         self.name, self.result = name, result
         self.routines: dict[Routine, None] = {}
-        """Those that it calls."""
+        """The shared ones that it calls."""
+        self.parts: list[Code] = []
+        """Functions that only it calls."""
         self.parameters = [Value(self, kind, f"%p{place}") for place, kind in enumerate(parameters)]
         self.lines: list[str] = []
         self.declarations: set[str] = set()

@@ -16,7 +16,10 @@ _lock = runtime.lock()
 class Executable:
     """The addresses of a module's functions, whose code lives as long as this does."""
 
-    def __init__(self, text: str, names: Sequence[str], target: llvm.TargetMachine) -> None:
+    def __init__(
+        self, text: str, names: Sequence[str], target: llvm.TargetMachine, callees: Sequence[Executable]
+    ) -> None:
+        self._callees = callees
         # The global context never frees a constant. This one goes at once, before any finaliser can race it.
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             self._engine = llvm.create_mcjit_compiler(module, target)
@@ -40,27 +43,30 @@ class Machine:
 
     def _compile(self, code: Code) -> Executable:
         with _lock:
-            missing = routines_of(code, set(self._routines))
-            if missing:  # all in one go, since each module costs as much as a routine
-                library = self._load(list(missing.values()), optimised=True)
-                self._routines |= dict.fromkeys(missing, library)
-            return self._load([code], optimised=False)
+            if missing := routines_of(
+                code, set(self._routines)
+            ):  # at one go, since a module has a fixed cost
+                self._routines |= dict.fromkeys(missing, self._load(list(missing.values()), optimised=True))
+            parts = [self._load(code.parts, optimised=True)] if code.parts else []
+            return self._load([code], optimised=False, callees=parts)
 
-    def _load(self, functions: Sequence[Code], optimised: bool) -> Executable:
-        """Optimising takes four times as long, and gains a fifth at best on a program's own loops."""
+    def _load(
+        self, functions: Sequence[Code], optimised: bool, callees: Sequence[Executable] = ()
+    ) -> Executable:
+        """Optimising takes four times as long."""
         text = module_text(functions)
-        for routine in {routine for code in functions for routine in code.routines} & self._routines.keys():
-            address = self._routines[routine].addresses[routine.name]
-            text = text.replace(f"@{routine.name}(", f"inttoptr (i64 {address} to ptr)(")
+        for callee in {*self._routines.values(), *callees}:
+            for name, address in callee.addresses.items():
+                text = text.replace(f"@{name}(", f"inttoptr (i64 {address} to ptr)(")
         target = llvm.Target.from_triple(llvm.get_process_triple())
         options = target.create_target_machine(self.cpu, self.features, int(optimised), jit=True)
-        return Executable(text, [code.name for code in functions], options)
+        return Executable(text, [code.name for code in functions], options, callees)
 
 
 def routines_of(code: Code, known: set[Routine]) -> dict[Routine, Code]:
     """Those that it calls, directly or not, but for the known ones."""
     found: dict[Routine, Code] = {}
-    pending = list(code.routines)
+    pending = [routine for caller in (code, *code.parts) for routine in caller.routines]
     while pending:
         if (routine := pending.pop()) not in found and routine not in known:
             found[routine] = routine.code()
