@@ -19,6 +19,9 @@ palmerpenguins/penguins; bernoulli; logit; I(species == 'Gentoo') ~ flipper_leng
 palmerpenguins/penguins; bernoulli; logit; sex ~ species + body_mass_g + bill_depth_mm
 palmerpenguins/penguins; bernoulli; logit; I(species == 'Adelie') ~ bill_length_mm + sex
 carData/Mroz; bernoulli; logit; lfp ~ k5 + age + wc + lwg + inc
+MASS/Boston; bernoulli; logit; I(nox > 0.5) ~ crim
+MASS/Boston; bernoulli; probit; I(nox > 0.5) ~ crim + rm
+ggplot2/midwest; bernoulli; logit; inmetro ~ popasian + percollege
 ggplot2/mpg; ordinal; logit; cyl ~ displ
 ggplot2/mpg; ordinal; probit; cyl ~ displ + hwy
 datasets/mtcars; ordinal; logit; gear ~ drat

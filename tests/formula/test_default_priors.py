@@ -56,6 +56,32 @@ def test_a_rare_level_of_a_measurement_is_not_shrunk():
     assert post["r"].mean() == pytest.approx(30 + X[0] - X[1:].mean(), abs=0.1)
 
 
+@pytest.mark.parametrize("x", [X + 1e4 * FIRST, np.exp(3 * X), -np.exp(3 * X) * (X[::-1] > 0.3)])
+@pytest.mark.parametrize("text", ["y ~ x", "y ~ x * f"])
+def test_a_long_tail_does_not_flatten_a_slope(text, x):
+    rows = {"y": 2 * x + np.random.default_rng(1).logistic(size=ROWS) > 0, "x": x, "f": COIN == 1}
+    post = tr.fit(tr.formula(text, family="bernoulli"), rows, seed=1)
+    assert abs(post["x"].mean() - 2) < 3 * post["x"].std() and DRIVES not in repr(post)
+
+
+def test_a_large_sd_of_log_odds_is_not_shrunk():
+    """The posterior under the default prior, against that under a nearly flat one."""
+    g, draw = np.arange(ROWS) // 5, np.random.default_rng(1)
+    rows = {"y": 8 * X[g] + draw.logistic(size=ROWS) > 0, "g": g}
+    default, flat = (
+        tr.fit(tr.formula("y ~ (1 | g)", family="bernoulli", priors=priors), rows, seed=1)["sd(Intercept|g)"]
+        for priors in ({}, {"sd(Intercept|g)": "HalfNormal(100)"})
+    )
+    assert abs(default.mean() - flat.mean()) < flat.std() / 2
+
+
+def test_levels_may_differ_by_many_powers_of_ten():
+    y = np.exp(X[:6] / 2 + np.resize([-14, 14], 6))
+    post = tr.fit(tr.formula("y ~ r", family="gamma"), {"y": y, "r": np.resize([0, 1], 6)}, seed=1)
+    expected = np.log(y[1::2].mean() / y[::2].mean())
+    assert np.median(post["r"]) == pytest.approx(expected, abs=post["r"].std() / 4)
+
+
 def test_groups_carry_the_level_if_no_intercept_does():
     post = tr.fit(tr.formula("y ~ 0 + (1 | g)"), {"y": 1000 + X, "g": np.arange(ROWS) % 50}, seed=1)
     assert post["sd(Intercept|g)"].mean() == pytest.approx(1000, abs=post["sd(Intercept|g)"].std() / 2)
@@ -106,6 +132,7 @@ def test_a_table_may_have_one_row_for_each_level():
         ("y | weights(w) + cens(I(x > 1)) ~ x + I(x^2); sigma ~ x + offset(t)", "normal"),
         ("k | weights(w) ~ f + x + offset(log(t))", "poisson"),
         ("k | weights(w) ~ f + x", "ordinal"),
+        ("k | weights(w) ~ f * I(t^4) + (y | g)", "ordinal"),
         ("t | weights(w) ~ x + I(k * (w == 0))", "gamma"),
     ],
 )
@@ -133,6 +160,7 @@ def test_a_row_has_its_weight_in_every_prior(text, family):
         ("y ~ x + twice + z", "normal", X + COIN, "x and twice"),
         ("y ~ x + twice + z + (1 | g)", "bernoulli", COIN, "x and twice"),
         ("y ~ 1", "bernoulli", 0 * COIN, "Intercept"),
+        ("y ~ (1 | g)", "bernoulli", np.arange(ROWS) % 2, "sd(Intercept|g)"),
     ],
 )
 def test_the_printed_fit_says_where_a_default_prior_decides(text, family, y, driven, tmp_path, capsys):
@@ -155,7 +183,14 @@ def test_a_prior_that_is_given_gets_no_caution():
 
 @pytest.mark.parametrize(
     ("weights", "is_survey"),
-    [(np.exp(X), True), (np.round(900 * np.exp(X)), True), (np.round(3 * np.exp(X)), False), (COIN, False)],
+    [
+        (np.exp(X), True),
+        (np.round(900 * np.exp(X)), True),
+        (np.round(900 * np.exp(X)) * COIN, True),
+        (np.round(900 * np.exp(X)) * (X > 2), True),
+        (np.round(3 * np.exp(X)), False),
+        (COIN, False),
+    ],
 )
 def test_survey_weights_are_pointed_out(weights, is_survey):
     post = tr.fit(tr.formula("y | weights(w) ~ 1"), {"y": X[::-1], "w": weights}, seed=1)

@@ -54,12 +54,15 @@ def test_an_empty_cell_carries_its_prior(right, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("left", "new"), [("cbind(s, n - s)", {"n": 10}), ("cbind(s, f)", {"s": 0, "f": 10})]
+    ("left", "new"),
+    [("cbind(s, n - s)", {"n": 10}), ("cbind(n - f, f)", {"n": 10}), ("cbind(s, f)", {"s": 0, "f": 10})],
 )
 def test_new_rows_after_cbind(left, new):
     post = tr.fit(tr.formula(f"{left} ~ flag", family="binomial"), ROWS.assign(f=ROWS.n - ROWS.s), seed=1)
     prediction = post.predict({"flag": [False], **new}, "mean")
-    np.testing.assert_allclose(prediction["s"][:, 0], 10 / (1 + np.exp(-post["Intercept"])))
+    np.testing.assert_allclose(
+        prediction[left[6:].split(",")[0]][:, 0], 10 / (1 + np.exp(-post["Intercept"]))
+    )
     assert "expected number of successes" in repr(prediction)
     with pytest.raises(tr.InputError, match="New rows need their trials"):
         post.predict({"flag": [False], "f": 3})

@@ -12,6 +12,7 @@ from tractable import expressions as ex
 from tractable import limits
 from tractable.cli import main
 from tractable.data import load, sources, tall
+from tractable.frontends.formula import weighting
 from tractable.graph import Coordinates, joint_log_density, variables
 from tractable.planner.fitting import build
 from tractable.planner.tall import SummarisedModel, anchor, build_in_chunks, spool
@@ -23,6 +24,7 @@ ROWS = 1000
 def short_chunks(monkeypatch):
     monkeypatch.setattr(sources, "TALL_ROWS", 100)
     monkeypatch.setattr(tall, "CHUNK_ROWS", 333)  # the last chunk has one row
+    monkeypatch.setattr(weighting, "_MOST_ROWS", 150)
     monkeypatch.setattr(anchor, "_FIRST_ROWS", 40)
 
 
@@ -72,6 +74,7 @@ IN_CHUNKS = {
     "lognormal": tr.formula("s ~ x", family="lognormal"),
     "unequal scales": tr.formula("y ~ x; sigma ~ kind"),
     "logistic": tr.formula("won ~ x + (1 | g)", family="bernoulli"),
+    "long tail": tr.formula("won | weights(n) ~ exp(x) * kind", family="bernoulli"),
     "merged": tr.formula("n ~ kind + offset(log(h + 1))", family="poisson"),
     "weighted": tr.formula("y | weights(n * I(kind != 'a')) ~ kind + x:I(s > 1.5) + won"),
     "ordinal": tr.formula("h ~ x", family="ordinal"),

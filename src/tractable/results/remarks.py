@@ -24,7 +24,7 @@ def sections(post: Posterior) -> dict[str, Sequence[str]]:
         notes["Cautions"] = [
             *notes.get("Cautions", ()),
             f"The default prior, and not the data, drives {listing(driven)}. Separation, collinearity or "
-            "too few rows do that. Give a prior that you believe, or simplify the model.",
+            "too few rows or groups do that. Give a prior that you believe, or simplify the model.",
         ]
     return notes
 
@@ -35,7 +35,7 @@ def remarks(post: Posterior, headings: Sequence[str] = ("Family", "Data", "Cauti
 
 
 def driven_by_defaults(post: Posterior) -> list[str]:
-    """The coefficients whose variance or mean would change much with the precision of the default priors.
+    """The coefficients and sds whose variance or mean would change much with the default priors' precision.
 
     In units of the priors, let the variables have mean z, and covariance c with a coefficient of sd s. Were
     the posterior normal, scaling the precision would change the log variance at the rate |c|²/s², and the

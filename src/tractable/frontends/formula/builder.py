@@ -14,14 +14,12 @@ from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES, free_parameters
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.groups import group_part
-from tractable.frontends.formula.links import INVERSE_LINKS
+from tractable.frontends.formula.links import INVERSE_LINKS, OF_PROBABILITIES
 from tractable.frontends.formula.priors import UNSCALED, Priors
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import LinearPredictor, Specification
 from tractable.frontends.python.expression import Expression
 from tractable.graph import Model
-
-_FREE_OF_UNITS = ("logit", "probit", "cloglog")
 
 
 class Builder:
@@ -60,7 +58,7 @@ class Builder:
             self.frame.notes.append(
                 f"{name} is missing in {count:,} of {self.frame.size:,} rows, and is predicted there."
             )
-        is_unscaled = self.frame.is_training and not response.seen.any() and self.link not in _FREE_OF_UNITS
+        is_unscaled = self.frame.is_training and not response.seen.any() and self.link not in OF_PROBABILITIES
         if is_unscaled and variables.has_defaults:
             self.frame.notes.append(f"With no values of {name} to go by, {UNSCALED}")
         notes = {

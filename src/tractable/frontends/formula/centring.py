@@ -7,7 +7,7 @@ they were, and so also any prior that is stated for their coefficients.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from tractable.frontends.formula.design import as_written, centred
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.specification import Block
 from tractable.frontends.formula.terms import Term, name_of
-from tractable.frontends.formula.tree import Tree, columns
+from tractable.frontends.formula.tree import columns
+from tractable.frontends.formula.weighting import Weighting
 from tractable.graph import listing
 
 _ROUNDING = 1e-13  # the share of a column's size that centring can leave behind when nothing is left
@@ -27,12 +28,12 @@ _MARGIN = 100  # a single row may be that much further from 0 than the root mean
 
 
 def centre(
-    frame: Frame, blocks: list[Block], weights: Sequence[Tree], *, is_wanted: bool
+    frame: Frame, blocks: list[Block], weighting: Weighting, *, is_wanted: bool
 ) -> Iterator[tuple[Block, Array]]:
     """Each block without its aliased columns, and the root mean square of those that it keeps."""
     done: dict[Term, Array] = {}
     constant = next((block.term for block in blocks if block.is_constant), None)
-    parts, total = _weighted_columns(frame, blocks, weights)
+    parts, total = _weighted_columns(frame, blocks, weighting)
     for block, values in zip(blocks, parts):
         own = set(columns(*block.term))
         simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= set(columns(*t)))}
@@ -62,9 +63,7 @@ def _some(block: Block, places: Array) -> Block:
     return block._replace(cells=block.cells[places], loadings=loadings)
 
 
-def _weighted_columns(
-    frame: Frame, blocks: list[Block], weights: Sequence[Tree]
-) -> tuple[list[Array], float]:
+def _weighted_columns(frame: Frame, blocks: list[Block], weighting: Weighting) -> tuple[list[Array], float]:
     """Columns with the weighted cross-products of all rows, and the total weight.
 
     A table that is read in chunks is condensed to a triangle.
@@ -72,9 +71,9 @@ def _weighted_columns(
 
     def weighted(rows: Frame) -> tuple[list[Array], float]:
         parts = [as_written(rows, block) for block in blocks]
-        if not weights:
+        if not weighting.trees:
             return parts, rows.size
-        counts = rows.product(weights)
+        counts = weighting.of(rows)
         return [part * np.sqrt(counts) for part in parts], float(counts.sum())
 
     trees = [tree for block in blocks for tree in block.term]
@@ -83,7 +82,7 @@ def _weighted_columns(
         return own
     edges = np.cumsum([len(block.cells) for block in blocks])
     triangle, total = np.empty((0, edges[-1])), 0.0
-    for parts, count in map(weighted, frame.chunks(columns(*trees, *weights))):
+    for parts, count in map(weighted, frame.chunks(columns(*trees, *weighting.trees))):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, np.vstack(parts).T]), mode="r"))
         total += count
     return np.split(triangle.T, edges[:-1]), total

@@ -7,7 +7,6 @@ the data by being wide, where Gelman et al. (2008) use heavy tails.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,10 @@ from scipy.special import logsumexp
 
 from tractable.expressions import Array
 from tractable.frontends.formula.frame import Frame
+from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.tree import Tree, columns
+from tractable.frontends.formula.weighting import Weighting
 
 _NEARLY_ALL, _ROUNDING = 0.9, 1e-12
 
@@ -47,9 +48,9 @@ def of_mean(response: Response, link: str, offset: Array) -> Widths:
     if link == "log":
         centre, unit = _log_units(y, offset, weights) if y.size else (0.0, 1.0)
         wide = max(5.0, 2.5 * unit)  # any wider, and draws from the prior would overflow
-        return Widths(centre, wide, wide, 5, 2.5 * unit)
-    if link not in ("identity", "inverse"):
-        return Widths(0.0 - _mean(offset, weights) if y.size else 0.0, 20, 15, 5, 2.5)
+        return Widths(centre, wide, wide, wide, 2.5 * unit)
+    if link in OF_PROBABILITIES:
+        return Widths(0.0 - _mean(offset, weights) if y.size else 0.0, 20, 15, 5, 5)
     if not y.size:
         return Widths(0.0, 10, 10, 10, 2.5)
     linked = (1 / y if link == "inverse" else np.log(y) if response.family == "lognormal" else y) - offset
@@ -87,11 +88,11 @@ class Variation(NamedTuple):
     """Whether it has two values, and so its range for a size, or nearly all rows at one end."""
 
 
-def variation(frame: Frame, tree: Tree, weights: Sequence[Tree]) -> Variation:
+def variation(frame: Frame, tree: Tree, weighting: Weighting) -> Variation:
     """Chunks are summarised one by one, and then pooled."""
     summaries = []
-    for rows in frame.chunks(columns(tree, *weights)):
-        x, w = np.atleast_2d(rows.basis(tree)), rows.product(weights)
+    for rows in frame.chunks(columns(tree, *weighting.trees)):
+        x, w = np.atleast_2d(rows.basis(tree)), weighting.of(rows)
         if not w.all():
             x, w = x[:, w > 0], w[w > 0]
         if w.size:

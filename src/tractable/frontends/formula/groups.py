@@ -18,7 +18,7 @@ from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.specification import Block, Effects
 from tractable.frontends.formula.terms import Term, name_of
-from tractable.graph import listing
+from tractable.graph import NormalPrior, listing
 
 
 class EffectNames(NamedTuple):
@@ -69,7 +69,8 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
         mixing = _mixing(blocks)
-        spread = _spreads(variables, sds, scales, mixing)
+        are_moved = np.triu(mixing, 1).any(1)
+        spread = ex.stack([_spread(variables, *its) for its in zip(sds, scales, are_moved)])
         correlation = _correlation(variables, matrix, pairs, f"cor{whole}", mixing)
         covariance = ex.outer(spread, spread) * correlation
         if variables.as_written:
@@ -90,7 +91,7 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
             derived = known[i, j] / ex.sqrt(known[i, i] * known[j, j])
             variables.declare(name, correlation[i, j] if variables.as_written else derived)
     else:
-        spreads = [variables.positive(sd, dist.HalfNormal(scale)) for sd, scale in zip(sds, scales)]
+        spreads = [_spread(variables, sd, scale) for sd, scale in zip(sds, scales)]
         effects = [
             variables.declare(name, dist.Normal(0, sd), (len(levels),), levels)
             for name, sd in zip(names, spreads)
@@ -142,12 +143,12 @@ def _correlation(variables: Declarations, matrix: str, pairs: list[str], name: s
     return variables.declare(name, prior, (order, order), known_as=pairs, is_centred=is_centred)
 
 
-def _spreads(variables: Declarations, sds: list[str], scales: Array, mixing: Array) -> Node:
-    """The standard deviations of the centred effects."""
-    spreads = []
-    for name, scale, is_moved in zip(sds, scales, map(np.any, np.triu(mixing, 1))):
-        default = dist.HalfNormal(scale)
-        if is_moved:
-            variables.note(name, default, AT_MEANS)
-        spreads.append(variables.centred(name, default) if is_moved else variables.positive(name, default))
-    return ex.stack(spreads)
+def _spread(variables: Declarations, name: str, scale: float, is_moved: bool = False) -> Node:
+    """The standard deviation of a centred effect. Centring may have moved it from the one that is named."""
+    default = dist.HalfNormal(scale)
+    if variables.priors.get(name) is None:
+        variables.defaults[name] = NormalPrior(f"centred {name}" if is_moved else name, 0.0, scale)
+    if not is_moved:
+        return variables.positive(name, default)
+    variables.note(name, default, AT_MEANS)
+    return variables.centred(name, default)

@@ -15,3 +15,4 @@ INVERSE_LINKS: dict[str, Callable[[Node], Node]] = {
     "probit": ex.ndtr,
     "cloglog": lambda x: ex.exp(ex.log_inverse_cloglog(x)),
 }
+OF_PROBABILITIES = ("logit", "probit", "cloglog")

@@ -17,11 +17,13 @@ from tractable.frontends.formula.design import grouping
 from tractable.frontends.formula.families import FAMILIES, free_parameters
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.groups import EffectNames
+from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.priors import Prior, Priors
 from tractable.frontends.formula.response import WEIGHTS, Response
 from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Specification
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
 from tractable.frontends.formula.tree import Name, Tree, columns, spell
+from tractable.frontends.formula.weighting import Weighting, resistant
 
 _FEW_ROWS = 20  # up to here, a category for each row may be meant
 
@@ -32,10 +34,11 @@ class Resolver:
     ) -> None:
         self.frame, self.statement, self.family, self.link = frame, statement, family, link
         self._given = Priors(priors)
-        self._variation = functools.cache(lambda tree: defaults.variation(frame, tree, self.weights))
+        self._variation = functools.cache(lambda tree: defaults.variation(frame, tree, self._weighting))
         names = columns(statement.response, *statement.additions.values(), *statement.mean.offsets)
         self.response = Response(frame.everywhere(names), statement, family)
-        self.weights = self.weighting()
+        self._weighting = self.weighting()
+        self.weights = self._weighting.counts
 
     def specification(self) -> Specification:
         stated, family = self.statement, FAMILIES[self.family]
@@ -71,10 +74,14 @@ class Resolver:
             priors,
         )
 
-    def weighting(self) -> list[Tree]:
-        """What to multiply for the number of observations that a row stands for."""
+    def weighting(self) -> Weighting:
+        """A probability levels off, so how far a predictor's tail reaches does not bound its slope."""
         trees = [tree for key, tree in self.statement.additions.items() if key in WEIGHTS]
-        return trees if trees and self.response.weights.any() else []
+        counts = trees if self.response.weights.any() else []
+        variables = self.statement.variables if self.link in OF_PROBABILITIES else []
+        if not (numbers := [tree for tree in variables if self.frame.kind(tree) == "number"]):
+            return Weighting(counts)
+        return resistant(self.frame, self.response.values.size, counts, numbers)
 
     def widths(self, link: str, offsets: list[Tree]) -> Widths:
         return defaults.of_mean(self.response, link, self.response.frame.sum(offsets))
@@ -117,7 +124,7 @@ class Resolver:
     ) -> list[tuple[Block, Array]]:
         for tree in dict.fromkeys(tree for term in terms for tree in term):
             self._check_levels(tree)
-        return list(centre(self.frame, self.layout(terms, order), self.weights, is_wanted=is_centred))
+        return list(centre(self.frame, self.layout(terms, order), self._weighting, is_wanted=is_centred))
 
     def _shared(self, predictor: Predictor, widths: Widths) -> tuple[list[Block], Widths]:
         """The blocks, and the widths for the rest of the predictor."""

@@ -80,10 +80,12 @@ class Response:
 
     @property
     def cautions(self) -> list[str]:
-        """A large table of frequencies has whole numbers, and some small ones among them."""
-        if "weights" not in self.added or not (weights := self.added["weights"][self.seen]).size:
+        """Frequencies are whole numbers. In a long table, or one of measurements, some of them are small."""
+        if "weights" not in self.added or not (counts := self.seen & (self.weights > 0)).any():
             return []
-        is_large = weights.size >= _MANY_ROWS and np.quantile(weights, 0.1) >= _LARGE_WEIGHT
+        weights = self.added["weights"][counts]
+        is_fine = weights.size >= _MANY_ROWS or (self.values[counts] % 1).any()
+        is_large = is_fine and np.quantile(weights, 0.1) >= _LARGE_WEIGHT
         return [
             "The weights look like survey weights, but a row of weight w counts as w observations. Unless "
             "they are frequencies, the intervals are wrong, and far too narrow if the weights are large. "
@@ -137,7 +139,8 @@ class Response:
                     f"{_advice(values[~np.isnan(values)], self.name)} Or write factor({self.name})."
                 )
         levels, codes, is_ordered = self._factor()
-        counted = f"'{self.name}' has {len(levels)} categories ({listing(levels)})"
+        noun = "category" if len(levels) == 1 else "categories"
+        counted = f"'{self.name}' has {len(levels)} {noun} ({listing(levels)})"
         if not 2 <= len(levels) <= limits.CATEGORIES.most:
             raise InputError(f"{counted}, but a response must have from 2 to {limits.CATEGORIES.most}.")
         if kind is not CATEGORIES and not (len(levels) == 2 and self.family in ("bernoulli", "binomial")):

@@ -103,15 +103,19 @@ def statement(formulas: list[Tree]) -> Statement:
     return Statement(response, _additions(added), mean, others)
 
 
-def _trials(successes: Tree, failures: Tree) -> Tree:
-    """Under `cbind(s, n - s)` they are n, so that new rows need no successes."""
-    while is_call(failures, BRACKETS, "I") and len(failures.arguments) == 1:
-        failures = failures.arguments[0]
-    parts = list(summands(failures))
-    if len(parts) == 1 or (taken := Call("-", (successes,))) not in parts:
-        return Call("+", (successes, failures))
-    parts.remove(taken)
-    return Call("+", tuple(parts)) if len(parts) > 1 else parts[0]
+def _trials(*counts: Tree) -> Tree:
+    """Under `cbind(s, n - s)` or `cbind(n - f, f)` they are n, so that new rows need no outcomes."""
+    parts: list[Tree] = []
+    for count in counts:
+        while is_call(count, BRACKETS, "I") and len(count.arguments) == 1:
+            count = count.arguments[0]
+        for part in summands(count):
+            opposite = part.arguments[0] if is_call(part, "-") else Call("-", (part,))
+            if opposite in parts:
+                parts.remove(opposite)
+            else:
+                parts.append(part)
+    return parts[0] if len(parts) == 1 else Call("+", tuple(parts) or counts)
 
 
 def _additions(added: list[Tree]) -> dict[str, Tree]:

@@ -21,6 +21,7 @@ from tractable.frontends.formula.resolver import Resolver
 from tractable.frontends.formula.specification import Block, Encoding, Variable
 from tractable.frontends.formula.terms import Term
 from tractable.frontends.formula.tree import Name, Tree
+from tractable.frontends.formula.weighting import Weighting
 from tractable.results.storage import specifications
 from tractable.results.storage.inputs import saved_data
 from tractable.results.storage.migrations.terms import statement_in_version_1
@@ -100,8 +101,8 @@ class _Frame(Frame):
 class _Resolver(Resolver):
     """Every row counted once, a logical was a number, and every prior had a width of 2.5 units."""
 
-    def weighting(self) -> list[Tree]:
-        return []
+    def weighting(self) -> Weighting:
+        return Weighting()
 
     def layout(self, terms: list[Term], order: Sequence[Tree]) -> list[Block]:
         coded = [tuple(self._coded(tree, term, terms[:i]) for tree in term) for i, term in enumerate(terms)]
