@@ -64,6 +64,21 @@ def test_a_long_tail_does_not_flatten_a_slope(text, x):
     assert abs(post["x"].mean() - 2) < 3 * post["x"].std() and DRIVES not in repr(post)
 
 
+def test_rounding_errors_are_not_taken_for_the_bulk_of_a_predictor():
+    exact = np.resize([0.3, 0.3, 0.3, 1, 2], ROWS)
+    first, second = (
+        tr.formula("y ~ x", family="bernoulli").build(load({"y": COIN, "x": x})).notes["Priors"]
+        for x in (exact, exact + 1e-15 * X)
+    )
+    assert first == second
+
+
+def test_a_level_that_only_an_outlier_has_keeps_its_place():
+    rows = {"y": COIN, "x": X + 1e8 * FIRST, "f": np.where(FIRST, "a", np.resize(["b", "c"], ROWS))}
+    model = tr.formula("y ~ x + f", family="bernoulli").build(load(rows))
+    assert model.quantity("f").naming.elements(np.arange(2)) == ["f[b]", "f[c]"]
+
+
 def test_a_large_sd_of_log_odds_is_not_shrunk():
     """The posterior under the default prior, against that under a nearly flat one."""
     g, draw = np.arange(ROWS) // 5, np.random.default_rng(1)

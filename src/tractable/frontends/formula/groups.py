@@ -69,7 +69,7 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
         mixing = _mixing(blocks)
-        are_moved = np.triu(mixing, 1).any(1)
+        are_moved = [bool(row.any()) for row in np.triu(mixing, 1)]
         spread = ex.stack([_spread(variables, *its) for its in zip(sds, scales, are_moved)])
         correlation = _correlation(variables, matrix, pairs, f"cor{whole}", mixing)
         covariance = ex.outer(spread, spread) * correlation

@@ -13,6 +13,8 @@ from tractable.frontends.formula.tree import Tree, columns
 
 _REACH = 8  # median absolute deviations, which are 5.4 sds of a normal variable
 _MOST_ROWS = 20_000  # for a median
+_LEAST_SHARE = 1e-6  # any less, and a level that only far rows have would pass for empty
+_ROUNDING = 1e-12
 
 
 class Bulk(NamedTuple):
@@ -37,7 +39,7 @@ class Weighting(NamedTuple):
         beyond = np.ones(rows.size)
         for tree, median, reach in self.bulks:
             beyond = np.maximum(beyond, abs(rows.numbers(tree) - median) / reach)
-        return rows.product(self.counts) / np.square(beyond)
+        return rows.product(self.counts) * np.maximum(beyond**-2, _LEAST_SHARE)
 
 
 def resistant(frame: Frame, size: int, counts: Sequence[Tree], predictors: Sequence[Tree]) -> Weighting:
@@ -52,7 +54,7 @@ def resistant(frame: Frame, size: int, counts: Sequence[Tree], predictors: Seque
     for tree, x, extremes in zip(predictors, sampled, np.transpose(ends)[1:]):
         distances = abs(x - (median := _median(x, weights)))
         # Ties at the median are left out, or a column that is mostly 0 would have no width.
-        reach = _REACH * _median(distances, weights * (distances > 0))
+        reach = _REACH * _median(distances, weights * (distances > _ROUNDING * abs(extremes).max()))
         if 0 < reach < abs(extremes - median).max():
             bulks.append(Bulk(tree, median, reach))
     return Weighting(counts, bulks)
