@@ -245,3 +245,11 @@ def test_importing_loads_neither_storage_nor_prediction():
     script = "import sys, tractable.cli; print(list(sys.modules))"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     assert not any(word in loaded for word in ("xarray", "h5py", "results.storage", "results.prediction"))
+
+
+def test_a_tail_that_falls_as_a_power_is_judged_alike_after_loading(tmp_path):
+    model = tr.bugs("model { a ~ dt(0, 1, 2); y ~ dbern(ilogit(a)) }")
+    post = tr.fit(model, {"y": 1}, method="nuts", seed=1)
+    assert post.record.answer.has_power_tails
+    post.save(tmp_path / "fit.nc")
+    assert tr.load(tmp_path / "fit.nc").record.answer.has_power_tails

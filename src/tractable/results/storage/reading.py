@@ -81,6 +81,7 @@ class Reader:
             np.empty((self.count, 0)),
             chains=notes["chains"],
             ancestors=None if ancestors is None else ancestors.values.ravel(),
+            has_power_tails=notes.get("has_power_tails", False),
             approximation=notes["approximation"],
             details={key: notes[key] for key in notes.keys() & {"mean_shift"}},
         )

@@ -148,6 +148,7 @@ def _fit(post: Posterior) -> dict[str, Any]:
             "headline": post.method,
             "method": record.answer.method,
             "approximation": record.answer.approximation,
+            "has_power_tails": bool(record.answer.has_power_tails),
             "integrated_out": record.integrated_out,
             "abandoned": record.abandoned,
             "checks": [{"passed": bool(check.passed), "text": check.text} for check in record.checks],
