@@ -96,3 +96,47 @@ def test_rounding_errors_are_not_taken_for_asymmetry():
     data = {"x": x, "D": np.subtract.outer(x, x) ** 2, "E": np.eye(12)}
     refuse_unfit_parameters(model.build(load(data)).sites)
     assert_estimate(fit("r ~ dunif(-0.5, 0.5); u ~ dmnorm(m, t(E - r * W) %*% (E - r * W))"), "u[2]", 1)
+
+
+def test_a_random_cholesky_factor_must_be_lower_triangular():
+    def pair(factor):
+        @tr.model
+        def model(m):
+            m.r = tr.Uniform(0, 1)
+            m.u = tr.MultivariateNormal(0, cholesky=factor(np.eye(2) + m.r * (1 - np.eye(2))))
+            m.product = m.u[0] * m.u[1]
+
+        return model
+
+    with pytest.raises(tr.InputError, match="cholesky of u must be lower triangular"):
+        tr.fit(pair(lambda x: x), seed=1)
+    assert_estimate(tr.fit(pair(np.tril), seed=1), "product", 0.5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a ~ dnorm(0, 1); y ~ dnorm(sqrt(a), 1)",
+        "a ~ dnorm(0, 1); b ~ dnorm(0, 1); y ~ dnorm(pow(a - b, 1.5), 1)",
+        "a ~ dnorm(0, 1); y ~ dt(arcsin(a), 1, 4)",
+        "a ~ dpois(3); y ~ dnorm(sqrt(a - 2), 1)",
+    ],
+)
+def test_a_mean_that_is_undefined_beside_the_posterior_is_refused(text):
+    with pytest.raises(tr.InputError, match=r"of y .* is not defined for some values of a"):
+        fit(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "mean", "precision"),
+    [
+        ("a ~ dnorm(0, 1) T(0,); y ~ dnorm(sqrt(a), 1)", np.sqrt, 1),
+        ("a ~ dnorm(0, 1); one ~ dbern(step(a)); y ~ dnorm(sqrt(a), 1)", np.sqrt, 1),
+        ("a ~ dnorm(0, 1); y ~ dnorm(sqrt(a), 100)", np.sqrt, 100),
+        ("a ~ dnorm(0, 1); y ~ dnorm(log(a), 1)", np.log, 1),
+    ],
+)
+def test_it_is_fitted_if_nothing_is_cut_off(text, mean, precision):
+    a = np.linspace(0, 8, 400_001)[1:] - 1e-5
+    weights = stats.norm.pdf(a) * stats.norm.pdf(1, mean(a), precision**-0.5)
+    assert_estimate(fit(text, one=1), "a", np.average(a, weights=weights))

@@ -127,6 +127,12 @@ class Distribution:
         return {name: given[name] for name in self.domains if name in given}
 
     @property
+    def parts(self) -> list[Distribution]:
+        """The distributions that it wraps or mixes."""
+        inner = [*vars(self).get("components", ()), vars(self).get("base")]
+        return [part for part in inner if part is not None]
+
+    @property
     def ranked_nodes(self) -> list[tuple[Node, int]]:
         """Every parameter with its rank, those of inner distributions included."""
         if type(self).map_parameters is Distribution.map_parameters:

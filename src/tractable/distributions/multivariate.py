@@ -90,6 +90,8 @@ class MultivariateNormal(Elliptical):
     domains = {"loc": Each(REAL), "cov": POSITIVE_DEFINITE, "precision": POSITIVE_DEFINITE}
     keywords = ("cov", "precision")
     cov: Node
+    given_factor: Node | None = None
+    """The argument `cholesky`, with the upper triangle that the density leaves out."""
     _spread_name = "cov"
 
     def __init__(
@@ -107,6 +109,7 @@ class MultivariateNormal(Elliptical):
             if matrix.fixed and (np.triu(matrix.value, 1).any() or not ex.provable(ex.diagonal(matrix) > 0)):
                 rule = "lower triangular, with a positive diagonal"
                 raise InputError(f"The cholesky of {self.name} is {show(matrix)}, but must be {rule}.")
+            self.given_factor = matrix
             name, matrix = "cov", ex.from_cholesky(matrix * triangle)
         self._place(placement, name, matrix, loc=loc)
 

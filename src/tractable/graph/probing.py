@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.distributions.base import Distribution
+from tractable.distributions.multivariate import MultivariateNormal
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.expressions.linalg import Cholesky
@@ -20,7 +22,8 @@ _ROUNDING = 1e-6  # as for a matrix in the data
 
 def refuse_unfit_parameters(sites: Sequence[Site]) -> None:
     matrices, counts = _factorised_matrices(sites), _counts(sites)
-    if not (matrices or counts):
+    factors = {node: site for site in sites for node in _random_factors(site.distribution)}
+    if not (matrices or counts or factors):
         return
     space = Coordinates(sites)
     points = np.random.default_rng(0).standard_normal((_POINTS, space.free.size))
@@ -28,6 +31,13 @@ def refuse_unfit_parameters(sites: Sequence[Site]) -> None:
     values = space.constrain(np.vstack([points, points * (1 + 1e-9)]))
     for matrix, site in matrices.items():
         _refuse_asymmetric(site, matrix, *np.split(ex.evaluate([matrix], values, 2 * _POINTS)[0], 2))
+    for factor, site in factors.items():
+        if (np.abs(np.triu(ex.evaluate([factor], values, 2 * _POINTS)[0], 1)) > 1e-12).any():
+            raise InputError(
+                f"The cholesky of {site.name} must be lower triangular, but the one computed from "
+                f"{listing(names(factor.symbols))} is not. Give the transpose of an upper factor, or np.tril "
+                "of a matrix whose upper triangle is unused."
+            )
     for site, name, node in counts:
         (found,) = ex.evaluate([node], values, 2 * _POINTS)
         if (wrong := found[np.isfinite(found) & (found != np.floor(found))]).size:
@@ -36,6 +46,12 @@ def refuse_unfit_parameters(sites: Sequence[Site]) -> None:
                 f"computed from {listing(names(node.symbols))} can be {wrong[0]:.17g}. Round it, or use a "
                 "discrete distribution."
             )
+
+
+def _random_factors(distribution: Distribution) -> list[Node]:
+    own = distribution.given_factor if isinstance(distribution, MultivariateNormal) else None
+    inner = [node for part in distribution.parts for node in _random_factors(part)]
+    return [own, *inner] if own is not None and own.symbols else inner
 
 
 def _counts(sites: Sequence[Site]) -> list[tuple[Site, str, Node]]:

@@ -176,8 +176,7 @@ def has_atoms(distribution: Distribution) -> bool:
         return True
     if isinstance(distribution, dist.ZeroInflated) and not distribution.support.discrete:
         return True
-    inner = [*vars(distribution).get("components", ()), vars(distribution).get("base")]
-    return any(has_atoms(part) for part in inner if part is not None)
+    return any(map(has_atoms, distribution.parts))
 
 
 def refuse_latent_atoms(sites: Sequence[Site]) -> None:

@@ -17,6 +17,7 @@ from tractable.errors import InputError, UnreliableError
 from tractable.expressions import evaluate
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.graph import Coordinates, Model, Site, Values, evenly_spaced, listing, names, variables
+from tractable.graph.domains import refuse_undefined_parameters
 from tractable.graph.probing import refuse_unfit_parameters
 from tractable.graph.subscripts import refuse_cut_subscripts
 from tractable.graph.validation import has_atoms
@@ -290,6 +291,7 @@ class Fitter:
         plan.draw_back(values, count, rng)
         self.model.audit(values)
         refuse_cut_subscripts(self.model.sites, values)
+        refuse_undefined_parameters(self.model.sites, values)
         findings, gap = verified(plan, target, answer, values)
         checks, seed = [*answer.checks, *findings], self.seeds.spawn(1)[0]
 
