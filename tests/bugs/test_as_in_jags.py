@@ -54,6 +54,7 @@ def test_discrete_cutpoints_cannot_tie():
         ("dinterval(1.5, c(2, 1))", 0),
         ("dround(c(15, 25, 35, -15), -1)", [20, 20, 40, -20]),
         ("dround(2.567, 1.6)", 2.57),
+        ("dround(c(2.675, -2.675, 1.005, 0.125), 2)", [2.67, -2.67, 1, 0.12]),
     ],
 )
 def test_a_function_on_an_edge(call, expected):
@@ -134,6 +135,7 @@ def test_real_zeros_are_no_trick():
         ("y ~ dpois(a + log(b))", False),
         ("y ~ dpois(a + log(b) + a * b)", False),
         ("y ~ dpois(a - loggam(b) + exp(a))", False),
+        ("y ~ dpois(a + log(b) + exp(b))", False),
         ("y ~ dpois(log(b) + pow(a / b, 2) / 2)", True),
         ("y ~ dpois(1 - log(dnorm(0, a, b)))", True),
         ("k ~ dbern(b * dnorm(0, a, 4))", False),

@@ -102,18 +102,19 @@ class Argument:
             is_scaling = call.name in ("*", "/") and not all(map(self._is_random, call.arguments))
             return is_scaling or call.name in _SUMS
 
-        terms = [
-            x for x in self._leaves(self._roots, is_linear) if isinstance(x, Call) and self._is_random(x)
-        ]
+        parts = self._leaves(self._roots, is_linear)
+        terms = [x for x in parts if isinstance(x, Call) and self._is_random(x)]
         logs = [term for term in terms if term.name in _LOGS]
         others = [term for term in terms if term.name not in _LOGS]
         curves = [
             x for x in self._leaves(others, lambda call: call.name in (*_SUMS, "*")) if isinstance(x, Call)
         ]
+        # An unknown that is only added, as an intercept is, would run off to infinity in a trick.
+        has_intercept = self._unknowns(*parts) != self._unknowns(*terms)
         return (
             any(term.name.startswith("logdensity.") for term in terms)
             or any(self._has_density(log.arguments) for log in logs)
-            or not self._unknowns(*logs).isdisjoint(self._unknowns(*curves))
+            or not (has_intercept or self._unknowns(*logs).isdisjoint(self._unknowns(*curves)))
         )
 
     def _has_density(self, roots: Sequence[Expression]) -> bool:

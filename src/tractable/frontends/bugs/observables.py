@@ -75,7 +75,9 @@ class Rounded(Observable):
         # Neither 0.1 nor 0.01 is exact, so a tie could go either way if they were used.
         digits = ex.floor(self.digits + 0.5)
         up, down = ex.power(10, ex.maximum(digits, 0)), ex.power(10, ex.maximum(-digits, 0))
-        return ex.rint(self.t * up / down) * down / up
+        # As in JAGS, only the fraction is scaled, which shows that 2.675 is stored as a little less.
+        whole = ex.where(digits > 0, ex.trunc(self.t), 0)
+        return (whole * up + ex.rint((self.t - whole) * up / down) * down) / up
 
     def edges(self, x: Node) -> tuple[Node, Node]:
         half = ex.power(10, -self.digits) / 2
