@@ -111,7 +111,9 @@ def test_every_kind_of_expression_has_a_native_form():
     assert len(operations) > 20
     assert not [x for x in operations if lowering.lowered.dispatch(x) is lowering.lowered.dispatch(Node)]
     assert not [
-        x for x in kinds_under(Reduction) if x not in lowering._COMBINATIONS and x.__name__ != "LogSumExp"
+        x
+        for x in kinds_under(Reduction)
+        if x not in lowering.arrays._COMBINATIONS and x.__name__ != "LogSumExp"
     ]
 
 
