@@ -1,9 +1,7 @@
 """Array expressions: simplified as they are built, differentiated, and run by NumPy or compiled."""
 
 from tractable.expressions.node import (  # isort: skip  (the other modules need it first)
-    NUMPY,
     Array,
-    Backend,
     Constant,
     Data,
     Node,
@@ -53,8 +51,9 @@ from tractable.expressions.algebra import (
     weigh,
     where,
 )
+from tractable.expressions.backends import NUMPY, Backend, jax_backend
 from tractable.expressions.elements import NO_ELEMENT, distinct, once_each, restrict, signatures, spans
-from tractable.expressions.evaluate import Program, evaluate, jax_backend, program_for
+from tractable.expressions.evaluate import Program, evaluate, program_for
 from tractable.expressions.gradient import gradient
 from tractable.expressions.incomplete import (
     log_betainc,

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from tractable.expressions import intervals
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import ANYTHING, OPEN_UNIT, POSITIVE, REAL, UNIT, Interval, when_finite
-from tractable.expressions.node import Backend, Constant, Kernel, Node, Operand, as_node, literal
+from tractable.expressions.node import Constant, Node, Operand, as_node, literal
 
 Rule = Callable[..., Node | None]
 _ROW_WORK = 8.0

@@ -9,7 +9,8 @@ import numpy as np
 
 from tractable import runtime
 from tractable.errors import InputError
-from tractable.expressions.evaluate import Program, jax_backend
+from tractable.expressions.backends import jax_backend
+from tractable.expressions.evaluate import Program
 from tractable.expressions.node import Node, Symbol
 
 _BATCH_SIZES = (16, 128, 1024)  # each costs a compilation, so other sizes are padded

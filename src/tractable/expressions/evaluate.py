@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tractable import runtime
-from tractable.expressions.node import NUMPY, Array, Backend, Kernel, Node, Symbol, in_order, walk
+from tractable.expressions.backends import NUMPY, Backend, Kernel
+from tractable.expressions.node import Array, Node, Symbol, in_order, walk
 
 _WORTH_REUSING = 16  # elements
 STEP_OVERHEAD = 1500.0
@@ -131,14 +132,3 @@ def evaluate(
     """The outputs at `count` points, given each symbol's values with the points along the first axis."""
     inputs = in_order(frozenset().union(*(node.symbols for node in outputs)))
     return program_for(inputs, outputs, kind).batched(count, *[values[symbol] for symbol in inputs])
-
-
-def jax_backend() -> Backend:
-    """Use it inside `jax.enable_x64()`."""
-    import jax.numpy
-    import jax.scipy.special
-
-    def while_loop(unfinished: Kernel, advance: Kernel, state: Any) -> Any:
-        return jax.lax.while_loop(lambda state: jax.numpy.any(unfinished(state)), advance, state)
-
-    return Backend(jax.numpy, jax.scipy.special, while_loop)

@@ -25,7 +25,8 @@ from tractable.expressions.algebra import (
     softplus,
     square,
 )
-from tractable.expressions.node import NUMPY, Backend, Kernel, Node
+from tractable.expressions.backends import NUMPY, Backend, Kernel
+from tractable.expressions.node import Node
 from tractable.expressions.special import gammaln, log1p_square, log_beta, log_rising
 
 _LOG_SMALLEST = math.log(1e-280)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from tractable.expressions import intervals
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import Interval
-from tractable.expressions.node import Array, Backend, Constant, Kernel, Node, Operand, Shape, as_node
+from tractable.expressions.node import Array, Constant, Node, Operand, Shape, as_node
 
 _MOST_KEPT_POSITIONS, _WORTH_SORTING = 256, 32
 

@@ -9,9 +9,10 @@ import numpy as np
 import scipy.linalg
 
 from tractable.expressions import algebra, intervals, layout, sums
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import Interval
 from tractable.expressions.layout import matrix_transpose
-from tractable.expressions.node import Array, Backend, Kernel, Node, Operand, as_node
+from tractable.expressions.node import Array, Node, Operand, as_node
 
 _SMALL_ORDER = 8
 _LOOP_OVER_ROWS_UP_TO = 16  # above this order, one LAPACK call a matrix beats vectorising over the batch

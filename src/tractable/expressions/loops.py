@@ -10,20 +10,11 @@ import numpy as np
 
 from tractable.expressions import algebra, intervals, layout, sums
 from tractable.expressions.affine import not_affine_in
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.evaluate import STEP_OVERHEAD, Program, evaluate
 from tractable.expressions.gradient import gradient
 from tractable.expressions.intervals import Interval
-from tractable.expressions.node import (
-    Array,
-    Backend,
-    Kernel,
-    Node,
-    Operand,
-    Symbol,
-    as_node,
-    substitute,
-    walk,
-)
+from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, substitute, walk
 from tractable.expressions.recurrences import accumulate
 
 

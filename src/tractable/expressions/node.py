@@ -17,20 +17,18 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
-import scipy.special
 from numpy.typing import ArrayLike, NDArray
 
 from tractable import limits, runtime
 from tractable.expressions import intervals
+from tractable.expressions.backends import NUMPY, Backend, Kernel
 from tractable.expressions.intervals import Interval
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
-Kernel: TypeAlias = Callable[..., Any]
 Operand: TypeAlias = "Node | Wrapper | ArrayLike | Sequence[Any]"
 _Node = TypeVar("_Node", bound="Node")
 
@@ -38,29 +36,6 @@ _LARGEST_INTERNED_CONSTANT, _LARGEST_KEPT_CONSTANT = 4096, 256
 _interned: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 _interning = runtime.lock()
 _serials = itertools.count()
-
-
-@dataclass(frozen=True)
-class Backend:
-    """The array library that kernels run on."""
-
-    xp: Any
-    special: Any
-    while_loop: Kernel
-    """Given `unfinished(state)`, `advance(state)` and a tuple: advances while any element is unfinished."""
-
-    @property
-    def is_numpy(self) -> bool:
-        return self.xp is np
-
-
-def _while_loop(unfinished: Kernel, advance: Kernel, state: Any) -> Any:
-    while np.any(unfinished(state)):
-        state = advance(state)
-    return state
-
-
-NUMPY = Backend(np, scipy.special, _while_loop)
 
 
 class Node:

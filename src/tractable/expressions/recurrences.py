@@ -9,9 +9,10 @@ import numpy as np
 import scipy.linalg
 
 from tractable.expressions import layout, sums
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.evaluate import STEP_OVERHEAD
 from tractable.expressions.intervals import HUGE
-from tractable.expressions.node import Array, Backend, Kernel, Node
+from tractable.expressions.node import Array, Node
 
 
 def accumulate(states: Array, slopes: Array) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from tractable.expressions import algebra, intervals
 from tractable.expressions.algebra import Function, exp, expm1, log, log_normal_density, square, weigh
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import REAL, Interval, when_finite, when_positive
-from tractable.expressions.node import Backend, Kernel, Node, Operand
+from tractable.expressions.node import Node, Operand
 from tractable.expressions.simplification import is_exponential
 
 _STIRLING_FROM = 1e4

@@ -11,8 +11,9 @@ import numpy as np
 import scipy.sparse
 
 from tractable.expressions import algebra, intervals, layout
+from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import Interval
-from tractable.expressions.node import Array, Backend, Constant, Kernel, Node, Operand, Shape, as_node
+from tractable.expressions.node import Array, Constant, Node, Operand, Shape, as_node
 
 _SHORT_AXIS = 4  # NumPy reduces a short axis slowly, so such a reduction is written out
 _DENSE_ENOUGH = 8  # a dense product beats a sparse one that has more than one entry in this many

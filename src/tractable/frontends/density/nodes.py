@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tractable.expressions import Array, Backend, Node
-from tractable.expressions.node import Kernel
+from tractable.expressions.backends import Kernel
 from tractable.frontends.density.calls import BlackBox
 from tractable.frontends.density.differences import central_differences
 

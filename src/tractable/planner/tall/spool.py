@@ -16,8 +16,8 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Backend, Node, Symbol
+from tractable.expressions.backends import Kernel
 from tractable.expressions.curvature import is_concave
-from tractable.expressions.node import Kernel
 from tractable.graph import Model, Site, distribution_of_rows, rows_of, variables
 from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.planner.tall.anchor import NeedsAllRowsError
