@@ -91,6 +91,11 @@ def test_sparse_maps_with_even_and_uneven_rows(entries):
         with_gradient(lambda x, triplets=triplets: ex.exp(0.1 * ex.sparse_map(x, *triplets, 300)), (200,))
 
 
+@pytest.mark.parametrize("reduce", [ex.sum_over, ex.product_over, ex.max_over, ex.min_over, ex.logsumexp])
+def test_a_reduction_of_a_long_vector(reduce):
+    with_gradient(lambda x: reduce(1 + x / 1000), (131,))
+
+
 def test_a_long_loop_keeps_no_array_of_its_rows():
     rng, x, effects = np.random.default_rng(3), ex.Symbol("x", (5,)), ex.Symbol("effects", (30,))
     total = ex.sum_over(

@@ -189,7 +189,8 @@ class Emitter:
                 if step.is_private:
                     known[step.output.buffer] = value
                 if step.combine and step in running:
-                    running[step] = step.combine(running[step], value.astype(float))
+                    with self.code.indivisible():
+                        running[step] = step.combine(running[step], value.astype(float))
                 elif step.output.buffer.locate is not None:
                     place, value = self.address(step.output, turn), value.astype(float)
                     with self.code.indivisible():

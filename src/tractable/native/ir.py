@@ -295,7 +295,7 @@ class Code:
 
     @contextlib.contextmanager
     def indivisible(self) -> Iterator[None]:
-        """For an update of memory, which interleaving must not split."""
+        """For an update of memory or of a running total, which the next turn must see whole."""
         start = len(self.lines)
         yield
         self.lines[start:] = ["\n".join(self.lines[start:])]

@@ -22,6 +22,7 @@ class Executable:
         self._callees = callees
         # The global context never frees a constant. This one goes at once, before any finaliser can race it.
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.verify()  # this raises, whereas the compiler's own check would end the process
             self._engine = llvm.create_mcjit_compiler(module, target)
             self._engine.finalize_object()
             self.addresses: dict[str, int] = {name: self._engine.get_function_address(name) for name in names}
