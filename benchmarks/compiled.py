@@ -17,11 +17,11 @@ import numpy as np
 import tractable as tr
 from tractable import expressions as ex
 from tractable import runtime
+from tractable.fitting.building import build
 from tractable.methods import Goal, Target
 from tractable.methods.chains import gibbs
 from tractable.native.machine import host
 from tractable.native.running import NativeProgram
-from tractable.planner.fitting import build
 
 from corpus import Case
 from peers import jags

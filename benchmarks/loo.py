@@ -15,8 +15,8 @@ import arviz_base
 import arviz_stats
 import numpy as np
 import tractable as tr
-from tractable.workflow.observations import observations
-from tractable.workflow.sample import Sample
+from tractable.checking.observations import observations
+from tractable.checking.sample import Sample
 
 from corpus import select
 

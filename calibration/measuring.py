@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from calibration.cases import CASES
-from tractable.results import Posterior
-from tractable.workflow.calibration import Calibration, method_of, trials
-from tractable.workflow.sample import numerical
+from tractable.calibration.trials import Calibration, method_of, trials
+from tractable.fitting import Posterior
+from tractable.runtime import numerical
 
 FALSE_ALARMS = 0.01 / (
     2 * len(CASES)

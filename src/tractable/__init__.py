@@ -4,9 +4,13 @@ import importlib
 import types
 import typing
 
+from tractable.comparison.crosscheck import crosscheck as crosscheck
 from tractable.distributions.public import *  # noqa: F403
 from tractable.errors import InputError as InputError
 from tractable.errors import UnreliableError as UnreliableError
+from tractable.fitting import Posterior as Posterior
+from tractable.fitting import fit as fit
+from tractable.fitting import load as load
 from tractable.frontends.bugs import bugs as bugs
 from tractable.frontends.density import density as density
 from tractable.frontends.density import interval as interval
@@ -22,35 +26,30 @@ from tractable.frontends.python import scan as scan
 from tractable.frontends.python import softmax as softmax
 from tractable.methods import Estimate as Estimate
 from tractable.methods.public import *  # noqa: F403
-from tractable.planner import fit as fit
-from tractable.results import Posterior as Posterior
-from tractable.workflow import crosscheck as crosscheck
-from tractable.workflow import simulate as simulate
+from tractable.simulation import simulate as simulate
 
 if typing.TYPE_CHECKING:
-    from tractable.report.columns import explore as explore
-    from tractable.report.outline import explain as explain
-    from tractable.workflow.calibration import calibrate as calibrate
-    from tractable.workflow.checking import check as check
-    from tractable.workflow.comparison import compare as compare
-    from tractable.workflow.cross_validation import loo as loo
-    from tractable.workflow.loading import load as load
-    from tractable.workflow.many import fit_many as fit_many
-    from tractable.workflow.power_scaling import sensitivity as sensitivity
+    from tractable.calibration.trials import calibrate as calibrate
+    from tractable.checking.power_scaling import sensitivity as sensitivity
+    from tractable.checking.predictive import check as check
+    from tractable.comparison.cross_validation import loo as loo
+    from tractable.comparison.ranking import compare as compare
+    from tractable.exploration.columns import explore as explore
+    from tractable.exploration.outline import explain as explain
+    from tractable.many import fit_many as fit_many
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that a plain fit does not pay for them.
 _LAZY = {
-    "calibrate": "workflow.calibration",
-    "check": "workflow.checking",
-    "compare": "workflow.comparison",
-    "explain": "report.outline",
-    "explore": "report.columns",
-    "fit_many": "workflow.many",
-    "load": "workflow.loading",
-    "loo": "workflow.cross_validation",
-    "sensitivity": "workflow.power_scaling",
+    "calibrate": "calibration.trials",
+    "check": "checking.predictive",
+    "compare": "comparison.ranking",
+    "explain": "exploration.outline",
+    "explore": "exploration.columns",
+    "fit_many": "many",
+    "loo": "comparison.cross_validation",
+    "sensitivity": "checking.power_scaling",
 }
 
 

@@ -28,6 +28,10 @@ class UnreliableError(RuntimeError):
             self._partial, self._later = self._later(), None
         return self._partial
 
+    @partial.setter
+    def partial(self, partial: Any) -> None:
+        self._partial, self._later = partial, None
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.args, vars(self) | {"_partial": self.partial, "_later": None}
 

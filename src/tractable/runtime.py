@@ -11,12 +11,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import threadpoolctl
 from numpy.typing import NDArray
 
+Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -211,3 +212,14 @@ def one_blas_thread() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.restore_original_limits()
+
+
+def numerical(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Run under the settings of a fit."""
+
+    @functools.wraps(function)
+    def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return wrapped

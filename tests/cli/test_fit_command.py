@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tractable import progress
 from tractable.cli import main
-from tractable.workflow import progress
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SCHOOLS = [str(EXAMPLES / "schools.bug"), str(EXAMPLES / "schools.json")]

@@ -11,9 +11,9 @@ from problems import BY_NAME, PROBLEMS, assert_close, assert_right
 from scipy import special, stats
 
 import tractable as tr
+from tractable.fitting.building import build
 from tractable.frontends.density.nodes import Watched
 from tractable.methods import Target
-from tractable.planner.fitting import build
 
 
 def path(model, data=None):

@@ -44,6 +44,7 @@ def test_time_can_run_out_at_any_stage(name, monkeypatch):
             fit(name, max_seconds=max(share * whole - 2, 0.5))
     if name in WITH_EARLY_DRAWS:
         partial = pickle.loads(pickle.dumps(caught.value)).partial  # as from a worker process
+        assert type(partial) is tr.Posterior
         assert np.isfinite(partial.summary()["mean"]).all()
         assert not all(check.passed for check in partial.record.checks)
 

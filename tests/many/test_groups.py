@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import tractable as tr
-from tractable.workflow import progress
-from tractable.workflow.many.groups import seed_of
+from tractable import progress
+from tractable.many.groups import seed_of
 
 POISSON = tr.formula("y ~ x", family="poisson")
 

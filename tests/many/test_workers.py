@@ -19,8 +19,8 @@ from pandas.testing import assert_frame_equal
 
 import tractable as tr
 from tractable.cli import main
-from tractable.workflow.many.job import fit_batch
-from tractable.workflow.many.pools import Processes
+from tractable.many.job import fit_batch
+from tractable.many.pools import Processes
 
 BUGS = "model { a ~ dnorm(0, 1); for (i in 1:N) { y[i] ~ dpois(exp(a + 0.4 * x[i])) } }"
 SCRIPT = """

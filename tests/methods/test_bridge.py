@@ -10,10 +10,10 @@ from scipy.special import logit, ndtr
 
 import tractable as tr
 from tractable import runtime
+from tractable.fitting.building import build
 from tractable.methods import Answer, Target
 from tractable.methods.base import EVIDENCE_ERROR
 from tractable.methods.chains.bridge import bridge
-from tractable.planner.fitting import build
 
 
 @pytest.fixture(autouse=True)

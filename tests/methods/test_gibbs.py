@@ -10,9 +10,9 @@ from scipy import stats
 from scipy.special import betaln, logsumexp, softmax
 
 import tractable as tr
+from tractable.fitting.building import build
 from tractable.methods import Target
 from tractable.methods.chains.gibbs import _Sampler, exact, feasible_points
-from tractable.planner.fitting import build
 
 
 def assert_means(post, name, truth):

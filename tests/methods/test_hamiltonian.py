@@ -10,6 +10,7 @@ from scipy import stats
 import tractable as tr
 from tractable import expressions as ex
 from tractable.expressions.procedures import Assign, For, Interpreter
+from tractable.fitting.building import build
 from tractable.methods import Goal, Target
 from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics
@@ -19,7 +20,6 @@ from tractable.methods.chains.nuts import NoUTurn
 from tractable.methods.chains.running import Chains
 from tractable.native.machine import host
 from tractable.native.running import NativeRunner
-from tractable.planner.fitting import build
 
 RUNNERS = {"numpy": Interpreter, "native": lambda *arguments: NativeRunner(*arguments, host())}
 

@@ -8,10 +8,10 @@ from problems import ERRORS, assert_close
 from scipy import special, stats
 
 import tractable as tr
+from tractable.fitting.building import build
 from tractable.methods import Goal, MethodFailedError, Target
 from tractable.methods.weighting import smc
 from tractable.methods.weighting.particles import Path
-from tractable.planner.fitting import build
 
 SEEN = np.array([12, 15, 11, 14])
 

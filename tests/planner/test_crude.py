@@ -6,8 +6,8 @@ from problems import assert_close
 from scipy import special
 
 import tractable as tr
+from tractable.fitting.building import build
 from tractable.planner.crude import as_values, crude_estimates
-from tractable.planner.fitting import build
 
 SCHOOLS = {
     "y": np.array([28.0, 8, -3, 7, -1, 1, 18, 12]),

@@ -13,9 +13,9 @@ from properties.search import EFFORT, for_all
 
 import tractable as tr
 from tractable import expressions as ex
+from tractable.fitting.building import build
 from tractable.graph import joint_log_density, variables
 from tractable.methods import Target
-from tractable.planner.fitting import build
 from tractable.reductions import RULES, prune
 from tractable.reductions.non_centred import non_centre
 

@@ -10,7 +10,7 @@ from calibration import cases
 from calibration.__main__ import main
 from calibration.cases import CASES, FAST
 from calibration.measuring import FALSE_ALARMS, FAULTS, measure, planted
-from tractable.workflow.calibration import Calibration, trials
+from tractable.calibration.trials import Calibration, trials
 
 
 @pytest.mark.parametrize("route", [route for route in CASES if route != "nuts"])  # it compiles for seconds

@@ -16,8 +16,8 @@ from tractable import __version__
 from tractable.cli import check, compare, crosscheck, explain, explore, fit, predict
 from tractable.cli.output import FailureWithOutput
 from tractable.errors import InputError, UnreliableError
+from tractable.progress import say
 from tractable.results.tables import printable
-from tractable.workflow.progress import say
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
 COMMANDS = [explore, explain, fit, check, compare, predict, crosscheck]

@@ -20,11 +20,11 @@ from tractable.cli.output import (
     write_picture,
 )
 from tractable.errors import InputError
-from tractable.workflow.progress import progress_bar
+from tractable.progress import progress_bar
 
 if TYPE_CHECKING:
-    from tractable.workflow.checking import PredictiveCheck
-    from tractable.workflow.power_scaling import Sensitivity
+    from tractable.checking.power_scaling import Sensitivity
+    from tractable.checking.predictive import PredictiveCheck
 
 _EXAMPLES = """examples:
   tractable check "count ~ spray" sprays.csv --family poisson --plot check.png

@@ -14,7 +14,7 @@ from tractable.cli.fits import fitted
 from tractable.cli.models import is_formula, is_saved
 from tractable.cli.output import DoubtfulError, data_notes, print_notes, rows_json
 from tractable.errors import InputError, UnreliableError
-from tractable.workflow.progress import progress_bar
+from tractable.progress import progress_bar
 
 _EXAMPLES = """examples:
   tractable compare pooled.bug varying.bug schools.json
@@ -66,7 +66,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    from tractable.workflow.comparison import Comparison
+    from tractable.comparison.ranking import Comparison
 
     models = list(options.inputs)
     options.data = None if all(map(is_saved, models)) else models.pop()

@@ -10,9 +10,10 @@ from typing import Any
 from tractable.cli.arguments import add_command, add_inputs, read_data
 from tractable.cli.models import read_model
 from tractable.cli.output import DoubtfulError, data_notes, print_notes, summary_json
+from tractable.comparison.crosscheck import MOST_ELEMENTS, Crosscheck, crosscheck
 from tractable.methods import METHODS
-from tractable.workflow import Crosscheck, crosscheck, layout
-from tractable.workflow.progress import progress_bar
+from tractable.progress import progress_bar
+from tractable.results import display
 
 _EXAMPLES = """examples:
   tractable crosscheck coin.bug coin.json
@@ -55,12 +56,12 @@ def run(options: argparse.Namespace) -> str:
             report=options.var,
             progress=progress,
         )
-    most_elements = math.inf if options.var else layout.MOST_ELEMENTS
+    most_elements = math.inf if options.var else MOST_ELEMENTS
     print_notes(notes := data_notes(*(run.post.model for run in check.runs.values())))
     output = (
         json.dumps(_as_json(check) | {"notes": notes})
         if options.json
-        else layout.as_text(check, most_elements)
+        else display.as_text(check.blocks(most_elements))
     )
     if not check.agree:
         raise DoubtfulError(f"The answers disagree: see {', '.join(check.disagreeing)}.", output)

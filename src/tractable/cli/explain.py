@@ -37,7 +37,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    from tractable.report.outline import explain
+    from tractable.exploration.outline import explain
 
     if options.diagram is not None:
         check_writable(options.diagram, options.model, options.data, kind=DIAGRAM)

@@ -32,7 +32,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
-    from tractable.report.columns import explore
+    from tractable.exploration.columns import explore
 
     if options.plot is not None:
         check_picture_path(options.plot, options.data)

@@ -15,11 +15,12 @@ from tractable.cli.models import read_model
 from tractable.cli.output import after_writing, family_json, print_notes, summary_json
 from tractable.data.sources import tall
 from tractable.errors import InputError
+from tractable.fitting import fit
+from tractable.fitting.building import build_to_fit
 from tractable.frontends.source import ModelSource
-from tractable.planner.fitting import build_to_fit, fit
+from tractable.progress import progress_bar
 from tractable.results import explanation, remarks, tables
 from tractable.results.destination import FIT, REPORT, check_writable
-from tractable.workflow.progress import progress_bar
 
 _EXAMPLES = """examples:
   tractable fit schools.bug schools.json

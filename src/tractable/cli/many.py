@@ -14,11 +14,11 @@ from tractable.cli.models import read_model
 from tractable.cli.output import DoubtfulError, family_json, print_notes, summary_json
 from tractable.errors import InputError
 from tractable.graph import listing
+from tractable.many import fit_groups, make_job
+from tractable.many.fits import Fits
+from tractable.many.job import Outcome
 from tractable.results import tables
-from tractable.workflow.display import counted
-from tractable.workflow.many import fit_groups, make_job
-from tractable.workflow.many.fits import Fits
-from tractable.workflow.many.job import Outcome
+from tractable.results.display import counted
 
 _MOST_ERRORS, _MOST_NOTES = 5, 10
 

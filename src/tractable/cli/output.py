@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from tractable.errors import InputError, UnreliableError
 from tractable.frontends.formula import FormulaModel
 from tractable.graph import Model
+from tractable.progress import say
 from tractable.results import destination, tables
-from tractable.workflow.progress import say
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,7 +84,7 @@ def check_picture_path(path: str, *inputs: str | None) -> None:
 
 
 def write_picture(figure: Figure, path: str) -> None:
-    from tractable.report.canvas import encoded
+    from tractable.plots.canvas import encoded
 
     suffix = Path(path).suffix.lower()
     destination.write(path, encoded(figure, suffix[1:]), destination.PLOTS[suffix])

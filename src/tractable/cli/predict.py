@@ -55,8 +55,8 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> str:
+    from tractable.fitting import load
     from tractable.results.export import write_csv
-    from tractable.workflow.loading import load
 
     if options.out is not None:
         if not options.out.lower().endswith(".csv"):

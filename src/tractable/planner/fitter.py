@@ -54,7 +54,7 @@ from tractable.planner.strays import draws_needed, missed_modes
 from tractable.planner.verification import verified
 from tractable.reductions import RULES, Plan, WrongReductionError, prune
 from tractable.reductions.reflection import fold_reflection
-from tractable.results import Posterior, Record
+from tractable.results import FittedModel, Record
 from tractable.results.rounding import RoundedAwayError
 
 _MOST_EXTENSIONS, _MOST_RESTARTS = 8, 3
@@ -93,8 +93,8 @@ class Fitter:
         )
         limits.STORED.check(goal.draws * elements, f"{goal.draws:,} draws of this model")
         self.abandoned: list[str] = []
-        self.partial: Posterior | None = None
-        self._unfinished: Callable[[], Posterior] | None = None
+        self.partial: FittedModel | None = None
+        self._unfinished: Callable[[], FittedModel] | None = None
         self._examined: set[Target] = set()
         self._folded: Values = {}
         """Draws on one side of the latest mirror. From elsewhere, chains would stick on the way there."""
@@ -142,7 +142,7 @@ class Fitter:
             )
         return self.router.as_it_stands(plan) if method is None else self.router.named(plan, method)
 
-    def first_to_pass(self, routes: Iterable[Route]) -> Posterior:
+    def first_to_pass(self, routes: Iterable[Route]) -> FittedModel:
         diagnosis = Diagnosis(self.model, self.pruned, self.router)
         for route in routes:
             if not self.router.trusts(route.plan):
@@ -170,7 +170,7 @@ class Fitter:
             lines.append(f"The prior of {listing(flat)} is improper, and the posterior may be too.")
         raise UnreliableError("\n  ".join(lines), self.partial)
 
-    def so_far(self) -> Posterior | None:
+    def so_far(self) -> FittedModel | None:
         """The latest draws, with the checks that they fail."""
         if self._unfinished is None:
             return self.partial
@@ -183,7 +183,7 @@ class Fitter:
             return latest
         return self.partial
 
-    def follow(self, route: Route) -> Posterior:
+    def follow(self, route: Route) -> FittedModel:
         """Run one route, for longer if it has too few draws. Raises UnreliableError if a check fails."""
         target, rng = self.router.target(route.plan), np.random.default_rng(self.seeds.spawn(1)[0])
         method = route.method if target.dimension else Direct()
@@ -258,7 +258,7 @@ class Fitter:
         most = min(_MOST_FOR_RARE_MODES * self.goal.ess, _MOST_NUMBERS / target.dimension)
         return int(min(needed, most)) if needed * MOST_BETWEEN_JUMPS > len(answer.points) else 0
 
-    def _missed(self, route: Route, post: Posterior, rng: np.random.Generator) -> list[Check]:
+    def _missed(self, route: Route, post: FittedModel, rng: np.random.Generator) -> list[Check]:
         """Mass that the draws leave out, though the method's own checks cannot tell."""
         plan, faults = route.plan, missed_peaks(post.record.target, route.method, post.record.answer)
         if not post.record.answer.details.get("jumps"):
@@ -272,7 +272,7 @@ class Fitter:
             faults += missed_by_name(self.pruned, plan, post.values, self.router, rng)
         return faults
 
-    def _judged(self, post: Posterior) -> Verdict:
+    def _judged(self, post: FittedModel) -> Verdict:
         try:
             return judge(post, self.goal.ess)
         except RoundedAwayError as error:  # left in the model, the variable would keep its logarithm
@@ -283,7 +283,7 @@ class Fitter:
                     ) from None
             raise
 
-    def _posterior(self, plan: Plan, target: Target, answer: Answer, rng: np.random.Generator) -> Posterior:
+    def _posterior(self, plan: Plan, target: Target, answer: Answer, rng: np.random.Generator) -> FittedModel:
         count, answer = len(answer.points), replace(answer, has_power_tails=target.has_power_tails)
         values: Values = target.coordinates.constrain(answer.points)
         if not self.model.proper:
@@ -302,7 +302,7 @@ class Fitter:
             )
             return Estimate(value, error + gap + rounding_error(self.pruned.sites, values))
 
-        return Posterior(
+        return FittedModel(
             self.model,
             values,
             Record(

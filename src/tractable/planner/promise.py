@@ -12,7 +12,7 @@ from tractable.errors import InputError
 from tractable.frontends.proxies import Proxy
 from tractable.graph import listing
 from tractable.methods import Check
-from tractable.results import Posterior
+from tractable.results import FittedModel
 from tractable.results.estimates import Estimates
 
 _MCSE_SLACK = 1.3  # an estimated error is itself noisy, and the worst of many is tested
@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
     """By what factor the effective size must grow; at most 1 if the promise is kept."""
 
 
-def judge(post: Posterior, ess: float) -> Verdict:
+def judge(post: FittedModel, ess: float) -> Verdict:
     names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
     parts = post.estimates(names)
     _refuse_undefined(post, names)
@@ -78,14 +78,14 @@ def judge(post: Posterior, ess: float) -> Verdict:
     return Verdict(checks, shortfall if math.isfinite(shortfall) else 1e6)
 
 
-def _top_level(post: Posterior) -> set[str]:
+def _top_level(post: FittedModel) -> set[str]:
     """All but the long arrays whose priors are themselves unknown, as those of group effects are."""
     sites = post.model.sites
     effects = {site.name for site in sites if site.parents and math.prod(site.naming.shape) > _FEW_ELEMENTS}
     return {*post.model.parameters, *post.reported} - effects
 
 
-def _refuse_undefined(post: Posterior, names: list[str]) -> None:
+def _refuse_undefined(post: FittedModel, names: list[str]) -> None:
     for name, found in zip(names, post.estimates(names)):
         if np.isnan(found.mean).any():
             quantity = post.model.quantity(name)

@@ -1,1 +1,1 @@
-"""Pictures and pages. Each module is imported when it is needed, and matplotlib only by those that draw."""
+"""A fit as a page of HTML, and a model in notation and as a plate diagram."""

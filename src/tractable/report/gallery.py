@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from tractable.report import canvas, curve, marginals, selection
-from tractable.report.plots import plot, suited
-from tractable.results import Posterior
+from tractable.checking.predictive import PredictiveCheck
+from tractable.plots import canvas, curve, marginals, selection
+from tractable.plots.kinds import plot, suited
+from tractable.results import FittedModel
 from tractable.results.prediction.replication import has_mean, outcomes
-from tractable.workflow.checking import PredictiveCheck
 
 _MOST_DENSITIES, _MOST_ARRAYS, _MOST_PAIRED = 12, 6, 3
 _MOST_CURVES, _MOST_CHECKED, _MOST_TRACED = 2, 3, 6
@@ -58,7 +58,7 @@ def _half(figure: Figure, description: str) -> Image:
     return image(figure, description)
 
 
-def posterior(post: Posterior) -> Iterator[Shelf]:
+def posterior(post: FittedModel) -> Iterator[Shelf]:
     leading = selection.leading(post, None)
     shown = leading[:_MOST_DENSITIES]
     kinds = ["prior" if marginals.has_prior(post, element) else "density" for element in shown]
@@ -78,7 +78,7 @@ def posterior(post: Posterior) -> Iterator[Shelf]:
     yield Shelf(title, "", "halves", curves + pairs)
 
 
-def _curves(post: Posterior) -> Iterator[Image]:
+def _curves(post: FittedModel) -> Iterator[Image]:
     for response in outcomes(post.model)[:1]:
         for name in curve.used_predictors(post, response)[:_MOST_CURVES] * has_mean(post.model, response):
             yield _half(plot(post, "curve", name), f"{response} against {name}")
@@ -90,7 +90,7 @@ def replicates(check: PredictiveCheck) -> Shelf:
     return Shelf("", "Orange: the data. Blue: their replicates; a band holds 90% of them.", "tiles", tiles)
 
 
-def workings(post: Posterior) -> Iterator[Shelf]:
+def workings(post: FittedModel) -> Iterator[Shelf]:
     kinds = suited(post)
     if "rank" in kinds:
         names = [element.name for element in selection.leading(post, None)[:_MOST_TRACED]]

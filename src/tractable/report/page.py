@@ -6,20 +6,23 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
+from importlib import metadata
 from typing import NamedTuple, TypeVar
 
 import jinja2
 import numpy as np
 
-from tractable import __version__, runtime
+from tractable import runtime
+from tractable.checking.power_scaling import sensitivity
+from tractable.checking.predictive import check
 from tractable.errors import InputError, UnreliableError
 from tractable.graph import listing
-from tractable.report import diagram, gallery, selection
+from tractable.plots import selection
+from tractable.report import diagram, gallery
 from tractable.report.notation import Notation
-from tractable.results import Posterior, destination, tables
+from tractable.results import FittedModel, destination, tables
+from tractable.results.explanation import explain
 from tractable.results.prediction.replication import outcomes
-from tractable.workflow.checking import check
-from tractable.workflow.power_scaling import sensitivity
 
 _Found = TypeVar("_Found")
 _MOST_OPEN_ROWS = 30
@@ -33,13 +36,13 @@ class Rows(NamedTuple):
     cells: list[list[str]]
 
 
-def write(post: Posterior, path: str | os.PathLike[str], prob: float) -> None:
+def write(post: FittedModel, path: str | os.PathLike[str], prob: float) -> None:
     destination.check_writable(path, kind=destination.REPORT)
     with runtime.one_blas_thread():
         destination.write(path, render(post, prob).encode(), destination.REPORT)
 
 
-def render(post: Posterior, prob: float) -> str:
+def render(post: FittedModel, prob: float) -> str:
     table, observed = post.table(prob=prob), outcomes(post.model)
     notation, why_unwritten = _attempt(lambda: Notation(post.model))
     predictive, why_unchecked = _attempt(lambda: check(post))
@@ -57,7 +60,7 @@ def render(post: Posterior, prob: float) -> str:
         if observed
         else f"The distribution of {listing(post.reported, 4)}",
         post=post,
-        version=__version__,
+        version=metadata.version("tractable"),
         table=table,
         summary=list(_summary(post, table)),
         most_open_rows=_MOST_OPEN_ROWS,
@@ -70,7 +73,7 @@ def render(post: Posterior, prob: float) -> str:
         why_unchecked=why_unchecked,
         prior=prior,
         why_unscaled=why_unscaled,
-        sections=_sections(post.explain()),
+        sections=_sections(explain(post)),
         workings=list(gallery.workings(post)),
     )
 
@@ -83,7 +86,7 @@ def _attempt(compute: Callable[[], _Found]) -> tuple[_Found | None, str]:
         return None, str(error)
 
 
-def _summary(post: Posterior, table: tables.Table) -> Iterator[Rows]:
+def _summary(post: FittedModel, table: tables.Table) -> Iterator[Rows]:
     sizes = [post.model.quantity(name).places.size for name in post.reported]
     rows = dict(zip(post.reported, itertools.starmap(range, itertools.pairwise(np.cumsum([0, *sizes])))))
     parts = {"": [row for its in rows.values() if len(its) <= selection.FEW for row in its]}

@@ -1,6 +1,6 @@
-"""The posterior: its draws, summaries and explanation."""
+"""A fitted model: its draws, summaries, explanation, predictions and file."""
 
-from tractable.results.posterior import Posterior
+from tractable.results.fitted import FittedModel
 from tractable.results.record import Record
 
-__all__ = ["Posterior", "Record"]
+__all__ = ["FittedModel", "Record"]

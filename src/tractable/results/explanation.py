@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions.base import show
 from tractable.frontends.proxies import Proxy, known_names
-from tractable.graph import LogTerm, Model, Site, listing, names, variables
+from tractable.graph import LogTerm, Model, Site, listing, names
 from tractable.reductions import Plan
 from tractable.results import remarks
+from tractable.results.fitted import FittedModel
+from tractable.results.headline import kept_names, user_names
+from tractable.results.record import SavedRecord
 from tractable.results.tables import printable
-
-if TYPE_CHECKING:
-    from tractable.results.posterior import Posterior
-    from tractable.results.record import Record
 
 
 class Text(str):
@@ -26,34 +24,6 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def headline(record: Record) -> str:
-    plan, line = record.plan, record.answer.method
-    removed = _names([symbol for step in plan.steps if step.is_exact for symbol in step.removed], plan)
-    if kept := kept_names(plan):
-        line += f" on {listing(kept, 5)}"
-    if kept and removed:
-        line += f"; {listing(removed, 5)} integrated out"
-    return f"{line} (an approximation)" if record.answer.approximation else line
-
-
-def _names(symbols: Sequence[ex.Symbol], plan: Plan) -> list[str]:
-    observed = {site.name for site in plan.written if site.variable is None and site.value.fixed}
-    known = known_names(names(symbols), plan.written)
-    return [f"missing {name}" if name in observed else name for name in known]
-
-
-def kept_names(plan: Plan) -> list[str]:
-    moved: list[ex.Symbol] = []
-    for step in plan.steps:
-        if step.is_exact:  # what was given new coordinates may then be integrated out in those
-            gone = set(names(step.removed)) - set(names(variables(step.sites)))
-            moved = [symbol for symbol in moved if symbol.name not in gone]
-        else:
-            moved += step.removed
-    written = {site.variable for site in plan.written}
-    return _names([*(symbol for symbol in plan.variables if symbol in written), *moved], plan)
 
 
 def _observed(sites: Sequence[Site]) -> str:
@@ -85,7 +55,7 @@ def factorisation(plan: Plan) -> Iterator[str]:
     data, known = _observed(plan.written), kept_names(plan)
     factors = [_density(known, data)] * bool(known)
     for step in reversed([step for step in plan.steps if step.is_exact]):
-        removed = _names(step.removed, plan)
+        removed = user_names(step.removed, plan)
         factors.append(_density(removed, *(name for name in known if name not in removed), data))
         known = list(dict.fromkeys(known + removed))
     yield f"posterior = {' '.join(factors)}"
@@ -101,10 +71,10 @@ def reduction_lines(plan: Plan, model: Model) -> Iterator[str]:
     for step in plan.steps:
         by_reason.setdefault((step.reason, step.is_exact), []).extend(step.removed)
     for (reason, is_exact), symbols in by_reason.items():
-        largest, *_ = _names([max(symbols, key=lambda symbol: symbol.size)], plan)
+        largest, *_ = user_names([max(symbols, key=lambda symbol: symbol.size)], plan)
         verb = "integrated out" if is_exact else "given new coordinates"
         line = f"{largest} was {verb}: {reason}."
-        if others := [name for name in _names(symbols, plan) if name != largest]:
+        if others := [name for name in user_names(symbols, plan) if name != largest]:
             line += f" The same holds for {listing(others)}."
         if is_exact and (
             effects := [x for x in _effects_made_of(symbols, model) if x not in (largest, *others)]
@@ -128,7 +98,7 @@ def _effects_made_of(symbols: Sequence[ex.Symbol], model: Model) -> list[str]:
     ]
 
 
-def _crude(post: Posterior) -> Iterator[str]:
+def _crude(post: FittedModel) -> Iterator[str]:
     target = post.record.target
     guesses = list(post.record.crude())
     if "modes" in vars(target) and target.modes:
@@ -158,8 +128,10 @@ def _crude(post: Posterior) -> Iterator[str]:
         yield f"{name_shown} ≈ {shown}, by {how}; {distance} from the posterior median."
 
 
-def explain(post: Posterior) -> Text:
+def explain(post: FittedModel) -> Text:
     record = post.record
+    if isinstance(record, SavedRecord):
+        return Text(record.notes["explanation"])
     reductions = list(reduction_lines(record.plan, post.model))
     if record.target.collapsed:
         rows, distinct = max(record.target.collapsed)
@@ -167,7 +139,7 @@ def explain(post: Posterior) -> Text:
             f"Repeated rows were merged into sufficient statistics: {rows:,} became {distinct:,}."
         )
     method = [f"Tried first: {attempt}." for attempt in record.abandoned]
-    method += [f"{headline(record)}.", *filter(None, [record.answer.approximation])]
+    method += [f"{record.headline}.", *filter(None, [record.answer.approximation])]
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
         **remarks.sections(post),

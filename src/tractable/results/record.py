@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods import Answer, Check, Estimate, Target
 from tractable.reductions import Plan
-from tractable.results import explanation
-
-if TYPE_CHECKING:
-    from tractable.results.posterior import Posterior
+from tractable.results.headline import headline
 
 
 def without_workings(answer: Answer) -> Answer:
@@ -49,14 +46,11 @@ class Record:
 
     @property
     def headline(self) -> str:
-        return explanation.headline(self)
+        return headline(self.plan, self.answer)
 
     @property
     def integrated_out(self) -> list[str]:
         return self.plan.integrated_out
-
-    def explain(self, post: Posterior) -> explanation.Text:
-        return explanation.explain(post)
 
 
 @dataclass(kw_only=True)
@@ -76,6 +70,3 @@ class SavedRecord(Record):
     @property
     def integrated_out(self) -> list[str]:
         return list(self.notes["integrated_out"])
-
-    def explain(self, post: Posterior) -> explanation.Text:
-        return explanation.Text(self.notes["explanation"])

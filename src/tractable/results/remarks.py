@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tractable.expressions import Array
 from tractable.graph import listing
-
-if TYPE_CHECKING:
-    from tractable.results.posterior import Posterior
+from tractable.results.fitted import FittedModel
 
 _DRIVEN = 0.5  # separation gives at least 0.58, and collinearity 1
 _NEGLIGIBLE = 0.01
 
 
-def sections(post: Posterior) -> dict[str, Sequence[str]]:
+def sections(post: FittedModel) -> dict[str, Sequence[str]]:
     """The model's notes, with what only the draws can show."""
     notes = dict(post.model.notes)
     if driven := driven_by_defaults(post):
@@ -29,12 +26,12 @@ def sections(post: Posterior) -> dict[str, Sequence[str]]:
     return notes
 
 
-def remarks(post: Posterior, headings: Sequence[str] = ("Family", "Data", "Cautions")) -> list[str]:
+def remarks(post: FittedModel, headings: Sequence[str] = ("Family", "Data", "Cautions")) -> list[str]:
     notes = sections(post)
     return [line for heading in headings for line in notes.get(heading, ())]
 
 
-def driven_by_defaults(post: Posterior) -> list[str]:
+def driven_by_defaults(post: FittedModel) -> list[str]:
     """The coefficients and sds whose variance or mean would change much with the default priors' precision.
 
     In units of the priors, let the variables have mean z, and covariance c with a coefficient of sd s. Were

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.by_value import ByValue
 from tractable.data import Dataset
 from tractable.expressions import Array, loops
 from tractable.frontends.bugs.censoring import IntervalMass
@@ -19,13 +20,12 @@ from tractable.frontends.formula.declarations import CentredPrior
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import LogTerm, Measure, Model, Naming, Quantity, Site
+from tractable.plots.selection import precisions
 from tractable.report.notation import typeset
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread
 from tractable.report.notation.typeset import DOTS, Math, sign
 from tractable.report.notation.writer import PRODUCT_OVER, Writer, with_own_axes
-from tractable.report.selection import precisions
 from tractable.results.prediction.transfer import places_of
-from tractable.workflow.pickling import ByValue
 
 Role = Literal["observed", "latent", "derived", "factor"]
 

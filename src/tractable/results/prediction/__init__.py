@@ -20,6 +20,7 @@ from tractable.frontends.formula.tree import spell
 from tractable.graph import Model, Naming, Values, listing
 from tractable.methods import Answer
 from tractable.results import estimates, tables
+from tractable.results.fitted import FittedModel
 from tractable.results.prediction.averaging import Averager
 from tractable.results.prediction.extension import Extension, check_new_labels, extend, new_groups
 from tractable.results.prediction.means import is_scalar
@@ -34,8 +35,6 @@ from tractable.results.record import without_workings
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from tractable.results.posterior import Posterior
 
 KINDS = ("observation", "mean")
 _CHUNK_ELEMENTS = 2**21
@@ -85,8 +84,7 @@ class Prediction(dict[str, Array]):
 
 
 def predict(
-    post: Posterior,
-    draws: Values,
+    post: FittedModel,
     new_data: Any,
     kind: str,
     names: Sequence[str] | str | None,
@@ -109,7 +107,7 @@ def predict(
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         targets = _targets(model, names, kind)
         code = None if category is None else _code(model, targets, category)
-        extension = extend(model, draws, post.draws, targets, new, steps and int(steps))
+        extension = extend(model, post.values, post.draws, targets, new, steps and int(steps))
         check_new_labels(extension.transfer)
         result = Prediction(post.record.answer, new_groups(extension.transfer))
         if isinstance(model.source, FormulaModel):
@@ -146,7 +144,7 @@ def predict(
             result.namings[name] = naming
         entropy = post.record.seed if seed is None else int(seed)
         seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(model, new)))
-        _fill(result, extension, averagers, draws, post.draws, kind, code, levels, seeds)
+        _fill(result, extension, averagers, post.values, post.draws, kind, code, levels, seeds)
     return result
 
 

@@ -20,7 +20,7 @@ from tractable.graph import Model, Naming, Quantity, Values, listing
 from tractable.methods import Answer, Check, Estimate, Target
 from tractable.reductions import Plan
 from tractable.results.estimates import Estimates
-from tractable.results.posterior import Posterior
+from tractable.results.fitted import FittedModel
 from tractable.results.prediction.transfer import places_of, unknown_elements
 from tractable.results.record import SavedRecord
 from tractable.results.storage.inputs import saved_data
@@ -71,7 +71,7 @@ class Reader:
 
     def posterior(
         self, given: ModelSource | None, refit: Callable[[Model, int | None], Estimate]
-    ) -> Posterior:
+    ) -> FittedModel:
         """`refit` gives the evidence, if that was not saved."""
         notes, (model, values) = self.manifest["fit"], self._model(given)
         seed = notes["seed"] and int(notes["seed"])
@@ -95,7 +95,7 @@ class Reader:
             seed=seed,
             notes=notes,
         )
-        return Posterior(model, values, record, self.manifest["reported"], self.draws, self.estimates)
+        return FittedModel(model, values, record, self.manifest["reported"], self.draws, self.estimates)
 
     def _model(self, given: ModelSource | None) -> tuple[Model, Values]:
         statement = self.manifest["model"]

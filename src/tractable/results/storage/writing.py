@@ -9,24 +9,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from tractable import expressions as ex
+from tractable import runtime
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel
-from tractable.graph import Naming, Quantity, Values
+from tractable.graph import Naming, Quantity
+from tractable.results.explanation import explain
+from tractable.results.fitted import FittedModel
 from tractable.results.prediction.replication import outcomes
 from tractable.results.record import SavedRecord
 from tractable.results.remarks import sections
-from tractable.results.storage import specifications
+from tractable.results.storage import netcdf, specifications
 from tractable.results.storage.netcdf import Contents
 from tractable.results.storage.sources import Outline, describe
-
-if TYPE_CHECKING:
-    from tractable.results.posterior import Posterior
 
 STATISTICS = ["mean", "sd", "mcse", "ess", "rhat", "heavy", "constant"]
 _MOST_STORED = 2**18
@@ -34,7 +34,12 @@ _MOST_STORED = 2**18
 _MOST_ESTIMATED = 2**24
 
 
-def contents(post: Posterior, values: Values) -> Contents:
+@runtime.numerical
+def as_datatree(post: FittedModel) -> xr.DataTree:
+    return netcdf.as_tree(_contents(post))
+
+
+def _contents(post: FittedModel) -> Contents:
     model, answer = post.model, post.record.answer
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     keys, observed = _keys(model.quantities), outcomes(model)
@@ -78,7 +83,7 @@ def contents(post: Posterior, values: Values) -> Contents:
             {"name": name, "key": key, "categories": levels, "notation": written and written._asdict()}
         )
     manifest: dict[str, Any] = {
-        "model": describe(model, values, post.draws),
+        "model": describe(model, post.values, post.draws),
         "variables": variables,
         "reported": post.reported,
         "data": {"columns": columns, "table": model.data.is_table},
@@ -95,7 +100,7 @@ def contents(post: Posterior, values: Values) -> Contents:
     return Contents(manifest, {name: xr.Dataset(group, attrs=attrs) for name, group in groups.items()})
 
 
-def _group(post: Posterior, quantity: Quantity, is_observed: bool) -> str | None:
+def _group(post: FittedModel, quantity: Quantity, is_observed: bool) -> str | None:
     if quantity.node.fixed:
         return "observed_data" if is_observed else "known"
     is_needed = quantity.is_parameter or quantity.naming.name in post.reported
@@ -134,7 +139,7 @@ def _storable(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(float) if dtype.kind == "f" and dtype.itemsize != 4 else dtype.newbyteorder("=")
 
 
-def _fit(post: Posterior) -> dict[str, Any]:
+def _fit(post: FittedModel) -> dict[str, Any]:
     record, evidence = post.record, post.known_evidence
     if isinstance(record, SavedRecord):
         notes = record.notes
@@ -152,7 +157,7 @@ def _fit(post: Posterior) -> dict[str, Any]:
             "integrated_out": record.integrated_out,
             "abandoned": record.abandoned,
             "checks": [{"passed": bool(check.passed), "text": check.text} for check in record.checks],
-            "explanation": str(post.explain()),
+            "explanation": str(explain(post)),
             "proper": record.is_proper,
             "log_evidence": None,
         }

@@ -1,0 +1,1 @@
+"""Simulation-based calibration: fits of data that the model made itself."""

@@ -1,0 +1,250 @@
+"""`loo`: how well a model predicts each observation from all the others.
+
+Pareto-smoothed importance sampling gives every such prediction from one fit (Vehtari, Gelman and Gabry
+2017). Where its weights fail, the effect of the observation's group is integrated out; failing that,
+the model is refitted without the observation.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable import runtime
+from tractable.arguments import as_list, seeds_from
+from tractable.checking.observations import Observations, in_data_order, observations
+from tractable.checking.sample import Sample, chunks
+from tractable.comparison import held_out
+from tractable.comparison.local_effects import LocalEffect, local_effects
+from tractable.errors import InputError, UnreliableError
+from tractable.expressions import Array
+from tractable.graph import Model, listing
+from tractable.methods import Estimate
+from tractable.results import FittedModel, tables
+from tractable.results.display import Block, Displayed, counted
+from tractable.runtime import numerical
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WEIGHTED, INTEGRATED, REFITTED, UNRELIABLE = "weighted", "integrated", "refitted", "unreliable"
+_FEWEST_REFITS, _REFITTED_ROWS = 50, 250_000
+_PROBED_ROWS = 32
+
+
+@dataclass(frozen=True, repr=False)
+class Loo(Displayed):
+    """The arrays have an entry for each observation, in the order of the data."""
+
+    pointwise: Array
+    """The log predictive density of each observation, given all the others."""
+    pareto_k: Array
+    """Of the plain importance weights."""
+    how: Array
+    """"weighted", "integrated", "refitted", or "unreliable" if none of those served."""
+    effective_parameters: float
+    mcse: float
+    """The Monte Carlo error of `elpd`."""
+    elements: list[str]
+    is_series: bool
+    is_approximate: bool
+
+    @property
+    def elpd(self) -> Estimate:
+        """The expected log predictive density, and its standard error over data sets like this one."""
+        return total(self.pointwise)
+
+    @property
+    def unreliable(self) -> list[str]:
+        return [self.elements[row] for row in np.flatnonzero(self.how == UNRELIABLE)]
+
+    @property
+    def doubt(self) -> str:
+        return (
+            f"It is probably too high, because of {listing(self.unreliable, 4)}. "
+            "Allow more refits, or see whether the model can predict these at all."
+        )
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on whatever was out of the ordinary."""
+        counts = {how: int((self.how == how).sum()) for how in (INTEGRATED, REFITTED, UNRELIABLE)}
+        remarks = []
+        if hard := sum(counts.values()):
+            fates = listing([f"{count:,} {how}" for how, count in counts.items() if count])
+            remarks.append(
+                f"Plain importance weights do not serve for {counted(hard, 'observation')}: {fates}."
+            )
+        if counts[UNRELIABLE]:
+            remarks.append(f"The total is UNRELIABLE. {self.doubt}")
+        if self.is_series:
+            remarks.append("In a series, a value that is left out still serves to predict later ones.")
+        return remarks + ["The draws are from an approximation, and so is this."] * self.is_approximate
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each observation."""
+        import pandas as pd
+
+        columns = {"elpd": self.pointwise, "pareto_k": self.pareto_k, "how": self.how}
+        return pd.DataFrame(columns, index=self.elements)
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"Leave-one-out cross-validation of {counted(len(self.pointwise), 'observation')}"
+        cells = [*map(self.rounded, self.elpd), f"{self.mcse:.2g}", f"{self.effective_parameters:.1f}"]
+        yield [["", "elpd", "se", "mcse", "effective parameters"], ["total", *cells]]
+        yield from self.remarks
+
+    def rounded(self, value: float) -> str:
+        return tables.rounded(value, max(self.mcse, 0.01)).replace("nan", "-")
+
+
+def total(pointwise: Array) -> Estimate:
+    count = len(pointwise)
+    error = math.sqrt(count * pointwise.var(ddof=1)) if count > 1 else math.nan
+    return Estimate(float(pointwise.sum()), error)
+
+
+@numerical
+def loo(
+    post: FittedModel,
+    names: Sequence[str] | str | None = None,
+    *,
+    refits: int | None = None,
+    seed: int | None = 0,
+    progress: Callable[[str, float], None] | None = None,
+) -> Loo:
+    """Leave-one-out cross-validation of the observed variables in `names`, by default all.
+
+    At most `refits` observations are refitted: by default 50, or more where refits are cheap. If that is too
+    few, or a refit fails, raises UnreliableError, whose `partial` shows the observations to blame.
+    """
+    found = attempt(post, names, refits, seed, progress)
+    if found.unreliable:
+        raise UnreliableError(f"The cross-validation is unreliable. {found.doubt}", found)
+    return found
+
+
+def attempt(
+    post: FittedModel,
+    names: Sequence[str] | str | None,
+    refits: int | None,
+    seed: int | None,
+    progress: Callable[[str, float], None] | None,
+) -> Loo:
+    """As `loo`, but the result may be unreliable."""
+    sample, seeds = Sample.of(post), seeds_from(seed)
+    if refits is not None and not (isinstance(refits, numbers.Integral) and refits >= 0):
+        raise InputError(f"refits is {refits!r}, but must be a whole number, at least 0.")
+    parts = cross_validated(post.model, as_list(names))
+    tallies = [_Tally(post, part) for part in parts]
+    hard = [(tally, kind) for tally in tallies for kind in np.flatnonzero(tally.how == UNRELIABLE)]
+    if refits is None:  # a refit costs by its rows, and much more if it takes chains
+        rows = sum(len(part.rows) for part in parts)
+        refits = max(_FEWEST_REFITS, 0 if sample.answer.chains else _REFITTED_ROWS // rows)
+    hard = sorted(hard, key=lambda pair: -pair[0].shape[pair[1]])[:refits]
+    for number, (tally, kind) in enumerate(hard):
+        if progress:
+            progress("Refitting without single observations", number / len(hard))
+        tally.refit(int(kind), next(seeds))
+    order = in_data_order(parts)
+    elpd, fitted, shape, how = (
+        np.concatenate([getattr(tally, field)[tally.kinds] for tally in tallies])[order]
+        for field in ("elpd", "fitted", "shape", "how")
+    )
+    shared = sample.estimates(np.sum([tally.influence for tally in tallies], axis=0)).mcse[0]
+    error = math.sqrt(shared**2 + sum(tally.variance for tally in tallies))
+    is_approximate = sample.answer.approximation is not None
+    labels = [label for part in parts for label in part.labels()]
+    elements, is_series = [labels[row] for row in order], any(part.site.stages is not None for part in parts)
+    return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, elements, is_series, is_approximate)
+
+
+def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
+    parts = observations(model, names)
+    if not parts:
+        raise InputError("Nothing is observed, so there is nothing to leave out. Fit the model to data.")
+    for part in parts:
+        if part.is_term and not part.site.value.ndim:
+            raise InputError(
+                f"{part.site.name} is one number, so no observation can be left out of it. "
+                "Use observed=, or a tr.Factor with a term for each observation."
+            )
+        if part.site.variable is not None:
+            raise InputError(
+                f"The row of {part.labels()[0]} is partly missing, and such a row cannot be left out. "
+                "Drop incomplete rows, or name other observed variables."
+            )
+    return parts
+
+
+class _Tally:
+    """The results for one site. Observations with one likelihood are one kind, and are computed once."""
+
+    def __init__(self, post: FittedModel, part: Observations) -> None:
+        self.post, self.part, self.sample = post, part, Sample.of(post)
+        self.first, self.kinds = ex.distinct(
+            np.ravel(ex.signatures(part.site.guarded_log_density))[part.rows]
+        )
+        self.copies, everything = np.bincount(self.kinds), np.arange(len(self.first))
+        self.elpd, self.fitted, self.shape = np.empty((3, len(everything)))
+        self.how = np.full(len(everything), UNRELIABLE)
+        probes = self._log_likelihood(everything[:: max(len(everything) // _PROBED_ROWS, 1)])
+        self.efficiency = self.sample.efficiency(np.exp(probes - probes.max(0)))
+        self.is_binding = np.isin(everything, self.kinds[held_out.binding(part, self.sample)])
+        self.influence = self._in_chunks(self._weigh, everything)
+        """What each draw adds to the error of the total."""
+        self.variance = 0.0
+        """What the draws of refits add."""
+        has_labels = any(
+            s.distribution.support.discrete and s.variable in part.site.symbols for s in post.model.sites
+        )
+        for effect in local_effects(post.model, part) if has_labels or UNRELIABLE in self.how else ():
+            self._integrate(effect)
+
+    def _in_chunks(self, work: Callable[[Array], Array], kinds: Array, width: int = 1) -> Array:
+        """The sum of the influences that `work` returns."""
+        parts = [kinds[chunk] for chunk in chunks(len(kinds), width * len(self.sample))]
+        return sum(runtime.in_parallel(numerical(work), parts), np.zeros(len(self.sample)))
+
+    def _log_likelihood(self, kinds: Array) -> Array:
+        return self.sample.evaluate(self.part.log_likelihood(self.first[kinds]))
+
+    def _weigh(self, kinds: Array) -> Array:
+        logs = np.ascontiguousarray(self._log_likelihood(kinds).T)
+        found = held_out.by_weights(logs, self.efficiency)
+        self.elpd[kinds], self.shape[kinds] = found.elpd, found.shape
+        self.fitted[kinds] = held_out.mean_and_shares(logs)[0]
+        return self._accept(kinds, found, WEIGHTED)
+
+    def _accept(self, kinds: Array, found: held_out.Weighted, how: str) -> Array:
+        good = found.is_reliable & ~self.is_binding[kinds]
+        self.elpd[kinds[good]], self.how[kinds[good]] = found.elpd[good], how
+        return np.asarray(self.copies[kinds[good]] @ found.influence[good])
+
+    def _integrate(self, effect: LocalEffect) -> None:
+        applies = (effect.elements[self.first] >= 0) & ~self.is_binding
+        # Where each observation has its own effect and some weights fail, others pass only by chance.
+        if effect.is_discrete or (effect.is_private and UNRELIABLE in self.how[applies]):
+            doubted = np.flatnonzero(applies & (self.how == WEIGHTED))
+            self.influence -= self._in_chunks(self._weigh, doubted)
+            self.how[doubted] = UNRELIABLE
+
+        def work(kinds: Array) -> Array:
+            logs = np.ascontiguousarray(effect.integrated(self.first[kinds], self.sample).T)
+            return self._accept(kinds, held_out.by_weights(logs, self.efficiency), INTEGRATED)
+
+        hard = np.flatnonzero(applies & (self.how == UNRELIABLE))
+        for batch in effect.batches(self.first[hard]):
+            self.influence += self._in_chunks(work, hard[batch], width=16)
+
+    def refit(self, kind: int, seed: int) -> None:
+        if found := held_out.by_refit(self.post, self.part, int(self.first[kind]), seed):
+            self.elpd[kind], self.how[kind] = found.elpd, REFITTED
+            self.influence += self.copies[kind] * found.influence
+            self.variance += float(self.copies[kind] * found.error) ** 2

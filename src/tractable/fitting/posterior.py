@@ -1,0 +1,217 @@
+"""The user's `Posterior`, and the ways to get one: by fitting, loading or unpickling.
+
+They need each other, since a loaded posterior fits its model again for an evidence that was not saved.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable import limits, native, runtime
+from tractable.errors import InputError, UnreliableError
+from tractable.fitting.building import build_to_fit
+from tractable.fitting.options import allowed_seconds, chosen_device, chosen_method, make_goal
+from tractable.frontends.source import ModelSource
+from tractable.graph import Model
+from tractable.methods import Estimate, Method
+from tractable.planner.fitter import Fitter
+from tractable.results import FittedModel, destination, explanation, tables
+from tractable.results.remarks import remarks
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
+    from tractable.fitting.pickling import Packed
+    from tractable.results.prediction import Prediction
+    from tractable.results.storage.netcdf import Contents
+
+_SECONDS_FOR_A_PARTIAL = 0.5  # one that takes longer to complete waits until it is asked for
+
+
+class Posterior(FittedModel):
+    """Draws of every variable, with their errors and the story of how they were made."""
+
+    def predict(
+        self,
+        new_data: Any = None,
+        kind: str = "observation",
+        *,
+        names: Sequence[str] | str | None = None,
+        steps: int | None = None,
+        weights: Any = None,
+        by: Any = None,
+        category: str | float | None = None,
+        seed: int | None = None,
+    ) -> Prediction:
+        """Draws of the observed variables, or of `names`, for new rows or else for the fitted ones.
+
+        They come by name, with shape `(draws, rows)`, aligned with `post[...]`. `kind="mean"` gives the
+        expected value under each draw. A new group's effect is drawn once a draw and shared by its rows.
+        `steps` continues a time series. `weights` and `by`, each a column's name or values for the rows,
+        give weighted averages over all rows or within groups. `seed` replaces that of the fit.
+        With `category`, a value counts as 1 if it is that category, so `kind="mean"` gives its probability.
+        """
+        from tractable.results.prediction import predict
+
+        return predict(self, new_data, kind, names, steps, weights, by, seed, category)
+
+    def to_datatree(self) -> DataTree:
+        """The draws, the data and the record of the fit, in ArviZ's layout."""
+        from tractable.results.storage import writing
+
+        return writing.as_datatree(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NetCDF file that `tr.load` and ArviZ open. It holds the data that the model reads."""
+        from tractable.results.storage import netcdf
+
+        destination.write(path, netcdf.encoded(self.to_datatree()), destination.FIT)
+
+    def explain(self) -> explanation.Text:
+        """The factorisation, crude estimates, what was integrated out and why, the method and the checks."""
+        return explanation.explain(self)
+
+    def plot(self, kind: str | None = None, names: Sequence[str] | str | None = None) -> Figure:
+        """A picture: "density", "prior", "intervals", "pairs", "curve", "trace" or "rank".
+
+        "grid", "laplace", "envelope" and "running" show the method's workings; left out, `kind` is the one of
+        those that suits it. `names` picks variables or elements, or the predictors of a curve.
+        """
+        from tractable.plots.kinds import plot
+
+        return plot(self, kind, names)
+
+    def report(self, path: str | os.PathLike[str], *, prob: float = 0.95) -> None:
+        """Write one self-contained page of HTML: the model, the summary, plots, checks and the method."""
+        from tractable.report.page import write
+
+        write(self, path, prob)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tractable.fitting.pickling import packed
+
+        return _unpickled, (packed(self),)
+
+    def __repr__(self) -> str:
+        return tables.as_text(self.table(), self.method, notes=remarks(self))
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self.table(), self.method, remarks(self))
+
+
+def fit(
+    model: ModelSource,
+    data: Any = None,
+    *,
+    method: str | Method = "auto",
+    ess: float = 1000,
+    draws: int | None = None,
+    seed: int | None = None,
+    keep: Sequence[str] | str | None = None,
+    report: Sequence[str] | str | None = None,
+    max_seconds: float | None = None,
+    progress: Callable[[str, float], None] | None = None,
+    device: Any = "cpu",
+) -> Posterior:
+    """The posterior of a model, given data: a mapping, a data frame or a path. Long Parquet files, folders
+    of them and Dask frames are read in chunks.
+
+    It returns only when every parameter and reported quantity has `ess` effective draws and the method's
+    checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
+    object with its options; a named method runs on the model as written, or on the variables in `keep`
+    with the rest integrated out. `report` names the quantities that the summary lists. `max_seconds` bounds
+    the time. `progress` is called with a stage and the fraction of it that is done. `device="gpu"` evaluates
+    batches of points on a GPU.
+
+    Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
+    """
+    goal = make_goal(ess, draws, progress)
+    goal = replace(goal, draws=max(goal.draws, math.ceil(goal.ess)))
+    chosen = chosen_method(method)
+    seconds, device = allowed_seconds(max_seconds), chosen_device(device)
+    with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
+        fitter = None
+        try:
+            with runtime.time_limit(seconds), ex.shared_symbols(), native.one_fit():
+                fitter = Fitter(build_to_fit(model, data), goal, seed, report, device)
+                return Posterior.of(fitter.first_to_pass(fitter.routes(chosen, keep)))
+        except UnreliableError as error:
+            error.partial = _as_posterior(error.partial)
+            raise
+        except runtime.OutOfTimeError:
+            pass
+    raise _out_of_time(fitter, seconds)
+
+
+def _as_posterior(partial: FittedModel | None) -> Posterior | None:
+    return None if partial is None else Posterior.of(partial)
+
+
+def _out_of_time(fitter: Fitter | None, seconds: float) -> UnreliableError:
+    def so_far() -> Posterior | None:
+        with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
+            return _as_posterior(fitter.so_far()) if fitter else None
+
+    message = f"No reliable answer within {seconds:g} seconds"
+    try:
+        with runtime.time_limit(_SECONDS_FOR_A_PARTIAL):
+            partial = so_far()
+    except runtime.OutOfTimeError:
+        return UnreliableError(f"{message}: the method had not finished.", later=so_far)
+    lacking = [check.text for check in partial.record.checks if not check.passed] if partial else []
+    return UnreliableError(f"{message}: {[*lacking, 'it had no draws yet'][0]}.", partial)
+
+
+def load(path: str | os.PathLike[str], model: ModelSource | None = None) -> Posterior:
+    """The posterior that `post.save(path)` wrote. Nothing in the file is run as code.
+
+    To predict or check with a Python model, give it again as `model`.
+    """
+    from tractable.results.storage import netcdf
+
+    if not isinstance(model, ModelSource | None):
+        raise InputError(f"model is a {type(model).__name__}, but must be a model as it was given to tr.fit.")
+    contents = netcdf.read(path)
+    try:
+        return _from_contents(contents, model)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"'{path}' is damaged: its manifest does not describe its arrays.") from error
+
+
+def _from_contents(contents: Contents, model: ModelSource | None) -> Posterior:
+    from tractable.results.storage import migrations, reading
+
+    with np.errstate(all="ignore"):
+        return Posterior.of(reading.Reader(migrations.migrated(contents)).posterior(model, _evidence))
+
+
+def _evidence(model: Model, seed: int | None) -> Estimate:
+    """A method's workings are not saved, so this takes another fit."""
+    model.require_sites()
+    evidence = fit(model.source, model.data, seed=seed).log_evidence
+    assert evidence is not None
+    return evidence
+
+
+def _unpickled(packed: Packed) -> Posterior:
+    from tractable.results.storage import netcdf
+
+    contents = netcdf.decoded(io.BytesIO(packed.file), "the pickle")
+    try:
+        post = _from_contents(contents, packed.source())
+    except InputError:  # something that the model reads has changed since the fit
+        post = _from_contents(contents, None)
+    crude = packed.crude
+    post.record.answer, post.record.crude = packed.answer, lambda: crude
+    return post
