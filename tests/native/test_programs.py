@@ -1,5 +1,7 @@
 """Native code against NumPy, on generated expressions and on the shapes that take a path of their own."""
 
+import tracemalloc
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from properties.arrays import CONTINUOUS, SYMBOLS, as_node, expression, fixed, r
 from properties.search import for_all
 
 from tractable import expressions as ex
+from tractable import runtime
 from tractable.expressions import Node
 from tractable.expressions.sums import Reduction
 from tractable.native import lowering, machine
@@ -104,6 +107,18 @@ def test_a_long_loop_keeps_no_array_of_its_rows():
     outputs = [total, *ex.gradient(total, [x, effects])]
     assert NativeProgram(ex.Program([x, effects], outputs), machine.host()).compiled.size < 200
     assert_agrees([x, effects], outputs, [rng.normal(size=(3, 5)), rng.normal(size=(3, 30))])
+
+
+def test_a_large_batch_needs_little_more_memory_than_its_result(monkeypatch):
+    monkeypatch.setattr(runtime, "cores", lambda: 2)
+    x, points = ex.Symbol("x", (2000,)), np.random.default_rng(4).normal(size=(1003, 2000))
+    program = NativeProgram(ex.Program([x], [2 * x]), machine.host())
+    tracemalloc.start()
+    (found,) = program.batched(len(points), points)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, 2 * points)
+    assert peak < 1.5 * found.nbytes
 
 
 def kinds_under(kind):

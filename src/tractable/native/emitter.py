@@ -112,7 +112,8 @@ class Emitter:
         self.repeat(lambda: turn() < turns(), advance)
 
     def write(self, loops: Sequence[Sequence[Step]]) -> None:
-        last_read = {buffer: n for n, loop in enumerate(loops) for x in loop for buffer, _ in x.sources()}
+        """A temporary array has slots from its first loop to its last, unless a register serves for it."""
+        last_use = {buffer: n for n, loop in enumerate(loops) for step in loop for buffer in step.buffers()}
         addressed = {view.buffer for loop in loops for step in loop for view in step.arrays}
         slots: dict[Buffer, int] = {}
         for number, loop in enumerate(loops):
@@ -120,11 +121,11 @@ class Emitter:
             self.code.forget()
             for step in loop:
                 buffer = step.output.buffer
-                is_kept = not step.is_private or last_read.get(buffer, 0) > number or buffer in addressed
+                is_kept = not step.is_private or last_use[buffer] > number or buffer in addressed
                 if buffer.locate is None and is_kept:
                     slots[buffer] = self._allocate(buffer)
             (self._hot_loop if loop[0].size * (len(loop) + _LOOP_STEPS) >= _HOT else self._loop)(loop)
-            for buffer in [buffer for buffer in slots if last_read.get(buffer, 0) <= number]:
+            for buffer in [buffer for buffer in slots if last_use[buffer] == number]:
                 self._free.append((buffer.size, slots.pop(buffer)))
             if loop[0].size >= _LONG_LOOP:
                 self.spend(loop[0].size * len(loop))

@@ -92,6 +92,9 @@ class Step:
     def place(self) -> tuple[int, int, bool]:
         return self.stage, self.size, self.stands_alone
 
+    def buffers(self) -> list[Buffer]:
+        return [view.buffer for view in (self.output, *self.reads, *self.arrays)]
+
     def sources(self) -> Iterator[tuple[Buffer, bool]]:
         """What it reads, and whether in each turn that is only the element of that turn."""
         yield from ((view.buffer, view.is_all(self.size)) for view in self.reads)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tractable.native.machine import Machine
 
 _WORTH_THREADS = 5e5  # nanoseconds
+_MOST_COPIED = 2**17  # numbers, into lanes and back, for one call
 
 
 def _in_lanes(values: Array, *core: int) -> Array:
@@ -46,25 +47,33 @@ class NativeProgram:
         self.compiled = Compiled([For(self._count, body, [*self.inputs, *self.outputs])], machine)
 
     def batched(self, count: int, *values: Array) -> list[Array]:
-        blocks, compiled = math.ceil(count / LANES), self.compiled
         results = [np.empty((count, *symbol.shape)) for symbol in self.outputs]
 
-        def run(chunk: slice) -> None:
-            inputs = [_in_lanes(x[chunk], symbol.size) for symbol, x in zip(self.inputs, values)]
-            size = len(results[0][chunk])
-            outputs = [aligned(math.ceil(size / LANES), symbol.size) for symbol in self.outputs]
-            workspace = aligned(compiled.size)
-            workspace[compiled.slots[self._count]] = len(outputs[0])
-            for symbol, table in zip([*self.inputs, *self.outputs], [*inputs, *outputs]):
-                compiled.attach(workspace, symbol, table)
-            compiled.run(workspace)
-            for result, table in zip(results, outputs):
-                result[chunk] = _by_point(table, size, *result.shape[1:])
+        def run(part: slice) -> None:
+            self._compute([x[part] for x in values], [result[part] for result in results])
 
+        blocks = math.ceil(count / LANES)
         parts = min(blocks, runtime.cores() if count * self._cost > _WORTH_THREADS else 1)
         edges = [LANES * (blocks * k // max(parts, 1)) for k in range(parts + 1)]
         runtime.in_parallel(run, list(map(slice, edges, edges[1:])))
         return results
+
+    def _compute(self, values: Sequence[Array], results: Sequence[Array]) -> None:
+        """A chunk at a time, so that the copies in lanes stay small."""
+        compiled, symbols = self.compiled, [*self.inputs, *self.outputs]
+        workspace, count = aligned(compiled.size), len(results[0])
+        step = LANES * math.ceil(_MOST_COPIED / LANES / max(sum(symbol.size for symbol in symbols), 1))
+        for start in range(0, count, step):
+            chunk, size = slice(start, start + step), min(step, count - start)
+            blocks = math.ceil(size / LANES)
+            inputs = [_in_lanes(x[chunk], symbol.size) for symbol, x in zip(self.inputs, values)]
+            outputs = [aligned(blocks, symbol.size) for symbol in self.outputs]
+            workspace[compiled.slots[self._count]] = blocks
+            for symbol, table in zip(symbols, [*inputs, *outputs]):
+                compiled.attach(workspace, symbol, table)
+            compiled.run(workspace)
+            for result, table in zip(results, outputs):
+                result[chunk] = _by_point(table, size, *result.shape[1:])
 
 
 class NativeRunner:
