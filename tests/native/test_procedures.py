@@ -82,6 +82,17 @@ def test_an_endless_loop_returns_to_see_the_deadline(runner_for, monkeypatch):
     assert 1 < runner[x][0] < 1e8
 
 
+def test_one_long_sum_returns_to_see_the_deadline(monkeypatch):
+    x, total, rows = ex.Symbol("x"), ex.Symbol("total"), np.linspace(-1, 1, 1_000_003)
+    body = [Assign({total: ex.sum_over(ex.exp(x * rows))})]
+    runner, checks = NativeRunner(body, 1, np.random.default_rng(0), machine.host()), itertools.count()
+    monkeypatch.setattr(runtime, "checkpoint", lambda: next(checks))
+    runner[x] = np.ones(1)
+    runner.run(0)
+    assert next(checks) >= 4
+    np.testing.assert_allclose(runner[total], np.exp(rows).sum())
+
+
 def test_a_program_is_compiled_once_that_would_have_paid():
     x = ex.Symbol("x", (2000,))
     program, points = native.SelfCompiling([x], [ex.sum_over(ex.softplus(x))]), np.ones((2000, 2000))

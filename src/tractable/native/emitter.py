@@ -7,7 +7,9 @@ see Ctrl-C or multiply large matrices, and resume afterwards.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +17,16 @@ from tractable import runtime
 from tractable.expressions import Array
 from tractable.native import dense
 from tractable.native.fusion import Buffer, Step, View
-from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, VOID, Code, Index, Pointer, Value
+from tractable.native.ir import DOUBLE, FLOATS, INT, POINTER, VOID, Code, Index, Pointer, Value, least
 
 FUEL = 0
 """The slot that holds the counted work that may be done before the next pause."""
-_LONG_LOOP = 100_000  # elements
-_HOT, _LOOP_STEPS = 200_000, 4  # steps in all turns of a loop, whose own upkeep counts as a few
-_INTERLEAVED, _WORTH_INTERLEAVING = 4, 128  # turns
+_HOT = 200_000  # steps in all turns of a loop, from which it is optimised
+_LOOP_STEPS = 4  # what the upkeep of a turn counts as
+_SEGMENT = 2**16  # turns without a pause; a multiple of those that are interleaved
+_SLOW_WORK = 20  # counted nanoseconds for a step such as an exponential
+_INTERLEAVED = 4  # turns
+_WORTH_INTERLEAVING = 128  # turns
 _MOST_ELEMENTS = 2**31  # that a table of positions can address
 
 
@@ -124,11 +129,9 @@ class Emitter:
                 is_kept = not step.is_private or last_use[buffer] > number or buffer in addressed
                 if buffer.locate is None and is_kept:
                     slots[buffer] = self._allocate(buffer)
-            (self._hot_loop if loop[0].size * (len(loop) + _LOOP_STEPS) >= _HOT else self._loop)(loop)
+            self._loop(loop)
             for buffer in [buffer for buffer in slots if last_use[buffer] == number]:
                 self._free.append((buffer.size, slots.pop(buffer)))
-            if loop[0].size >= _LONG_LOOP:
-                self.spend(loop[0].size * len(loop))
 
     def _allocate(self, buffer: Buffer) -> int:
         if (best := min((x for x in self._free if x[0] >= buffer.size), default=None)) is None:
@@ -154,63 +157,97 @@ class Emitter:
         place = self.pointer_to(view.table, np.int32).load(turn)
         return first + self.code.pure(INT, f"zext {place} to {INT}")
 
+    def _loop(self, steps: Sequence[Step]) -> None:
+        size = steps[0].size
+        if size == 1:
+            self._turn(steps, 0, {})
+        elif size * (len(steps) + _LOOP_STEPS) < _HOT:
+            self._turns(steps, 0, size, [step.output.buffer.initial for step in _totalling(steps)])
+        else:
+            self._hot_loop(steps)
+
     def _hot_loop(self, steps: Sequence[Step]) -> None:
-        """As a function of its own, which alone repays being optimised."""
+        """A very long one runs in segments, between which it can pause. Its totals wait in memory."""
+        part, size, code = self._as_function(steps), steps[0].size, self.code
+
+        def run(start: Index, stop: Index) -> None:
+            code.call(VOID, part.name, self.workspace.base, code.typed(start, INT), code.typed(stop, INT))
+
+        def segment(number: Callable[[], Value]) -> None:
+            start = number() * _SEGMENT
+            run(start, least(start + _SEGMENT, size))
+            self.spend(_SEGMENT * sum(_SLOW_WORK if step.is_slow else 1 for step in steps))
+
+        for step in _totalling(steps):
+            self.address(step.output).store(0, step.output.buffer.initial)
+        if size > _SEGMENT:
+            self.count(lambda: math.ceil(size / _SEGMENT), segment)
+        else:
+            run(0, size)
+
+    def _as_function(self, steps: Sequence[Step]) -> Code:
+        """Of the workspace and a range of turns. Only such functions repay being optimised."""
         outer = self.code, self.workspace
-        self.code = part = Code(f"part{len(self.code.parts)}", VOID, [POINTER])
-        self.workspace = Pointer(part.parameters[0])
-        self._loop(steps)
+        self.code = part = Code(f"part{len(self.code.parts)}", VOID, [POINTER, INT, INT])
+        workspace, start, stop = part.parameters
+        self.workspace = Pointer(workspace)
+        self._turns(steps, start, stop, [self.address(step.output).load() for step in _totalling(steps)])
         part.write("ret void")
         self.code, self.workspace = outer
         self.code.parts.append(part)
-        self.code.call(VOID, part.name, self.workspace.base)
+        return part
 
-    def _loop(self, steps: Sequence[Step]) -> None:
-        totals = [step for step in steps if step.combine and _is_total(step.output.buffer)]
+    def _turns(self, steps: Sequence[Step], start: Index, stop: Index, totals: Sequence[Any]) -> None:
+        """Runs the turns in a range, going on from these totals, and stores the new ones."""
+        code, size, totalling = self.code, steps[0].size, _totalling(steps)
 
-        def body(turn: Index, *sums: Value) -> list[Value]:
-            running = dict(zip(totals, sums))
-            known: dict[object, Value] = {}
+        def one(turn: Index, *totals: Value) -> list[Value]:
+            return self._turn(steps, turn, dict(zip(totalling, totals)))
 
-            def read(view: View) -> Value:
-                buffer = view.buffer
-                if buffer.literal is not None:
-                    return self.code.typed(buffer.literal, FLOATS)
-                key = buffer if buffer in known else (buffer, view.start, view.stride, id(view.table))
-                if key not in known:
-                    known[key] = self.address(view, turn).vector()
-                return known[key]
+        def several(first: Value, *totals: Value) -> list[Value]:
+            return code.interleaved(_INTERLEAVED, lambda k, *totals: one(first + k, *totals), totals)
 
-            for step in steps:
-                arguments = [*map(read, step.reads), *(self.address(view, turn) for view in step.arrays)]
-                if step.stores_itself:
-                    step.write(self.address(step.output, turn), *arguments)
-                    continue
-                value = step.write(*arguments)
-                if step.is_private:
-                    known[step.output.buffer] = value
-                if step.combine and step in running:
-                    with self.code.indivisible():
-                        running[step] = step.combine(running[step], value.astype(float))
-                elif step.output.buffer.locate is not None:
-                    place, value = self.address(step.output, turn), value.astype(float)
-                    with self.code.indivisible():
-                        place.store(0, step.combine(place.load(), value) if step.combine else value)
-            return list(running.values())
-
-        def side_by_side(first: Value, *sums: Value) -> list[Value]:
-            return self.code.interleaved(_INTERLEAVED, lambda k, *sums: body(first + k, *sums), sums)
-
-        code, size, zeros = self.code, steps[0].size, [step.output.buffer.initial for step in totals]
-        if size == 1:
-            body(0)
-            return
-        # Exponentials and running sums wait for their last results, unless other turns fill the gaps.
-        is_slow = size >= _WORTH_INTERLEAVING and any(step.is_slow or step in totals for step in steps)
-        split = size - size % _INTERLEAVED if is_slow else 0
-        sums = code.loop(split, size, body, *code.loop(0, split, side_by_side, *zeros, step=_INTERLEAVED))
-        for step, total in zip(totals, sums):
+        # Exponentials and running totals wait for their last results, unless other turns fill the gaps.
+        if size >= _WORTH_INTERLEAVING and (totalling or any(step.is_slow for step in steps)):
+            split = stop // _INTERLEAVED * _INTERLEAVED
+            start, totals = split, code.loop(start, split, several, *totals, step=_INTERLEAVED)
+        for step, total in zip(totalling, code.loop(start, stop, one, *totals)):
             self.address(step.output).store(0, total)
+
+    def _turn(self, steps: Sequence[Step], turn: Index, totals: dict[Step, Value]) -> list[Value]:
+        """Writes one turn of each step, and returns the new totals."""
+        made: dict[Buffer, Value] = {}
+        loaded: dict[object, Value] = {}
+
+        def read(view: View) -> Value:
+            if view.buffer.literal is not None:
+                return self.code.typed(view.buffer.literal, FLOATS)
+            if view.buffer in made:
+                return made[view.buffer]
+            if (key := (view.buffer, view.start, view.stride, id(view.table))) not in loaded:
+                loaded[key] = self.address(view, turn).vector()
+            return loaded[key]
+
+        for step in steps:
+            arguments = [*map(read, step.reads), *(self.address(view, turn) for view in step.arrays)]
+            if step.stores_itself:
+                step.write(self.address(step.output, turn), *arguments)
+                continue
+            value = step.write(*arguments)
+            if step.is_private:
+                made[step.output.buffer] = value
+            if step.combine and step in totals:
+                with self.code.indivisible():
+                    totals[step] = step.combine(totals[step], value.astype(float))
+            elif step.output.buffer.locate is not None:
+                place, value = self.address(step.output, turn), value.astype(float)
+                with self.code.indivisible():
+                    place.store(0, step.combine(place.load(), value) if step.combine else value)
+        return list(totals.values())
+
+
+def _totalling(steps: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if _is_total(step.output.buffer)]
 
 
 def _is_total(buffer: Buffer) -> bool:
