@@ -11,6 +11,7 @@ import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
+import tractable as tr
 from tractable import limits
 from tractable.data import load
 from tractable.errors import InputError
@@ -93,6 +94,12 @@ def test_r_frames(name):
     assert_is_the_frame(data := load(FILES / name))
     assert_array_equal(data["n"].numbers(), [1, nan, 3])
     assert data["g"].codes().tolist() == [1, 2, 1]
+
+
+def test_an_r_factor_with_numbers_for_labels_reaches_bugs_by_its_codes():
+    model = tr.bugs("model { x <- c(g, h) }").build(load(FILES / "factors.rds"))
+    assert model.quantity("x").node.value.tolist() == [3, 2, 3, 2]
+    assert "read by its codes" in str(model.notes)
 
 
 def test_r_list():

@@ -66,10 +66,12 @@ def read_r(content: bytes, source: str, suffix: str, encoding: str | None) -> Da
         raise InputError(
             f"{source} holds several data frames, such as '{frames[0]}'. Save one with saveRDS()."
         )
-    # R has no scalars, only vectors of one element.
-    return from_mapping(
-        {name: x[0] if getattr(x, "shape", ()) == (1,) else x for name, x in value.items()}
-    ).changed(_numbered)
+    return from_mapping({name: _unboxed(x) for name, x in value.items()}).changed(_numbered)
+
+
+def _unboxed(x: Any) -> Any:
+    """R has no scalars, only vectors of one element. A factor stays a vector, to keep its levels."""
+    return x[0] if getattr(x, "shape", ()) == (1,) and not isinstance(x, pd.Categorical) else x
 
 
 def _numbered(column: Column) -> Column:
