@@ -45,6 +45,12 @@ LAYOUTS = {
     "subtotals below a total": lambda d: [summary(d), *subtotalled(d, "")],
     "subtotals at the end": lambda d: [d, *subtotalled(d, "All {}")[1::2]],
     "averages of groups": lambda d: subtotalled(d, "", "mean"),
+    "above and below": lambda d: [summary(d), d, summary(d)],
+    "average and sd": lambda d: [d, summary(d, "Keskiarvo", "mean"), summary(d, "Hajonta", "std")],
+    "standard error": lambda d: [d, summary(d, "Mean", "mean"), summary(d, "SEM", "sem")],
+    "one subtotal": lambda d: [d[:16], summary(d[8:16], "Osa"), d[16:]],
+    "averages at the end": lambda d: [d, *subtotalled(d, "All {}", "mean")[1::2]],
+    "labelled as their groups": lambda d: [d, *subtotalled(d, "{}")[1::2]],
 }
 
 
@@ -91,6 +97,8 @@ COINCIDENCES = {
     "one column adds up": as_text([table(), summary(table(), "c").assign(x=5.5)]),
     "a row at the means": as_text([table(), summary(table(), "c", "mean", 1).round({"y": 0})]),
     "a firm called Total": "g,x,y\nBP,3.1,52\nShell,4.4,61\nEni,2.2,34\nTotal,3.9,49\n",
+    "a column computed from another": "y,gross\n"
+    + "".join(f"{y},{1.19 * y:.2f}\n" for y in (120, 350, 470, 215, 830, 640)),
     "a level called total": "g,y\n" + "hdl,2\ntotal,3\nhdl,3\ntotal,4\n" * 3 + "total,3\n",
 }
 
@@ -129,6 +137,18 @@ def test_a_doubtful_row_is_left_to_the_user(read):
 def test_what_is_not_proven_is_not_dropped(read, last):
     with pytest.raises(InputError, match=r"row 25.*may be chance"):
         read(as_text([table(), last]))
+
+
+def test_doses_that_add_up_in_every_group_are_not_dropped(read):
+    weights = {"a": 71.37, "b": 58.93, "c": 84.21, "d": 66.59, "e": 93.11, "f": 49.07}
+    rows = [f"{g},{weight * k:.2f}\n" for g, weight in weights.items() for k in (2, 6, 3, 1)]
+    with pytest.raises(InputError, match="may be chance"):
+        read("g,y\n" + "".join(rows))
+
+
+def test_a_total_that_is_out_of_date_is_left_to_the_user(read):
+    with pytest.raises(InputError, match=r"row 23.*may be chance"):
+        read(as_text([table()[2:], summary(table(), "Total")]))
 
 
 def test_a_total_that_does_not_add_up_is_kept_with_a_note(read):

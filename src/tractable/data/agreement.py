@@ -19,7 +19,7 @@ from tractable.data.column import Column
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_DIGITS = 9
+_DIGITS, _FITTED_ROWS = 9, 200
 _WITNESSES = 3  # columns are seldom independent, so only the most telling count
 _SUMS = r"totals?|totale|totaal|totalt|sum|summ[ae]|suma|somme|gesamt\w*|insgesamt|razem|итого|всего"
 _MEANS = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio"
@@ -58,6 +58,8 @@ class Evidence:
         )
         for place, x in enumerate(numbers):
             self._measure(place, x)
+        self.is_witness = self._find_witnesses()
+        """Whether a column's agreement is evidence of its own."""
         self.is_odd = self.oddity > 0
         self.is_ordinary &= ~self.is_odd
 
@@ -105,10 +107,24 @@ class Evidence:
         ordered, reach, ends = np.repeat(distinct, counts), max(2, int(len(x) ** (1 / 3))), np.cumsum(counts)
         low, high = np.maximum(ends - counts - reach, 0), np.minimum(ends - 1 + reach, len(x) - 1)
         density = (high - low) / len(x) / np.maximum(ordered[high] - ordered[low], step)
-        self._density[rows, place], self._ties[rows, place] = (
-            density[codes],
-            (counts[codes] - 1) / (len(x) - 1),
-        )
+        ties = (counts - 1) / (len(x) - 1)
+        if counts[-1] == 2 and len(x) > 5 and distinct[-1] > 2 * abs(distinct[-2]):
+            ties[-1] = 0  # a total may stand both above and below its table
+        self._density[rows, place], self._ties[rows, place] = density[codes], ties[codes]
+
+    def _find_witnesses(self) -> Mask:
+        """A column that is computed from others, as a price with tax is, adds up wherever they do."""
+        is_witness = np.zeros(len(self.unit), bool)
+        values, filled = self.values[:_FITTED_ROWS], self.filled[:_FITTED_ROWS]
+        for place in np.argsort(-np.abs(np.nan_to_num(values)).sum(0) / self.unit):  # the most digits first
+            rows = filled[:, place] & filled[:, is_witness].all(1)
+            sources, x = values[rows][:, is_witness], values[rows, place]
+            is_computed = False
+            if 0 < sources.shape[1] < len(x) - 2 and np.isfinite(np.square(sources).sum()):
+                errors = np.abs(x - sources @ np.linalg.lstsq(sources, x)[0])
+                is_computed = errors.mean() < min(self.unit[place] / 2, 0.05 * x.std())
+            is_witness[place] = not is_computed
+        return is_witness
 
     def _agreement(self, rows: Positions, expected: Floats, tolerance: Floats, spread: Floats) -> Floats:
         """For each of their numbers, the surprise of its being so near what is expected; NaN if it is not."""
@@ -118,10 +134,12 @@ class Evidence:
         is_near = error <= tolerance + 1e-9 * np.abs(expected)
         return np.where(is_near, -np.log10(np.clip(chance, 1e-8, 1)), np.nan)
 
-    def surprise(self, rows: Positions, moments: Floats, *, means: Mask | bool = True) -> Floats:
+    def surprise(
+        self, rows: Positions, moments: Floats, *, means: Mask | bool = True, is_strict: bool = False
+    ) -> Floats:
         """For rows that would summarise others with these moments; -inf where they do not.
 
-        `means` says which of the rows may hold nothing but means.
+        `means` says which of the rows may hold nothing but means. A strict test lets no number disagree.
         """
         counts, sums, squares, terms = moments.swapaxes(0, 1)
         centres, is_named = sums / counts, self.is_named[rows]
@@ -134,12 +152,14 @@ class Evidence:
         as_mean = self._agreement(rows, centres, 0.5 * self._last_digit[rows] + 0.1 * self.unit, spread)
         agreement = np.fmax(as_sum, as_mean * (terms > 1))
         misses = np.count_nonzero(self.filled[rows] & np.isnan(agreement), axis=1)
+        agreement, as_sum = (x * self.is_witness for x in (agreement, as_sum))
         hits, sum_hits = (np.count_nonzero(x > 1, axis=1) for x in (agreement, as_sum))
         # A total may have a rate or a year that does not add up, but one agreement alone may be chance.
         is_explained = (misses == 0) & (means | is_named | (as_sum > 0).any(1))
         is_explained |= (sum_hits + self.is_odd[rows] > 1) & (hits >= misses)
         is_explained |= is_named & (as_sum > 0.5).any(1)
         is_explained |= is_named & self._is_named_mean[rows] & (hits >= misses)
+        is_explained &= (misses == 0) | (not is_strict)
         total = np.sort(np.nan_to_num(agreement), axis=1)[:, -_WITNESSES:].sum(1)
         # Few rows of data are many times as large as the rest.
         size = np.log10(np.clip(np.where(as_sum > 1, terms, 0).max(1), 2, 20) / 2)

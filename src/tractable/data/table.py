@@ -209,8 +209,8 @@ def tabulate(
     doubtful = [row for row, surprise in found if surprise < totals.SURE]
     if doubtful and options.totals != "drop":
         raise InputError(
-            f"The numbers in {_listed(doubtful, describe_row)} are the sums or averages of other rows, which "
-            "may be chance. Delete what is not data, or read the file with tractable.data.load(path, "
+            f"The numbers in {_listed(doubtful, describe_row)} look like sums or averages of other rows, but "
+            "that may be chance. Delete what is not data, or read the file with tractable.data.load(path, "
             "totals='drop') or totals='keep' (--totals)."
         )
     rows = [summary.row for summary in found]
