@@ -111,6 +111,7 @@ def test_other_layouts(read, text, expected):
         "x,y\n1,1.234\n2,979\n",
         "x;y\n1;1,234 kg\n",
         "x,y\n1,€1.234\n",
+        "x,y\n1,1.234\n2,95\n3,1.200\n",
     ],
 )
 def test_doubtful_mark_is_settled_only_by_the_user(read, text):

@@ -71,6 +71,11 @@ def settle(texts: Iterable[str], given: str | None) -> tuple[str | None, str]:
     if any(len(parts["year"]) == 2 and 40 <= int(parts["year"]) < 69 for parts in found):
         return given, "its years have two digits, and may be in either century. Write them with four."
     pairs = [(int(parts["first"]), int(parts["next"])) for parts in found if "first" in parts]
+    if not given and _may_lead_with_years(found):
+        return None, (
+            "its years have two digits, and may come first or last. Write them as 2024-01-31, or read the "
+            "data with tractable.data.load(data, dates='dmy') if the day comes first (--dates)."
+        )
     if given or all(first == second for first, second in pairs):
         return given or ORDERS[0], ""
     proven = [order for place, order in enumerate(ORDERS) if any(pair[place] > 12 for pair in pairs)]
@@ -82,6 +87,19 @@ def settle(texts: Iterable[str], given: str | None) -> tuple[str | None, str]:
         "the day or the month may come first, and no date in the column settles it. Write them as "
         "2024-01-31, or read the data with tractable.data.load(data, dates='dmy') or dates='mdy' (--dates)."
     )
+
+
+def _may_lead_with_years(found: list[dict[str, str]]) -> bool:
+    """As in 24/01/31 and 24/02/01: what stands first varies far less than what stands last."""
+    dates = {
+        (int(x.get("first") or x["day"]), int(x.get("next") or x["month"]), int(x["year"]))
+        for x in found
+        if len(x["year"]) == 2 and x.get("month", "0").isdigit()
+    }
+    if not dates or not all(month <= 12 and 1 <= last <= 31 for _, month, last in dates):
+        return False
+    first, _, last = np.ptp(list(dates), axis=0)
+    return bool(last > 2 * first + 5)
 
 
 def _parts(text: str) -> dict[str, str] | None:

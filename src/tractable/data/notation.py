@@ -15,7 +15,9 @@ from tractable.data import dates, spelling, units
 
 FEW_CATEGORIES = 20
 _SAMPLE = 200
+_WITH_POINT = re.compile(r"(?:US)?\$|[£¥円₹]|USD|GBP|JPY")
 _OPEN_ENDED = re.compile(r"(?i)[<>≤≥]=? ?\d[\d.,]*\D*|\d[\d.,]* ?(\+|[-–] ?\d[\d.,]*|(or|and) \w+)\D*")
+_ANNOTATED = re.compile(r"\s*[-+]?\d+[.,]\d+ ?(\*+|(±|\+/-).*|[(\[][-–\d.,; ]+[)\]])\s*")
 _LOSS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _NO_VALUE = re.compile(
     r"(?i)[<>#].*|\W*|x+|n\W?[acdkrs]\W?|nil|tb[acd]|[bl]?lo[dq]|b[dl][lq]|trace|err(or)?|fail.*|invalid"
@@ -85,8 +87,10 @@ def of_numbers(values: Sequence[Any], usual: spelling.DecimalMark, unit: str = "
     texts = [value for value in values if isinstance(value, str)]
     if unit:
         texts = [amount.number for text in texts if (amount := units.split(text))]
-        usual = spelling.DecimalMark(".", True) if unit in ("$", "US$", "£") and not usual.is_sure else usual
     mark = spelling.column_mark(texts, usual, is_money=units.is_currency(unit))
+    # In these currencies a comma groups thousands. A point may too, since pesos share the sign.
+    if not mark and _WITH_POINT.match(unit) and "," in "".join(texts):
+        mark = "."
     doubt = (
         "its mark may be a decimal mark or a thousands separator, and nothing else in the data settles it. "
         "Write the numbers without thousands separators, or name the decimal mark, as in "
@@ -125,10 +129,14 @@ def _signed(text: str) -> str:
 
 
 def are_words(values: Sequence[Any], counts: NDArray[np.intp], numeric: NDArray[np.bool_]) -> bool:
-    """Both counts matter: "<LOD" may fill most rows of a measurement, and 0 and 1 are few values."""
+    """Both counts matter: "<LOD" may fill most rows of a measurement, and 0 and 1 are few values.
+
+    A measurement with a star or an error beside it, as in 5.1 ± 0.2, is no word.
+    """
     words = ~numeric
     words[words] = [
-        isinstance(x := values[i], str) and spelling.is_word(x) for i in np.flatnonzero(words).tolist()
+        isinstance(x := values[i], str) and spelling.is_word(x) and not _ANNOTATED.fullmatch(x)
+        for i in np.flatnonzero(words).tolist()
     ]
     return bool(words.sum() > numeric.sum() and counts[words].sum() > counts[numeric].sum())
 

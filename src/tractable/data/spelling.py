@@ -37,7 +37,7 @@ MISSING_PATTERN = f"(?i)^({'|'.join(map(re.escape, [*sorted(BLANKS), *_GAPS]))})
 OTHER_MARK = {".": ",", ",": "."}
 # The typographic minus and the full-width forms. NFKC would go too far, and read 10² as 102.
 _TO_ASCII = {ord("−"): "-", **{code + 0xFEE0: chr(code) for code in range(33, 127)}}
-_HUNDREDS = r"^\s*[-+]?[1-9]\d\d\s*$"
+_HUNDREDS, _WHOLE = r"^\s*[-+]?[1-9]\d\d\s*$", r"^\s*[-+]?[1-9]\d*\s*$"
 
 
 class DecimalMark(NamedTuple):
@@ -49,9 +49,12 @@ class DecimalMark(NamedTuple):
     def may_group(self, occurs: Callable[[str], bool]) -> bool:
         """Whether the mark may stand between thousands after all, in a column where these patterns occur.
 
-        A comma always may. A point is doubted only beside whole hundreds, as in 979 and 2.011.
+        A comma always may. A point is doubted beside whole hundreds, as in 979 and 2.011, and where
+        it is padded with zeros but a whole number is not, as in 95 and 1.200.
         """
-        return not self.is_sure and occurs(rf"\d[{self.mark}]\d") and (self.mark == "," or occurs(_HUNDREDS))
+        if self.is_sure or not occurs(rf"\d[{self.mark}]\d"):
+            return False
+        return self.mark == "," or occurs(_HUNDREDS) or (occurs(r"\.\d\d0\s*$") and occurs(_WHOLE))
 
 
 POINT = DecimalMark()

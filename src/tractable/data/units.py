@@ -14,15 +14,20 @@ _CURRENCY = (
     r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|KRW|HKD|SGD"
 )
 _KNOWN = re.compile(
-    rf"{_CURRENCY}|[%‰％]|° ?[CF]?|[kMGT]B|(?:[kM]?(?:Hz|Pa|Wh)|[kMm][WVJ])|mmHg|bn|[km]"
+    rf"{_CURRENCY}|[%‰％\"″′]|° ?[CF]?|[kMGT]B|(?:[kM]?(?:Hz|Pa|Wh)|[kMm][WVJ])|mmHg|bn|[km]"
     r"|(?i:[kmµμun]?g|[kcmµμn]?m[23²³]?|[mdcµμ]?l|[mµμ]?mol|m?s|sec|min|hr?|yr|lb|oz|ft|in|mi|ha|mph|kph"
     r"|k?cal|ppm|bpm|second|minute|hour|day|week|month|year)"
 )
 _NUMBER = r"[-+−]?[.,]?\d(?:[\d.,'’ \xa0\u202f]*\d)?(?:[eE][-+]?\d+)?"
-_BEFORE = re.compile(rf"(?P<sign>[-+−]?)(?P<unit>{_CURRENCY})(?P<space>\s*)(?P<number>{_NUMBER})")
+_WORD = r"[^\W\d_]+\.?"
+_MORE = r"/\w+|\^-?\d| [^\W\d_]\w*\.?"  # as in kg/m^2 and sq ft
+_BEFORE = re.compile(
+    rf"(?P<sign>[-+−]?)(?P<unit>{_CURRENCY}|%)(?P<space>\s*)(?P<number>{_NUMBER})"
+    r"(?P<rest> ?(?i:[kmb]|bn|thousand|[mb]illion)|/\w+)?"
+)
 _AFTER = re.compile(
     rf"(?P<sign>)(?P<number>{_NUMBER})(?P<space>\s*)"
-    rf"(?P<unit>(?:{_CURRENCY}|[%‰％]|° ?[CF]?|[kcm]?m[23]|[^\W\d_]+\.?)(?:/[\w²³]+)*)"
+    rf"(?P<unit>(?:{_CURRENCY}|[%‰％\"″′]|° ?[CF]?|[kcm]?m[23]|{_WORD})(?:{_MORE})*)"
 )
 
 
@@ -42,7 +47,9 @@ def split(text: str) -> Amount | None:
         return None
     if is_loss and not is_currency(match["unit"]):
         return None
-    return Amount(number, match["unit"], bool(match["space"]))
+    rest = (match.groupdict().get("rest") or "").strip()
+    unit = match["unit"] + " " * rest[:1].isalpha() + rest
+    return Amount(number, unit, bool(match["space"]))
 
 
 def is_currency(unit: str) -> bool:
@@ -50,12 +57,13 @@ def is_currency(unit: str) -> bool:
 
 
 def is_known(unit: str) -> bool:
-    return _KNOWN.fullmatch(_singular(unit.partition("/")[0])) is not None
+    first = unit.partition("/")[0]
+    return is_currency(first.partition(" ")[0]) or _KNOWN.fullmatch(_singular(first)) is not None
 
 
 def same(unit: str, other: str) -> bool:
-    """As day and days are. Case tells mg from Mg, but not kg from KG."""
-    unit, other = _singular(unit), _singular(other)
+    """As day and days are. Case tells mg from Mg, but not kg from KG, nor mg/dl from mg/dL."""
+    unit, other = (re.sub("[µμ]", "u", re.sub(r"L\b", "l", _singular(x))) for x in (unit, other))
     return unit == other or (unit.lower() == other.lower() and not unit.lower().startswith("m"))
 
 
@@ -66,6 +74,10 @@ def commonest(words: Sequence[str]) -> str:
         return ""
     unit = Counter(amount.unit for amount in amounts).most_common(1)[0][0]
     if 2 * sum(is_known(amount.unit) for amount in amounts) > len(words):
+        return unit
+    # Names seldom have decimals, so these are measurements even if their units differ, which is an error.
+    fractions = {x.number for x in amounts if x.is_spaced and not x.number.isdigit()}
+    if len(fractions) > max(0.5 * len(words), 2 * len({x.unit for x in amounts}) - 1):
         return unit
     sharing = [amount for amount in amounts if same(amount.unit, unit)]
     is_measure = all(x.is_spaced for x in sharing) or not all(x.number.isdigit() for x in sharing)
