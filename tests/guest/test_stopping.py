@@ -70,6 +70,17 @@ def test_a_large_design_is_stopped_while_it_is_built(seconds):
     assert time.thread_time() - start < seconds + 2.5
 
 
+def test_many_terms_are_stopped_while_they_are_resolved(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(runtime, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    names = [f"x{i}" for i in range(50)]
+    data = dict(zip(["y", *names], np.random.default_rng(0).normal(size=(51, 60))))
+    model = tr.formula("y ~ " + " + ".join(names))
+    for allowed in 25, 75:  # while the columns are centred, and while their coefficients are declared
+        with runtime.time_limit(allowed), pytest.raises(runtime.OutOfTimeError):
+            model.build(tr.data.load(data))
+
+
 def test_a_long_product_is_made_in_parts(monkeypatch):
     monkeypatch.setattr(runtime, "_LONGEST_PRODUCT", 1)
     a, b = np.random.default_rng(0).integers(9, size=(2, 700, 3))

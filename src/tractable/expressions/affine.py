@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tractable import runtime
 from tractable.expressions import algebra, layout
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
 from tractable.expressions.linalg import MatMul
@@ -162,6 +163,7 @@ def expand(node: Node, latents: frozenset[Symbol] = frozenset()) -> list[Term]:
     # Factors of a product are expanded on their own, and only as far as one term goes.
     for step in walk([node], opens):
         known[step] = _collected(rule(step))
+        runtime.before_pass(step.size * len(known[step]))
         if len(known[step]) > 10_000 or step.size * sum(term.width for term in known[step]) > _MOST_ENTRIES:
             if is_latent(step):
                 raise NotAffineError

@@ -25,6 +25,8 @@ _FEWEST_UNITS = 4
 def integrate_beside_indicators(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
     latent = [site for site in sites if site.is_latent and site.variable in removable]
     indicators = [s for s in latent if s.distribution.support.discrete and s.value.size >= _FEWEST_UNITS]
+    if not indicators:
+        return None
     for site in latent:
         if not isinstance(site.distribution, dist.Normal) or site.variable is None:
             continue

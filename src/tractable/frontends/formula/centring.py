@@ -34,9 +34,11 @@ def centre(
     done: dict[Term, Array] = {}
     constant = next((block.term for block in blocks if block.is_constant), None)
     parts, total = _weighted_columns(frame, blocks, weighting)
+    reads = {block.term: set(columns(*block.term)) for block in blocks}
     for block, values in zip(blocks, parts):
-        own = set(columns(*block.term))
-        simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= set(columns(*t)))}
+        runtime.checkpoint()
+        own = reads[block.term]
+        simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= reads[t])}
         loadings = _regression(values, simpler)
         left = centred(values, loadings, simpler)
         gram = runtime.product(left, left.T)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable import limits
+from tractable import limits, runtime
 from tractable.data import load
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError, suggestion
@@ -71,6 +71,7 @@ class Graph:
             self.labelled.setdefault(expression.node, (name, expression.labels))
 
     def _add(self, site: Site) -> None:
+        runtime.checkpoint()
         validate(site, self._parameters)
         if site.value.size:
             self.sites.append(site)
