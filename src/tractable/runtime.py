@@ -197,13 +197,23 @@ def _blas() -> Any:
 
 
 @contextlib.contextmanager
+def _in_control_of_blas() -> Iterator[None]:
+    """Newer versions of threadpoolctl silently ignore all threads but the first to set a limit."""
+    release = getattr(threadpoolctl.OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
+
+
+@contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Our matrices are small and our threads are our own. The last fit to finish restores the limit."""
     global _blas_users, _blas_limit
     _prepare_heap()
     with _blas_lock:
         if not _blas_users:
-            _blas_limit = _blas().limit(limits=1)
+            with _in_control_of_blas():
+                _blas_limit = _blas().limit(limits=1)
         _blas_users += 1
     try:
         yield
@@ -211,7 +221,8 @@ def one_blas_thread() -> Iterator[None]:
         with _blas_lock:
             _blas_users -= 1
             if not _blas_users:
-                _blas_limit.restore_original_limits()
+                with _in_control_of_blas():
+                    _blas_limit.restore_original_limits()
 
 
 def numerical(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

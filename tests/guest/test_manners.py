@@ -74,6 +74,21 @@ def test_overlapping_fits_restore_the_settings():
         assert settings() == before
 
 
+def test_blas_has_one_thread_in_a_fit_from_any_thread():
+    seen = set()
+
+    def log_density(x):
+        libraries = threadpoolctl.threadpool_info() if not seen else []
+        seen.update(library["num_threads"] for library in libraries if library["user_api"] == "blas")
+        return -x * x
+
+    with threadpoolctl.threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        before = threadpoolctl.threadpool_info()
+        pool.submit(tr.fit, tr.density(log_density, x=tr.real()), seed=1).result()
+        assert threadpoolctl.threadpool_info() == before
+    assert seen <= {1}
+
+
 def test_a_fit_does_not_wait_for_one_in_another_thread():
     started, released = threading.Event(), threading.Event()
     calls, waits = itertools.count(), []
