@@ -38,7 +38,7 @@ if typing.TYPE_CHECKING:
     from tractable.exploration.outline import explain as explain
     from tractable.many import fit_many as fit_many
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that a plain fit does not pay for them.
 _LAZY = {
