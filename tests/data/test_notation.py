@@ -180,6 +180,13 @@ def test_a_trend_in_dates(tmp_path, formula):
         assert post.predict({"x": [day]}, "mean")["y"].mean() == pytest.approx(30.5, abs=1.5)
 
 
+def test_dates_and_the_serial_numbers_of_a_spreadsheet_are_not_mixed():
+    dated, numbered = ROWS.assign(x=DATES), ROWS.assign(x=45292 + STEPS)
+    for fitted, new in (dated, numbered), (numbered, dated):
+        with pytest.raises(InputError, match="plain numbers"):
+            tr.fit(tr.formula("y ~ x"), fitted, seed=1).predict(new)
+
+
 def test_dates_in_a_table_that_is_read_in_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "TALL_ROWS", 1)
     parquet.write_table(pa.table({"x": DATES.date, "t": DATES, "y": ROWS.y}), tmp_path / "t.parquet")

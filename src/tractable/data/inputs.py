@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tractable.data import units
+from tractable.data import dates, units
 from tractable.data.cells import Cells
 from tractable.data.column import Column
 from tractable.data.dataset import Dataset
@@ -46,12 +46,16 @@ def restored(column: Column, written: Mapping[str, Any] | None) -> Column:
 
 
 def require_same_units(fitted: Dataset, new: Dataset) -> None:
-    """Plain numbers are taken to be in the unit of the fit."""
+    """Plain numbers are taken to be in the unit of the fit, but not for dates: Excel counts from 1900."""
     for name in fitted:
-        if name in new and (old := fitted[name].notation.unit):
-            unit = new[name].notation.unit
-            if unit and not units.same(old, unit):
-                raise InputError(f"'{name}' is in '{unit}' in the new data, but was in '{old}' in the fit.")
+        if name not in new or fitted[name].is_text:
+            continue
+        old, unit = fitted[name].notation.unit, new[name].notation.unit
+        if unit and not units.same(old, unit):
+            before = f"was in '{old}'" if old else "had plain numbers"
+            raise InputError(f"'{name}' is in '{unit}' in the new data, but {before} in the fit.")
+        if old == dates.UNIT and not (unit or new[name].is_text or new[name].missing().all()):
+            raise InputError(f"'{name}' has plain numbers in the new data, but had dates in the fit.")
 
 
 def _copy(column: Column) -> Column:
