@@ -88,7 +88,7 @@ def test_censoring_and_weights_are_simulated(model, data, count):
     fits = list(itertools.islice(trials(model, data, 1, ess=100), 40))
     sites = [[s for s in fit.outcome.model.sites if s.name in "yt" and not s.is_latent] for fit in fits]
     assert {sum(site.value.size for site in its) for its in sites} == {count}
-    assert any(isinstance(site.distribution, tr.Censored) for its in sites for site in its)
+    assert any(site.distribution.name == "Censored" for its in sites for site in its)
     assert Calibration.of(fits).passed
 
 

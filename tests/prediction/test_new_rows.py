@@ -231,6 +231,14 @@ def test_censored_times_are_replicated_without_their_limits():
     assert stats.kstest((post.predict()["t"] * post["r"][:, None]).ravel(), "expon").pvalue > FALSE_ALARM
 
 
+def test_a_formula_replicates_its_fitted_rows_without_their_censoring_and_weights():
+    data = {"y": [0.5, 1, 0.2, 0.1], "c": [0, 1, -1, 2], "end": [1] * 4, "w": [1, 2, 3, 1]}
+    post = tr.fit(tr.formula("y | cens(c, end) + weights(w) ~ 1"), data, seed=1)
+    mean, sd = post["Intercept"][:, None], post["sigma"][:, None]
+    assert np.allclose(post.predict(kind="mean")["y"], mean)
+    assert_standard_normal(((post.predict()["y"] - mean) / sd).ravel())
+
+
 def test_intervals_for_new_groups_cover():
     @tr.model
     def model(m, g, y):

@@ -9,11 +9,9 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.checking.observations import Observations, observations
 from tractable.checking.replicates import MOST_REPEATED
-from tractable.distributions import Censored
+from tractable.distributions.observed import IntervalCensored, PointMass
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.bugs.observables import Observable
-from tractable.frontends.formula.observations import Bracketed
 from tractable.graph import Model, Site
 from tractable.results.prediction.transfer import places_of
 
@@ -36,19 +34,16 @@ class Recording:
         x, low, high = site.value.value, self.low[places_of(site)], self.high[places_of(site)]
         if not (is_hidden := (low <= x) & (x <= high)).any():
             return site
-        is_left, is_right = is_hidden & np.isinf(low), is_hidden & np.isinf(high)
-        family, is_between = site.distribution, is_hidden & ~is_left & ~is_right
-        if is_between.any():
-            family = Bracketed(family, ex.as_node(np.where(is_between, high, -np.inf)))
-        family = Censored(family, np.where(is_left, high, -np.inf), np.where(is_right, low, np.inf))
-        shown = np.where(is_left, high, np.where(is_hidden, low, x))
+        lower, upper = np.where(is_hidden, low, -np.inf), np.where(is_hidden, high, np.inf)
+        shown = np.where(is_hidden, np.where(np.isinf(low), high, low), x)
+        family = IntervalCensored(site.distribution, lower, upper)
         return replace(site, distribution=family, value=ex.Data(site.name, shown))
 
 
 def recordings(prior: Model, given: Model, names: list[str]) -> dict[str, Recording]:
     """For the observed variables whose likelihood in `given` is not the distribution that `prior` draws."""
     drawn = {(site.name, type(site.distribution)) for site in prior.sites}
-    totals = {site.name for site in prior.sites if isinstance(site.distribution, Observable)}
+    totals = {site.name for site in prior.sites if isinstance(site.distribution, PointMass)}
     altered = {
         site.name
         for site in given.sites
@@ -71,14 +66,14 @@ def _recording(prior: Model, name: str, parts: list[Observations]) -> Recording:
         raise refusal("its likelihood is a bare term of the density, as under a trick or with random limits")
     low, high, copies = np.full((3, prior.quantity(name).node.size), [[np.nan], [np.nan], [1.0]])
     for part in parts:
-        is_censored = part.terms["lower limit"] < part.terms["upper limit"]
-        for limits, term in ((low, "lower limit"), (high, "upper limit")):
-            limits[part.places[is_censored]] = part.terms[term][is_censored]
-        copies[part.places] = part.terms["weight"]
+        is_censored = part.lower < part.upper
+        low[part.places[is_censored]] = part.lower[is_censored]
+        high[part.places[is_censored]] = part.upper[is_censored]
+        copies[part.places] = part.weights
     if (copies % 1).any() or copies.sum() > max(MOST_REPEATED, copies.size):
         raise refusal(f"weights must be whole numbers of rows, at most {MOST_REPEATED:,} in all")
     own = {site.variable for site in prior.sites if site.name == name}
-    readers = (site for site in prior.sites if not isinstance(site.distribution, Observable))
+    readers = (site for site in prior.sites if not isinstance(site.distribution, PointMass))
     if (low < high).any() and any(site.parents & own for site in readers):
         raise refusal("it is censored, and other values depend on it")
     return Recording(low, high, copies.astype(int))

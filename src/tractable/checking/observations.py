@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tractable import expressions as ex
-from tractable.distributions import BetaBinomial, Binomial, Censored, Truncated
+from tractable.distributions import BetaBinomial, Binomial
+from tractable.distributions.base import Observation
+from tractable.distributions.observed import PointMass
 from tractable.distributions.wrapping import Modified
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.censoring import IntervalMass
-from tractable.frontends.bugs.observables import Observable
-from tractable.frontends.formula.observations import Bracketed, Weighted
-from tractable.graph import LogTerm, Model, Site, distribution_of_rows, listing, rows_of
-from tractable.results.prediction.transfer import places_of
+from tractable.graph import IntervalMass, LogTerm, Model, Site, listing
+from tractable.results.prediction.transfer import places_of, rows_of_site
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,67 +40,63 @@ class Observations:
         return isinstance(self.variable.distribution, LogTerm)
 
     @cached_property
-    def _limits(self) -> Array:
-        """Of each censored value: the lower end of its interval, or else the upper; infinite for neither."""
-        interval = self.variable.distribution
-        assert isinstance(interval, Truncated)
-        low, high = (np.inf if edge is None else edge.value for edge in (interval.lower, interval.upper))
-        return np.broadcast_to(np.where(np.isfinite(low), low, high), self.site.batch_shape).ravel()
+    def _values(self) -> Array:
+        """In the shape of the site, with NaN for those that are not known."""
+        value = self.variable.value
+        if self.is_term:
+            return np.full(value.shape, np.nan)
+        unknown = {symbol: np.full((1, *symbol.shape), np.nan) for symbol in value.symbols}
+        return np.asarray(ex.evaluate([value], unknown, 1)[0][0])
+
+    @cached_property
+    def observation(self) -> Observation:
+        return self.variable.distribution.observation(self._values)
 
     @cached_property
     def rows(self) -> Array:
         if self.censored:
-            return np.flatnonzero(np.isfinite(self._limits))
+            return np.flatnonzero(np.isfinite(self.observation.lower) | np.isfinite(self.observation.upper))
         return np.arange(math.prod(self.site.batch_shape))
 
-    def by_row(self, elements: Array) -> Array:
-        """From the shape of the site's value, after any leading axes, to `(..., rows, elements of a row)`."""
-        leading = elements.shape[: elements.ndim - self.site.value.ndim]
-        rows = elements.reshape(*leading, math.prod(self.site.batch_shape), -1)
-        return rows[..., self.rows, :] if self.censored else rows
+    def _by_row(self, elements: ArrayLike) -> Array:
+        """From the shape of the site's value to `(rows, elements of a row)`, as all arrays here have."""
+        whole = np.broadcast_to(elements, self.site.value.shape)
+        rows = whole.reshape(math.prod(self.site.batch_shape), -1)
+        return rows[self.rows] if self.censored else rows
 
     @cached_property
     def places(self) -> Array:
         """Flat positions in the named array."""
-        site = self.variable
-        return self.by_row(places_of(site))
+        return self._by_row(places_of(self.variable))
 
     @cached_property
     def recorded(self) -> Array:
         """What the data say: a censored value gives its limit, and a missing one NaN."""
         if self.censored:
-            return self._limits[self.rows, None]
-        if self.is_term:
-            return np.full(self.places.shape, np.nan)
-        unknown = {symbol: np.full((1, *symbol.shape), np.nan) for symbol in self.site.value.symbols}
-        return self.by_row(ex.evaluate([self.site.value], unknown, 1)[0][0])
+            return np.where(np.isfinite(self.lower), self.lower, self.upper)
+        return self._by_row(self._values)
 
     @cached_property
-    def terms(self) -> dict[str, Array]:
-        """What else the data say of each element, in the layout of `recorded`; NaN where it is not known."""
-        family, shape = self.variable.distribution, self.site.batch_shape
-        ones = np.ones(self.recorded.shape)
-        found = {"weight": ones, "number of trials": ones * np.nan}
-        low = high = self.recorded
+    def lower(self) -> Array:
+        return self._by_row(self.observation.lower)
 
-        def each(node: Node | None, absent: float = np.nan) -> Array:
-            value = absent if node is None else node.value if node.fixed else np.nan
-            return np.asarray(np.broadcast_to(value, shape).reshape(-1, 1)[self.rows] * ones)
+    @cached_property
+    def upper(self) -> Array:
+        return self._by_row(self.observation.upper)
 
-        if self.censored and isinstance(family, Truncated):
-            low, high = each(family.lower, -np.inf), each(family.upper, np.inf)
+    @cached_property
+    def weights(self) -> Array:
+        return self._by_row(1.0 if self.observation.weight is None else self.observation.weight)
+
+    @cached_property
+    def trials(self) -> Array:
+        """NaN unless the values are successes in a known number of trials."""
+        family = self.variable.distribution
         while isinstance(family, Modified):
-            if isinstance(family, Weighted):
-                found["weight"] = each(family.weight)
-            elif isinstance(family, Censored):
-                low = np.where(self.recorded <= each(family.lower), -np.inf, low)
-                high = np.where(self.recorded >= each(family.upper), np.inf, high)
-            elif isinstance(family, Bracketed):
-                high = np.maximum(high, each(family.upper))
             family = family.base
-        if isinstance(family, Binomial | BetaBinomial):
-            found["number of trials"] = each(family.n)
-        return found | {"lower limit": low, "upper limit": high}
+        if isinstance(family, Binomial | BetaBinomial) and family.n.fixed:
+            return self._by_row(family.n.value)
+        return self._by_row(np.nan)
 
     def labels(self, which: Array | slice = slice(None)) -> list[str]:
         """A row of several elements goes by the name of its first."""
@@ -114,21 +110,9 @@ class Observations:
         """The model without one observation."""
         site = self.site
         kept = np.delete(np.arange(math.prod(site.batch_shape)), self.rows[which])
-        smaller = self.site_of(kept)
+        smaller = rows_of_site(site, kept)
         sites = (smaller if its is site else its for its in model.sites if its is not site or kept.size)
         return replace(model, sites=tuple(sites))
-
-    def site_of(self, rows: Array) -> Site:
-        """These rows of the site, which may repeat."""
-        site, event = self.site, self.site.distribution.event_shape
-        value = rows_of(site.value, len(event), site.batch_shape, rows)
-        places = places_of(site)
-        return Site(
-            site.naming,
-            distribution_of_rows(site.distribution, site.batch_shape, rows),
-            ex.broadcast(value, (rows.size, *event)),
-            places=places.reshape(-1, *event)[rows],
-        )
 
 
 def observations(model: Model, names: Sequence[str] = ()) -> list[Observations]:
@@ -156,7 +140,7 @@ def _restates(site: Site) -> bool:
     """Whether it only repeats other data, as `dinterval` does for a value that was not censored."""
     kind = site.distribution
     numbering = {symbol: np.zeros(symbol.size, dtype=int) for symbol in site.symbols}
-    return isinstance(kind, Observable) and bool((ex.spans(kind.result, numbering)[0] == ex.NO_ELEMENT).all())
+    return isinstance(kind, PointMass) and bool((ex.spans(kind.result, numbering)[0] == ex.NO_ELEMENT).all())
 
 
 def in_data_order(parts: Sequence[Observations]) -> Array:

@@ -187,7 +187,7 @@ def _check_outcome(
         for its, ours, theirs in zip(chosen, observed, replicated)
     ]
     shown = np.vstack(completed) if completed else data
-    chances = outcome.expected(sample.take(is_kept)) if kind == "binary" else None
+    chances = outcome.expected(sample.take(is_kept), rng) if kind == "binary" else None
     # A default that never varies, such as the top of a rating scale, tests nothing.
     telling = [test for test in tests if statistic or test.is_extreme or np.ptp(test.replicated)]
     return telling or tests, Replicates(kind, shown, np.vstack(kept), chances)

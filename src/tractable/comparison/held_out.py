@@ -14,10 +14,10 @@ from tractable.checking import refitting
 from tractable.checking.observations import Observations
 from tractable.checking.sample import Sample, chunks
 from tractable.diagnostics import smooth_weights
+from tractable.distributions.observed import PointMass
 from tractable.distributions.supports import Reals
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.observables import Observable
 from tractable.graph import rows_of
 from tractable.results import FittedModel
 
@@ -68,7 +68,7 @@ def binding(part: Observations, sample: Sample) -> Array:
     Without one of them the posterior spreads to where there are no draws, which no weights can show.
     """
     family, support = part.site.distribution, part.site.distribution.support
-    if isinstance(family, Observable):
+    if isinstance(family, PointMass):
         return np.arange(len(part.rows))
     edges = (support.lower, support.upper) if isinstance(support, Reals) else ()
     found = [np.zeros(0, dtype=int)]

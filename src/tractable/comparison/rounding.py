@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,12 +12,11 @@ from tractable.checking import refitting
 from tractable.checking.observations import Observations, observations
 from tractable.checking.sample import Sample
 from tractable.comparison.same_data import in_order
-from tractable.distributions import Censored, Distribution
+from tractable.distributions import Distribution
 from tractable.distributions.supports import Integers, Support
 from tractable.distributions.wrapping import Modified, log_probability
 from tractable.errors import InputError
 from tractable.expressions import Node
-from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.graph import Site, listing
 from tractable.results import FittedModel
 
@@ -91,7 +89,8 @@ def _as_rounded(post: FittedModel, parts: Sequence[Observations], seed: int) -> 
     if any(part.censored or part.site.variable or part.site.distribution.event_shape for part in parts):
         raise InputError("Only single values that are recorded can be taken as rounded.")
     changed: dict[Site, Site] = {
-        part.site: replace(part.site, distribution=_rounded(part.site.distribution)) for part in parts
+        part.site: replace(part.site, distribution=part.site.distribution.map_underlying(Rounded))
+        for part in parts
     }
     sample = Sample.of(post)
     few = sample.take(sample.spread_rows(_PROBED_DRAWS))
@@ -102,11 +101,3 @@ def _as_rounded(post: FittedModel, parts: Sequence[Observations], seed: int) -> 
     if (again := refitting.refit(model, seed)) is None:
         raise InputError("As a model of rounded values it has no reliable fit.")
     return again
-
-
-def _rounded(family: Distribution) -> Distribution:
-    if not isinstance(family, Weighted | Censored | Bracketed):
-        return Rounded(family)
-    outer = copy.copy(family)
-    outer.base = _rounded(family.base)
-    return outer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from tractable.graph import LogTerm, Model, listing
 from tractable.results import FittedModel
 
 _ADVICE = "Only models of the same observations can be compared."
+_TERMS: dict[str, Callable[[Observations], Array]] = {
+    "weight": lambda part: part.weights,
+    "number of trials": lambda part: part.trials,
+    "lower limit": lambda part: part.lower,
+    "upper limit": lambda part: part.upper,
+}
+"""What else the data say of each value; NaN where it is not known."""
 
 
 def difference_in_data(fits: Mapping[str, FittedModel], names: Sequence[str]) -> str:
@@ -35,7 +42,7 @@ def difference_in_data(fits: Mapping[str, FittedModel], names: Sequence[str]) ->
                 f"{_label(parts[second], their_order[place])} is {theirs[place]:.10g} in {second}. {_ADVICE} "
                 "In place of a transformed response, change its distribution: LogNormal for a Normal log."
             )
-        for term in parts[first][0].terms:
+        for term in _TERMS:
             one, other = _term(parts[first], term)[our_order], _term(parts[second], term)[their_order]
             differs = ~(np.isclose(one, other, rtol=1e-9, atol=0) | np.isnan(one) | np.isnan(other))
             for place in np.flatnonzero(differs)[:1]:
@@ -62,7 +69,7 @@ def in_order(parts: Sequence[Observations], arrays: Sequence[Array]) -> Array:
 
 
 def _term(parts: Sequence[Observations], term: str) -> Array:
-    return np.concatenate([part.terms[term].ravel() for part in parts])
+    return np.concatenate([_TERMS[term](part).ravel() for part in parts])
 
 
 def _label(parts: Sequence[Observations], element: int) -> str:

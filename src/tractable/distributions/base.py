@@ -39,6 +39,20 @@ class Requirement(NamedTuple):
     rule: str
 
 
+class Observation(NamedTuple):
+    """What recorded values say about the values that occurred. The arrays broadcast to the recorded ones."""
+
+    source: Distribution
+    """What replicates of the values are drawn from."""
+    lower: Array
+    upper: Array
+    """A value lies between these, which are included. They are equal unless it is censored."""
+    weight: Array | None = None
+    """How many observations each stands for."""
+    has_censored_source: bool = False
+    """Whether replicates are censored at the same limits, so that they compare with the data as recorded."""
+
+
 class Distribution:
     """A family with its parameters, each of which is an attribute that holds a node."""
 
@@ -114,6 +128,21 @@ class Distribution:
         for name, node in self.parameters.items():
             setattr(changed, name, change(node, self.domains[name].rank))
         return changed
+
+    # What censoring and weights change.
+
+    def observation(self, x: Array) -> Observation:
+        """What it means that x was recorded. NaN stands for a value that was not."""
+        return Observation(self, x, x)
+
+    @property
+    def predictive(self) -> Distribution:
+        """That of a fresh value, without the weights and intervals that belong to the recorded ones."""
+        return self
+
+    def map_underlying(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        """With `change` applied to the distribution that is censored or weighted."""
+        return change(self)
 
     # What follows from those.
 

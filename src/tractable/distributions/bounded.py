@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Unpack
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions.base import (
     Distribution,
+    Observation,
     Placement,
     Requirement,
     given_bounds,
@@ -45,6 +46,11 @@ class Bounded(Modified):
     ) -> None:
         scalar_support(self.name, base)
         super().__init__(base, placement, **given_bounds(lower, upper))
+
+    @property
+    def fixed_bounds(self) -> tuple[Array, Array]:
+        lower = np.array(-math.inf) if self.lower is None else self.lower.value
+        return lower, np.array(math.inf) if self.upper is None else self.upper.value
 
     def _just_below(self, bound: Node) -> Node:
         """The x for which `X > x` means that X is at least `bound`."""
@@ -158,12 +164,25 @@ class Censored(Bounded):
             density = ex.where(x <= self.lower, self.base.log_tail(self.lower, upper=False), density)
         return density
 
+    def observation(self, x: Array) -> Observation:
+        """Only limits that are known for every row can censor the replicates too."""
+        limits = self.parameters.values()
+        if not all(limit.fixed for limit in limits):
+            return Observation(self, x, x, has_censored_source=True)
+        low, high = self.fixed_bounds
+        lower = np.where(x <= low, -math.inf, np.minimum(x, high))
+        upper = np.where(x >= high, math.inf, np.maximum(x, low))
+        are_known = all(np.isfinite(limit.value).all() for limit in limits)
+        return Observation(self if are_known else self.base, lower, upper, has_censored_source=are_known)
+
+    def map_underlying(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        return self.with_base(self.base.map_underlying(change))
+
     def log_cdf(self, x: Node) -> Node:
         raise InputError("A Censored distribution has atoms at its bounds: truncate or mix before censoring.")
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
-        low = -math.inf if self.lower is None else self.lower.value
-        high = math.inf if self.upper is None else self.upper.value
+        low, high = self.fixed_bounds
         if self.support.discrete:
             low, high = np.floor(low), np.ceil(high)
         return np.asarray(np.clip(self.base.draw(rng, size), low, high))

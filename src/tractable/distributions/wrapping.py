@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from typing import Self
@@ -77,6 +78,11 @@ class Modified(Distribution):
     def map_parameters(self, change: Callable[[Node, int], Node]) -> Self:
         changed = super().map_parameters(change)
         changed.base = self.base.map_parameters(change)
+        return changed
+
+    def with_base(self, base: Distribution) -> Self:
+        changed = copy.copy(self)
+        changed.base = base
         return changed
 
     def _arguments(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The model as a graph of whole arrays: its sites, its coordinates and its simulation."""
 
+from tractable.graph.censoring import IntervalMass, interval_masses
 from tractable.graph.coordinates import Coordinates
 from tractable.graph.model import (
     LogTerm,
@@ -22,6 +23,7 @@ from tractable.graph.validation import check_requirement, missing_value_error, v
 
 __all__ = [
     "Coordinates",
+    "IntervalMass",
     "LogTerm",
     "Measure",
     "Model",
@@ -35,6 +37,7 @@ __all__ = [
     "distribution_of_rows",
     "draw",
     "evenly_spaced",
+    "interval_masses",
     "joint_log_density",
     "listing",
     "missing_value_error",

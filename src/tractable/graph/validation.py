@@ -11,6 +11,7 @@ import numpy as np
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution, Requirement, show
+from tractable.distributions.observed import IntervalCensored
 from tractable.errors import InputError
 from tractable.expressions import Node, algebra
 from tractable.expressions.layout import Join, Rearrangement, Select
@@ -172,7 +173,7 @@ def _is_missing(node: Node) -> ex.Array:
 
 def has_atoms(distribution: Distribution) -> bool:
     """Whether some values carry a probability that a density over the support cannot express."""
-    if isinstance(distribution, dist.Censored) and distribution.parameters:
+    if isinstance(distribution, dist.Censored | IntervalCensored) and distribution.parameters:
         return True
     if isinstance(distribution, dist.ZeroInflated) and not distribution.support.discrete:
         return True

@@ -21,7 +21,7 @@ from tractable.plots.canvas import BLUE, GREY, ORANGE
 from tractable.plots.profiles import profile
 from tractable.plots.scatter import bins
 from tractable.results import FittedModel
-from tractable.results.prediction.replication import Replicator, has_mean, outcomes
+from tractable.results.prediction.replication import Replicator, has_mean, outcomes, predictive_sites
 
 _NUMBERS, _FEWEST_DRAWS = 10**6, 200
 _SMOOTH_BINS, _ROUGH_BINS = 100, 15
@@ -64,14 +64,15 @@ def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
             raise InputError(
                 f"The curve plot needs the name of a column of numbers as long as {response}{given}.{hint}"
             )
-    node = post.model.quantity(response).node
+    quantity, sites = post.model.quantity(response), predictive_sites(post.model, response)
+    node = quantity.node
     affordable = _NUMBERS // node.size if has_mean(post.model, response) else 0  # quadrature is slow
     rows = slice(None, None, max(post.draws // max(affordable, _FEWEST_DRAWS), 1))
     values, count = {symbol: x[rows] for symbol, x in post.values.items()}, len(range(post.draws)[rows])
     coding = coding_of(post.model, response)
     levels = coding.values if coding else None
     means, fresh = (
-        Replicator(post.model, response, np.arange(node.size), kind, (), levels=levels)(
+        Replicator(quantity, sites, np.arange(node.size), kind, levels=levels)(
             values, count, np.random.default_rng(0)
         )
         for kind in ("mean", "observation")

@@ -11,11 +11,11 @@ from tractable import limits
 from tractable.data import Column, Dataset
 from tractable.expressions import Array
 from tractable.frontends.bugs.block import Block
-from tractable.frontends.bugs.censoring import cutpoint_orders, interval_masses
+from tractable.frontends.bugs.censoring import cutpoint_orders
 from tractable.frontends.bugs.constraints import absorb_constraints
 from tractable.frontends.bugs.syntax import Script
 from tractable.frontends.bugs.tricks import as_term, dummy_sites, trick_note
-from tractable.graph import Model, Values, listing, simulate
+from tractable.graph import Model, Values, interval_masses, listing, simulate
 
 _DATA_SEED = 0  # simulated data are part of the model, so they must not change with the seed of a fit
 

@@ -1,25 +1,19 @@
-"""Values of which the data tell only the interval.
-
-`p(t) [t in an interval]` is written as `p(t | the interval) P(the interval)`. The two are equal, but the
-second has no wall for a sampler to hit, and t then integrates out.
-"""
+"""`dinterval`, which tells between which of some cutpoints a value lies."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, Requirement
+from tractable.distributions.base import Requirement
 from tractable.distributions.supports import REAL, Each, Integers, Support
 from tractable.expressions import Node
 from tractable.frontends.bugs.arrays import continuous_source
 from tractable.frontends.bugs.observables import Observable
-from tractable.graph import LogTerm, Site
+from tractable.graph import Site
 
 
 class IntervalIndicator(Observable):
@@ -82,40 +76,3 @@ def cutpoint_orders(sites: Sequence[Site]) -> Iterator[Site]:
             in_order = family.order_unless_implied(site.value)
             if in_order.size and not ex.provable(in_order):
                 yield Site.term(f"ordered[{site.name}]", ex.guard(in_order, 0))
-
-
-class Confined(dist.Truncated):
-    """Known to lie between the bounds, which is evidence about the parameters of `base`."""
-
-    name = "Truncated"
-
-
-def confined(base: Distribution, lower: Node | None, upper: Node | None) -> Confined:
-    if not isinstance(base, Confined):
-        return Confined(base, lower, upper)
-    tighter = [
-        new if old is None else old if new is None else pick(old, new)
-        for pick, old, new in ((ex.maximum, base.lower, lower), (ex.minimum, base.upper, upper))
-    ]
-    return Confined(base.base, *tighter)
-
-
-class IntervalMass(LogTerm):
-    """The likelihood of censored values: a row for each element of the variable `censored`."""
-
-    def __init__(self, censored: ex.Symbol | None) -> None:
-        super().__init__()
-        self.censored = censored
-
-
-def interval_masses(sites: Sequence[Site]) -> Iterator[Site]:
-    """The second factor, for each site that is confined."""
-    for site in sites:
-        if not isinstance(family := site.distribution, Confined):
-            continue
-        mass = family.log_mass()
-        for requirement in family.requirements():
-            mass = mass if ex.provable(requirement.holds) else ex.guard(requirement.holds, mass)
-        term = Site.term(site.name, ex.broadcast(mass, site.batch_shape))
-        is_recorded = site.is_latent and all(bound.fixed for bound in family.parameters.values())
-        yield replace(term, distribution=IntervalMass(site.variable)) if is_recorded else term

@@ -13,10 +13,10 @@ import numpy as np
 import scipy.sparse
 
 from tractable import expressions as ex
+from tractable.distributions.observed import Imputed
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol
 from tractable.expressions.affine import expand
-from tractable.frontends.bugs.censoring import confined
 from tractable.frontends.bugs.observables import Observable, Total, check_consistent
 from tractable.frontends.bugs.ordering import groups
 from tractable.frontends.bugs.syntax import Position, reported_at
@@ -98,7 +98,7 @@ class _Graph:
                 lower, upper = (ex.restrict(edge, mine) for edge in edges)
                 lower = ex.floor(lower) + 1 if prior.distribution.support.discrete else lower
                 bounds = lower if kind & _LOWER else None, upper if kind & _UPPER else None
-                bounded = replace(part, distribution=confined(part.distribution, *bounds))
+                bounded = replace(part, distribution=Imputed.within(part.distribution, *bounds))
                 with reported_at(self.position(site.name), f"the interval that {site.name} sets"):
                     validate(bounded)
                 self._exchange(part, [bounded])

@@ -2,38 +2,24 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, show
-from tractable.distributions.supports import REAL, Integers, Support
+from tractable.distributions.base import show
+from tractable.distributions.observed import PointMass
+from tractable.distributions.supports import REAL, Integers
 from tractable.errors import InputError
-from tractable.expressions import Array, Node, Shape
+from tractable.expressions import Node
 from tractable.graph import Site
 
 SUMS = ("dsum", "sum")
 OBSERVABLE = ("dinterval", "dround", *SUMS)
 
 
-def _differ(a: Node, b: Node) -> Node:
-    """Beyond what the rounding of decimal fractions explains."""
-    return ex.absolute(a - b) > 1e-9 * (1 + ex.absolute(b))
-
-
-class Observable(Distribution):
-    """Has probability one at `result`, a function of `t`."""
+class Observable(PointMass):
+    """Its result is a function of `t`."""
 
     t: Node
-
-    @property
-    def support(self) -> Support:
-        return REAL
-
-    @property
-    def result(self) -> Node:
-        raise NotImplementedError
 
     def edges(self, x: Node) -> tuple[Node, Node]:
         """The result is x when t is above the first and at most the second."""
@@ -42,12 +28,6 @@ class Observable(Distribution):
     def whole_edges(self, x: Node) -> tuple[Node, Node]:
         """The same for a t that is a whole number, and so may lie exactly on an edge."""
         return self.edges(x)
-
-    def log_density(self, x: Node) -> Node:
-        return ex.where(_differ(self.result, x), -math.inf, 0)
-
-    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
-        return np.broadcast_to(self.result.value, size)
 
 
 class Total(Observable):
@@ -98,7 +78,7 @@ def check_consistent(site: Site) -> None:
         family = Rounded(site.value, family.digits)
     if not (isinstance(family, Observable) and family.result.fixed):
         return
-    wrong = _differ(family.result, site.value).value
+    wrong = family.differs(site.value).value
     if wrong.any():
         place = np.unravel_index(np.argmax(wrong), shape)
         arguments = [

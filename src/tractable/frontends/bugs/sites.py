@@ -9,11 +9,11 @@ import numpy as np
 from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution, Requirement
+from tractable.distributions.observed import Imputed
 from tractable.distributions.supports import Support
 from tractable.errors import InputError
 from tractable.expressions import Node, Shape
 from tractable.frontends.bugs.arrays import Lookup, Piece, new_variable
-from tractable.frontends.bugs.censoring import Confined
 from tractable.frontends.bugs.dirichlet import without_structural_zeros
 from tractable.frontends.bugs.families import FAMILIES, Family
 from tractable.frontends.bugs.observables import SUMS, Total, check_consistent
@@ -59,7 +59,7 @@ class SiteMaker:
             piece.places = piece.places.reshape(piece.rows.shape + event)
         censors = self._censors(piece, distribution)
         if relation.bounds and not (censors and (piece.observed or self.simulating)):
-            distribution = _bounded(Confined if censors else dist.Truncated, distribution, piece, scope)
+            distribution = _bounded(Imputed if censors else dist.Truncated, distribution, piece, scope)
         node = self.introduce(piece, distribution.support) if introduce or piece.node is None else piece.node
         value = ex.reshape(node, piece.places.shape)
         sites = [Site(naming, distribution, value, next(iter(value.symbols), None), piece.places)]

@@ -13,7 +13,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node
-from tractable.frontends.formula.observations import OrderedProbit
+from tractable.frontends.formula.probit import OrderedProbit
 from tractable.frontends.formula.specification import Default
 from tractable.frontends.formula.terms import Statement
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable import limits
 from tractable.distributions.base import Distribution
+from tractable.distributions.observed import IntervalCensored, Weighted
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula.coding import Coding
@@ -21,7 +21,6 @@ from tractable.frontends.formula.families import (
     Values,
 )
 from tractable.frontends.formula.frame import Factor, Frame
-from tractable.frontends.formula.observations import Bracketed, Weighted
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import Call, Tree, columns, spell
 from tractable.graph import listing
@@ -71,7 +70,7 @@ class Response:
             )  # fmt: skip
             trials = self.added.setdefault("n", np.ones(frame.size))
             frame.require(self.tree, self.values, ~(self.values > trials), f"it must be {advice}")
-        self.upper = self._interval_ends(statement.additions.get("upper"))
+        self._ends = self._interval_ends(statement.additions.get("upper"))
 
     @property
     def is_bounded(self) -> Array:
@@ -107,13 +106,12 @@ class Response:
         """With censoring and weights, which a row without a response does not have."""
         if "cens" in self.added:
             kind = np.where(self.seen, self.added["cens"], _NONE)
-            lower = np.where(kind == _LEFT, self.values, -np.inf)
-            upper = np.where(kind == _RIGHT, self.values, np.inf)
-            if self.upper is not None:
-                distribution = Bracketed(distribution, self.upper)
-            distribution = dist.Censored(distribution, lower, upper)
+            lower = np.where(np.isin(kind, (_RIGHT, _INTERVAL)), self.values, -np.inf)
+            upper = np.where(kind == _LEFT, self.values, self._ends)
+            distribution = IntervalCensored(distribution, lower, upper)
         if "weights" in self.added:
-            distribution = Weighted(distribution, ex.where(self.seen, self.data("weights"), 1))
+            weights = np.where(self.seen, self.added["weights"], 1)
+            distribution = Weighted(distribution, ex.Data("weights", weights))
         return distribution
 
     def _read(self) -> Array:
@@ -182,10 +180,10 @@ class Response:
         self.frame.require(tree, values, allowed.contains(values), f"it must be {allowed.rule}.")
         return values
 
-    def _interval_ends(self, tree: Tree | None) -> Node | None:
+    def _interval_ends(self, tree: Tree | None) -> Array:
         is_interval = self.seen & (self.added.get("cens", _NONE) == _INTERVAL)
         if not is_interval.any():
-            return None
+            return np.array(np.inf)
         if tree is None or not self.frame.columns.keys() >= set(columns(tree)):
             raise InputError(
                 f"{self.name} is censored to an interval in {self.frame.rows(is_interval, 1)}. "
@@ -194,7 +192,7 @@ class Response:
         ends = self.frame.numbers(tree)
         roomy = ends >= self.values if FAMILIES[self.family].values is COUNTS else ends > self.values
         self.frame.require(tree, ends, roomy | ~is_interval, f"an interval must end above {self.name}.")
-        return ex.Data(spell(tree), np.where(is_interval, ends, -np.inf))
+        return np.where(is_interval, ends, np.inf)
 
 
 def _advice(values: Array, name: str) -> str:

@@ -13,13 +13,12 @@ from tractable import expressions as ex
 from tractable.by_value import ByValue
 from tractable.data import Dataset
 from tractable.expressions import Array, loops
-from tractable.frontends.bugs.censoring import IntervalMass
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.coefficients import AT_MEANS
 from tractable.frontends.formula.declarations import CentredPrior
 from tractable.frontends.proxies import declared_names, known_names
 from tractable.frontends.source import ModelSource, build_with_inputs
-from tractable.graph import LogTerm, Measure, Model, Naming, Quantity, Site
+from tractable.graph import IntervalMass, LogTerm, Measure, Model, Naming, Quantity, Site
 from tractable.plots.selection import precisions
 from tractable.report.notation import typeset
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread

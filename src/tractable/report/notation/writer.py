@@ -8,10 +8,10 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, show
+from tractable.distributions.base import Distribution
+from tractable.distributions.observed import Imputed
 from tractable.expressions import Array, Node, Shape, algebra, layout, linalg, loops, sums
 from tractable.expressions.node import literal
-from tractable.frontends.bugs.censoring import Confined
 from tractable.frontends.written import as_written
 from tractable.graph import Naming, names
 from tractable.report.notation import typeset
@@ -51,7 +51,6 @@ _OPERATORS: dict[str, tuple[Math, tuple[int, ...]]] = {
 SUM_OVER = sign("sum_#0 #1", r"\sum_{#0} #1", '<span class="big">∑</span><sub>#0</sub> #1', SUM)
 PRODUCT_OVER = sign("prod_#0 #1", r"\prod_{#0} #1", '<span class="big">∏</span><sub>#0</sub> #1', SUM)
 _MEAN_OVER = sign("mean_#0(#1)", r"\text{mean}_{#0}(#1)", "mean<sub>#0</sub>(#1)")
-_SIDES = {"lower": "above", "upper": "below"}
 _SPELLINGS = {
     "CumulativeSum": "cumsum",
     "maximum": "max",
@@ -98,11 +97,7 @@ class Writer:
             arguments.append(self.expression(node, *with_own_axes(node, rank, leading, points)))
             return ex.Symbol(f"#{len(arguments) - 1}")
 
-        blanks = _as_half(distribution).map_parameters(blank)
-        template = repr(blanks)
-        if isinstance(blanks, Confined):
-            limits = (f"{_SIDES[side]}={show(edge)}" for side, edge in blanks.parameters.items())
-            template = f"Censored({blanks.base!r}, {', '.join(limits)})"
+        template = repr(_as_declared(distribution).map_parameters(blank))
         return sign(template, re.sub(r"[A-Za-z][\w.]*", lambda w: typeset.word(w[0]).latex, template)).of(
             *arguments
         )
@@ -314,8 +309,10 @@ def _same_data(node: Node) -> Node | None:
     return next((x for x in inputs if np.allclose(x.value.ravel(), node.value.ravel(), 1e-12, 0)), None)
 
 
-def _as_half(distribution: Distribution) -> Distribution:
+def _as_declared(distribution: Distribution) -> Distribution:
     """BUGS has no half-normal or half-t, so its users truncate at zero."""
+    if isinstance(distribution, Imputed):
+        return distribution.censored
     if not isinstance(distribution, dist.Truncated):
         return distribution
     base, bounds = distribution.base, distribution.parameters

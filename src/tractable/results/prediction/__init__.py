@@ -29,6 +29,7 @@ from tractable.results.prediction.replication import (
     defined_elements,
     has_mean,
     outcomes,
+    predictive_sites,
     sites_of,
 )
 from tractable.results.record import without_workings
@@ -214,12 +215,13 @@ def _fill(
         "Predict fewer rows at a time, or average them with weights= or by=.",
     )
     result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
-    replicators = {
-        name: Replicator(
-            transfer.model, name, wanted[name], kind, transfer.remainders, code, levels.get(name)
-        )
-        for name in wanted
-    }
+    replicators = {}
+    for name in wanted:
+        # The rest of a vector is drawn given its fitted part.
+        remainders = [site for site in transfer.remainders if site.name == name]
+        sites = [*predictive_sites(transfer.model, name), *remainders]
+        quantity = transfer.model.quantity(name)
+        replicators[name] = Replicator(quantity, sites, wanted[name], kind, code, levels.get(name))
     nodes = [
         node for site in transfer.model.sites for node, _ in site.distribution.ranked_nodes if node.symbols
     ]

@@ -1,19 +1,24 @@
-"""Chosen elements of a variable drawn afresh, or their expected values, under each draw of the others."""
+"""The posterior predictive distribution, by composition: each draw of the parameters gives one replicate.
+
+Predictions, predictive checks and pictures all draw here, so they agree on what a replicate is (Gelman, Meng
+and Stern 1996).
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.distributions.observed import Imputed
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
-from tractable.frontends.bugs.censoring import Confined
 from tractable.frontends.formula.coding import decoded
-from tractable.graph import LogTerm, Model, Site, Values, draw
+from tractable.graph import LogTerm, Model, Quantity, Site, Values, draw
 from tractable.graph.simulation import at_points
 from tractable.results.prediction.means import is_scalar, numerical_mean
 from tractable.results.prediction.transfer import places_of, rows_of_site
@@ -21,6 +26,18 @@ from tractable.results.prediction.transfer import places_of, rows_of_site
 
 def sites_of(model: Model, name: str) -> list[Site]:
     return [site for site in model.sites if site.name == name and not isinstance(site.distribution, LogTerm)]
+
+
+def predictive_sites(model: Model, name: str) -> list[Site]:
+    """Without weights and censoring. A censored value is replicated like one that was seen."""
+    return [
+        replace(
+            site,
+            distribution=site.distribution.predictive,
+            variable=None if isinstance(site.distribution, Imputed) else site.variable,
+        )
+        for site in sites_of(model, name)
+    ]
 
 
 def outcomes(model: Model) -> list[str]:
@@ -39,70 +56,86 @@ def defined_elements(model: Model, name: str) -> Array:
 
 def has_mean(model: Model, name: str) -> bool:
     """In closed form, and so at little cost."""
-    return all(_uncensored(site).distribution.moments() for site in sites_of(model, name))
+    return all(site.distribution.moments() for site in predictive_sites(model, name))
+
+
+class _Part(NamedTuple):
+    site: Site
+    """The rows that hold wanted elements."""
+    known: Node | None
+    """Their values or means, unless those must be drawn or found numerically."""
+    elements: Array
+    columns: Array
+    """Those flat elements of the site's value go to these columns of the result."""
 
 
 class Replicator:
-    """For the elements at the flat positions `wanted`. A parent that is itself observed keeps its value.
+    """Draws or means of a quantity at the flat positions `wanted`, of which a repeated one is drawn again.
 
-    An element that is not observed has been drawn already, by the fit or for the prediction.
+    Of `sites`, later ones overwrite earlier ones. A parent that is itself observed keeps its value, and an
+    element that is not observed has been drawn already, by the fit or for the prediction.
     With a `category`, each value is replaced by whether it equals that number. With `levels`, a value is a
     code, and is replaced by the number that it stands for.
     """
 
     def __init__(
         self,
-        model: Model,
-        name: str,
+        quantity: Quantity,
+        sites: Sequence[Site],
         wanted: Array,
-        kind: str,
-        remainders: Sequence[Site],
+        kind: str = "observation",
         category: float | None = None,
         levels: Array | None = None,
     ) -> None:
-        node, self._is_mean = model.quantity(name).node, kind == "mean"
-        self._category, self._levels = category, levels
-        self.shape, self._whole = wanted.shape, ex.restrict(node, wanted.ravel())
-        slots = np.full(node.size, -1)
-        slots[wanted.ravel()] = np.arange(wanted.size)
-        # Later sites overwrite earlier ones: the rest of a vector is drawn given its fitted part.
-        self._parts: list[tuple[Site, Node | None, Array]] = []
-        own = [_uncensored(site) for site in sites_of(model, name)]
-        for site in [*own, *(site for site in remainders if site.name == name)]:
-            is_wanted = (slots[places_of(site)] >= 0).reshape(math.prod(site.batch_shape), -1).any(1)
-            if is_wanted.any():
-                part = rows_of_site(site, np.flatnonzero(is_wanted))
-                known = (
-                    _mean(part, category, levels) if self._is_mean else part.value if site.is_latent else None
-                )
-                self._parts.append((part, known, slots[places_of(part)].ravel()))
+        self._is_mean, self._category, self._levels = kind == "mean", category, levels
+        self.shape, self._whole = wanted.shape, ex.restrict(quantity.node, wanted.ravel())
+        self._parts: list[_Part] = []
+        for site in sites:
+            element_at = np.full(quantity.node.size, -1)
+            element_at[places_of(site).ravel()] = np.arange(site.value.size)
+            elements = element_at[wanted.ravel()]
+            if (columns := np.flatnonzero(elements >= 0)).size:
+                columns = columns[np.argsort(elements[columns], kind="stable")]
+                self._parts.append(self._part(site, elements[columns], columns))
+
+    def _part(self, site: Site, elements: Array, columns: Array) -> _Part:
+        """`elements` are in order. Those of a vector share the draw of their row."""
+        width = site.value.size // math.prod(site.batch_shape)
+        rows, within = np.divmod(elements, width)
+        starts_row = (np.diff(rows, prepend=-1) > 0) | (width == 1)
+        part = rows_of_site(site, rows[starts_row])
+        is_drawn_already = site.is_latent and np.diff(elements).all()
+        known = part.value if is_drawn_already else None
+        if self._is_mean:
+            known = _mean(part, self._category, self._levels)
+        return _Part(part, known, (np.cumsum(starts_row) - 1) * width + within, columns)
 
     def __call__(self, values: Values, count: int, rng: np.random.Generator) -> Array:
-        (result,) = ex.evaluate([self._whole], values, count)
-        for site, known, slots in self._parts:
-            if known is None and self._is_mean:
+        result = None
+        for site, known, elements, columns in self._parts:
+            if known is not None:
+                (found,) = ex.evaluate([known], values, count)
+            elif self._is_mean:
                 fixed = at_points(site.distribution, site.batch_shape, values, count)
                 found = numerical_mean(fixed, (count, *site.batch_shape))
-            elif known is None:
+            else:
                 found = draw(site.distribution, site.batch_shape, values, count, rng)
+            found = found.reshape(count, -1)
+            found = found if np.array_equal(elements, np.arange(found.shape[1])) else found[:, elements]
+            if np.array_equal(columns, np.arange(self._whole.size)):  # much faster than scattering
+                result = found
             else:
-                (found,) = ex.evaluate([known], values, count)
-            if np.array_equal(slots, np.arange(result.shape[1])):  # much faster than scattering
-                result = found.reshape(count, -1)
-            else:
-                result[:, slots[slots >= 0]] = found.reshape(count, -1)[:, slots >= 0]
+                result = self._as_fitted(values, count) if result is None else result
+                result[:, columns] = found
+        result = self._as_fitted(values, count) if result is None else result
         if self._category is not None and not self._is_mean:
             result = np.where(np.isnan(result), np.nan, result == self._category)
         elif not self._is_mean:
             result = decoded(result, self._levels)
         return result.reshape(count, *self.shape)
 
-
-def _uncensored(site: Site) -> Site:
-    """A value that `dinterval` confines is replicated like one that was seen."""
-    if isinstance(site.distribution, Confined):
-        return replace(site, distribution=site.distribution.base, variable=None)
-    return site
+    def _as_fitted(self, values: Values, count: int) -> Array:
+        return ex.evaluate([self._whole], values, count)[0]
 
 
 def _probability(site: Site, value: float) -> Node:

@@ -14,9 +14,9 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.data import Column, Dataset
 from tractable.data.cells import Cells
+from tractable.distributions.observed import Imputed
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Shape, loops, sums
-from tractable.frontends.bugs.censoring import Confined
 from tractable.graph import Model, Site, listing
 from tractable.results.prediction.replication import outcomes, sites_of
 
@@ -41,7 +41,7 @@ class Appended:
             name: self._columns_in(s.value for s in sites_of(model, name)) for name in outcomes(model)
         }
         self._responses = {column for columns in responses.values() for column in columns}
-        if any(isinstance(site.distribution, Confined) for site in model.sites):
+        if any(isinstance(site.distribution, Imputed) for site in model.sites):
             # An observed `dinterval` has become the bounds of other sites, and has none of its own.
             self._responses |= model.quantities.keys() & self.training.keys()
         self._predictors = self._columns_in(_parameters(model.sites))

@@ -53,9 +53,9 @@ def unknown_elements(site: Site) -> Array:
 
 
 def rows_of_site(site: Site, rows: Array) -> Site:
-    """The site for some of its rows, given as flat positions."""
+    """The site for some of its rows, given as flat positions, which may repeat."""
     shape, rank = site.batch_shape, site.distribution.support.rank
-    if rows.size == math.prod(shape):
+    if np.array_equal(rows, np.arange(math.prod(shape))):
         return site
     own = site.value.shape[len(shape) :]
     return Site(
