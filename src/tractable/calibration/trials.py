@@ -1,4 +1,8 @@
-"""`calibrate`: fit data that the model made itself, and see whether the posteriors hold the truth."""
+"""`calibrate`: fit data that the model made itself, and see whether the posteriors hold the truth.
+
+This is simulation-based calibration (Talts, Betancourt, Simpson, Vehtari and Gelman 2018). It tests the
+computation on any model that can be simulated, with no need for a reference answer.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,7 @@ if TYPE_CHECKING:
 
 MOST_REFUSED = 0.01
 _FEWEST, _MOST_SHOWN = 10, 12
-_HOPELESS = 50  # refusals before a second answer
+_MOST_EARLY_REFUSALS = 50  # refusals before a second answer
 
 
 class Trial(NamedTuple):
@@ -68,7 +72,7 @@ class Calibration(Displayed):
             else:
                 refusals.append(Refusal(fake.data, str(outcome)))
                 error = error or outcome
-            if len(rows) < 2 and len(refusals) == _HOPELESS:
+            if len(rows) < 2 and len(refusals) == _MOST_EARLY_REFUSALS:
                 break
         if error and len(rows) < 2:  # the model or an option is to blame, not the data
             raise error

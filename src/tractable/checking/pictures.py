@@ -27,7 +27,7 @@ def draw(name: str, found: Replicates, tests: Sequence[Test], title: str) -> Fig
     figure, axes = canvas.panels(len(tests) + bool(picture), title)
     with np.errstate(all="ignore"):
         if picture:
-            text, kept, observed = _tamed(name, found.kept, found.observed)
+            text, kept, observed = _on_log_scale_if_wide(name, found.kept, found.observed)
             picture = _density if picture is _frequencies and text != name else picture
             picture(axes.pop(0), found._replace(kept=kept, observed=observed), text)
         for ax, test in zip(axes, tests):
@@ -43,7 +43,9 @@ def _picture_for(found: Replicates) -> Callable[[Axes, Replicates, str], None] |
     return _intervals if size < _FEW else _frequencies if found.kind == "count" else _density
 
 
-def _tamed(text: str, replicated: Array, observed: Array | None) -> tuple[str, Array, Array | None]:
+def _on_log_scale_if_wide(
+    text: str, replicated: Array, observed: Array | None
+) -> tuple[str, Array, Array | None]:
     """On a log scale if the values span orders of magnitude, as under a wide prior on a log link."""
     least = min(values.min() for values in (replicated, observed) if values is not None)
     shift = int(least == 0)
@@ -105,7 +107,7 @@ def _density(ax: Axes, found: Replicates, name: str) -> None:
 
 
 def _frequencies(ax: Axes, found: Replicates, name: str) -> None:
-    """On a square-root scale, where rare values are not lost and noise is even: a rootogram."""
+    """On a square-root scale, where rare values are not lost and noise is even: a rootogram (Tukey 1977)."""
     edges = _whole_edges(*_range_of(found))
     low_counts, middle, high_counts = np.quantile(_counts(found.kept, edges), [0.05, 0.5, 0.95], axis=0)
     ax.stairs(high_counts, edges, baseline=low_counts, fill=True, **_BAND)
@@ -154,7 +156,7 @@ def _intervals(ax: Axes, found: Replicates, name: str) -> None:
 
 
 def _statistic(ax: Axes, test: Test) -> None:
-    text, replicated, observed = _tamed(
+    text, replicated, observed = _on_log_scale_if_wide(
         f"{test.statistic} of {test.variable}",
         test.replicated,
         None if math.isnan(test.p.value) else test.observed,
@@ -165,15 +167,15 @@ def _statistic(ax: Axes, test: Test) -> None:
     steps = np.diff(np.unique(replicated))
     step = steps[steps > 1e-9 * (high - low)].min(initial=high - low)
     if np.allclose((offsets := (replicated - replicated[0]) / step), offsets.round(), atol=1e-5, rtol=0):
-        # Bins that cut across a lattice of values would show a comb.
+        # Bins that held unequal numbers of the possible values would alternate between high and low.
         edges = replicated[0] + step * _whole_edges(
             (low - replicated[0]) / step, (high - replicated[0]) / step
         )
     else:
         edges = np.linspace(low, high, _MOST_BINS + 1)
-    heights = _counts(replicated[None], edges)[0]
-    ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.25, linewidth=0)
-    ax.stairs(heights, edges, **_REPLICATED)
+    counts = _counts(replicated[None], edges)[0]
+    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.25, linewidth=0)
+    ax.stairs(counts, edges, **_REPLICATED)
     if observed is not None:
         ax.axvline(observed[0], **_OBSERVED)
         weight = "bold" if test.is_extreme else "normal"

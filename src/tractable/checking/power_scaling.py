@@ -38,7 +38,7 @@ THRESHOLD = 0.05
 CONFLICT, DOMINANT, SENSITIVE = "prior and data conflict", "the prior dominates", "the prior matters"
 _NOISE_MARGIN = 3  # noise alone gives three times its typical distance about once in 3,000
 _POWERS = {"halved": 0.5, "doubled": 2.0}
-_LARGEST_SHAPE, _FEWEST_EFFECTIVE = 0.7, 100
+_LARGEST_PARETO_K, _FEWEST_EFFECTIVE = 0.7, 100
 _MOST_ROWS = 12
 
 
@@ -80,8 +80,8 @@ class Scaling:
         sample, draws = Sample.of(self.post), self.post._columns(self.names)
         ratios = np.sum([(power - 1) * self.logs[kind] for kind, power in powers.items()], axis=0)
         efficiency = sample.efficiency(ratios)
-        logs, shape = smooth_weights(ratios, efficiency)
-        if shape <= _LARGEST_SHAPE and efficiency * weights_ess(logs) >= _FEWEST_EFFECTIVE:
+        logs, pareto_k = smooth_weights(ratios, efficiency)
+        if pareto_k <= _LARGEST_PARETO_K and efficiency * weights_ess(logs) >= _FEWEST_EFFECTIVE:
             weights = np.exp(logs - logs.max())
             weights /= weights.sum()
             centred = draws - (mean := weights @ draws)

@@ -189,8 +189,8 @@ def _check_outcome(
     shown = np.vstack(completed) if completed else data
     chances = outcome.expected(sample.take(is_kept), rng) if kind == "binary" else None
     # A default that never varies, such as the top of a rating scale, tests nothing.
-    telling = [test for test in tests if statistic or test.is_extreme or np.ptp(test.replicated)]
-    return telling or tests, Replicates(kind, shown, np.vstack(kept), chances)
+    informative = [test for test in tests if statistic or test.is_extreme or np.ptp(test.replicated)]
+    return informative or tests, Replicates(kind, shown, np.vstack(kept), chances)
 
 
 def _kind(outcome: Outcome, sample: Sample) -> str:

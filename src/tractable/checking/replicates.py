@@ -26,7 +26,7 @@ from tractable.results import FittedModel
 from tractable.results.prediction.replication import Replicator, sites_of
 
 MOST_REPEATED = 10**5
-_OFFSET = 0.382  # far from simple fractions, at which the slightest weight would tip the rounding
+_OFFSET = 0.382  # far from simple fractions, at which a tiny weight would change the rounding
 
 
 class Outcome:

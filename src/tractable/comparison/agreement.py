@@ -32,8 +32,8 @@ class Gap(NamedTuple):
         return self.errors <= self.limit
 
 
-def largest_gap(post: FittedModel, reference: FittedModel, rivals: int) -> Gap:
-    """`rivals` is the number of answers that are held against this reference."""
+def largest_gap(post: FittedModel, reference: FittedModel, comparisons: int) -> Gap:
+    """`comparisons` is the number of answers that are held against this reference."""
     table = reference.table()
     ours, theirs = post.table().columns, table.columns
     cuts = quantiles(_elements(reference), _LEVELS)
@@ -46,7 +46,7 @@ def largest_gap(post: FittedModel, reference: FittedModel, rivals: int) -> Gap:
     gaps = np.where(np.isfinite(gaps), np.abs(gaps), 0)  # no mean, or a constant
     statistic, element = np.unravel_index(gaps.argmax(), gaps.shape)
     names = ["mean", *(f"{level:.0%} quantile" for level in _LEVELS)]
-    limit = -scipy.special.ndtri(_FALSE_ALARMS / (2 * gaps.size * rivals))
+    limit = -scipy.special.ndtri(_FALSE_ALARMS / (2 * gaps.size * comparisons))
     return Gap(float(gaps.max()), float(limit), f"the {names[statistic]} of {table.elements[element]}")
 
 

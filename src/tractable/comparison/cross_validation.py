@@ -77,9 +77,9 @@ class Loo(Displayed):
         counts = {how: int((self.how == how).sum()) for how in (INTEGRATED, REFITTED, UNRELIABLE)}
         remarks = []
         if hard := sum(counts.values()):
-            fates = listing([f"{count:,} {how}" for how, count in counts.items() if count])
+            outcomes = listing([f"{count:,} {how}" for how, count in counts.items() if count])
             remarks.append(
-                f"Plain importance weights do not serve for {counted(hard, 'observation')}: {fates}."
+                f"Plain importance weights do not serve for {counted(hard, 'observation')}: {outcomes}."
             )
         if counts[UNRELIABLE]:
             remarks.append(f"The total is UNRELIABLE. {self.doubt}")
@@ -142,27 +142,27 @@ def attempt(
     if refits is not None and not (isinstance(refits, numbers.Integral) and refits >= 0):
         raise InputError(f"refits is {refits!r}, but must be a whole number, at least 0.")
     parts = cross_validated(post.model, as_list(names))
-    tallies = [_Tally(post, part) for part in parts]
-    hard = [(tally, kind) for tally in tallies for kind in np.flatnonzero(tally.how == UNRELIABLE)]
+    sites = [_SiteLoo(post, part) for part in parts]
+    hard = [(site, case) for site in sites for case in np.flatnonzero(site.how == UNRELIABLE)]
     if refits is None:  # a refit costs by its rows, and much more if it takes chains
         rows = sum(len(part.rows) for part in parts)
         refits = max(_FEWEST_REFITS, 0 if sample.answer.chains else _REFITTED_ROWS // rows)
-    hard = sorted(hard, key=lambda pair: -pair[0].shape[pair[1]])[:refits]
-    for number, (tally, kind) in enumerate(hard):
+    hard = sorted(hard, key=lambda pair: -pair[0].pareto_k[pair[1]])[:refits]
+    for number, (site, case) in enumerate(hard):
         if progress:
             progress("Refitting without single observations", number / len(hard))
-        tally.refit(int(kind), next(seeds))
+        site.refit(int(case), next(seeds))
     order = in_data_order(parts)
-    elpd, fitted, shape, how = (
-        np.concatenate([getattr(tally, field)[tally.kinds] for tally in tallies])[order]
-        for field in ("elpd", "fitted", "shape", "how")
+    elpd, fitted, pareto_k, how = (
+        np.concatenate([getattr(site, field)[site.cases] for site in sites])[order]
+        for field in ("elpd", "fitted", "pareto_k", "how")
     )
-    shared = sample.estimates(np.sum([tally.influence for tally in tallies], axis=0)).mcse[0]
-    error = math.sqrt(shared**2 + sum(tally.variance for tally in tallies))
+    shared = sample.estimates(np.sum([site.influence for site in sites], axis=0)).mcse[0]
+    error = math.sqrt(shared**2 + sum(site.variance for site in sites))
     is_approximate = sample.answer.approximation is not None
     labels = [label for part in parts for label in part.labels()]
     elements, is_series = [labels[row] for row in order], any(part.site.stages is not None for part in parts)
-    return Loo(elpd, shape, how, float((fitted - elpd).sum()), error, elements, is_series, is_approximate)
+    return Loo(elpd, pareto_k, how, float((fitted - elpd).sum()), error, elements, is_series, is_approximate)
 
 
 def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
@@ -183,20 +183,20 @@ def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
     return parts
 
 
-class _Tally:
-    """The results for one site. Observations with one likelihood are one kind, and are computed once."""
+class _SiteLoo:
+    """The results for one site. Observations with the same likelihood form a case, which is computed once."""
 
     def __init__(self, post: FittedModel, part: Observations) -> None:
         self.post, self.part, self.sample = post, part, Sample.of(post)
-        self.first, self.kinds = ex.distinct(
+        self.first, self.cases = ex.distinct(
             np.ravel(ex.signatures(part.site.guarded_log_density))[part.rows]
         )
-        self.copies, everything = np.bincount(self.kinds), np.arange(len(self.first))
-        self.elpd, self.fitted, self.shape = np.empty((3, len(everything)))
+        self.copies, everything = np.bincount(self.cases), np.arange(len(self.first))
+        self.elpd, self.fitted, self.pareto_k = np.empty((3, len(everything)))
         self.how = np.full(len(everything), UNRELIABLE)
         probes = self._log_likelihood(everything[:: max(len(everything) // _PROBED_ROWS, 1)])
         self.efficiency = self.sample.efficiency(np.exp(probes - probes.max(0)))
-        self.is_binding = np.isin(everything, self.kinds[held_out.binding(part, self.sample)])
+        self.bounds_support = np.isin(everything, self.cases[held_out.bounding_support(part, self.sample)])
         self.influence = self._in_chunks(self._weigh, everything)
         """What each draw adds to the error of the total."""
         self.variance = 0.0
@@ -207,44 +207,44 @@ class _Tally:
         for effect in local_effects(post.model, part) if has_labels or UNRELIABLE in self.how else ():
             self._integrate(effect)
 
-    def _in_chunks(self, work: Callable[[Array], Array], kinds: Array, width: int = 1) -> Array:
+    def _in_chunks(self, work: Callable[[Array], Array], cases: Array, width: int = 1) -> Array:
         """The sum of the influences that `work` returns."""
-        parts = [kinds[chunk] for chunk in chunks(len(kinds), width * len(self.sample))]
+        parts = [cases[chunk] for chunk in chunks(len(cases), width * len(self.sample))]
         return sum(runtime.in_parallel(numerical(work), parts), np.zeros(len(self.sample)))
 
-    def _log_likelihood(self, kinds: Array) -> Array:
-        return self.sample.evaluate(self.part.log_likelihood(self.first[kinds]))
+    def _log_likelihood(self, cases: Array) -> Array:
+        return self.sample.evaluate(self.part.log_likelihood(self.first[cases]))
 
-    def _weigh(self, kinds: Array) -> Array:
-        logs = np.ascontiguousarray(self._log_likelihood(kinds).T)
+    def _weigh(self, cases: Array) -> Array:
+        logs = np.ascontiguousarray(self._log_likelihood(cases).T)
         found = held_out.by_weights(logs, self.efficiency)
-        self.elpd[kinds], self.shape[kinds] = found.elpd, found.shape
-        self.fitted[kinds] = held_out.mean_and_shares(logs)[0]
-        return self._accept(kinds, found, WEIGHTED)
+        self.elpd[cases], self.pareto_k[cases] = found.elpd, found.pareto_k
+        self.fitted[cases] = held_out.mean_and_shares(logs)[0]
+        return self._accept(cases, found, WEIGHTED)
 
-    def _accept(self, kinds: Array, found: held_out.Weighted, how: str) -> Array:
-        good = found.is_reliable & ~self.is_binding[kinds]
-        self.elpd[kinds[good]], self.how[kinds[good]] = found.elpd[good], how
-        return np.asarray(self.copies[kinds[good]] @ found.influence[good])
+    def _accept(self, cases: Array, found: held_out.PsisEstimate, how: str) -> Array:
+        good = found.is_reliable & ~self.bounds_support[cases]
+        self.elpd[cases[good]], self.how[cases[good]] = found.elpd[good], how
+        return np.asarray(self.copies[cases[good]] @ found.influence[good])
 
     def _integrate(self, effect: LocalEffect) -> None:
-        applies = (effect.elements[self.first] >= 0) & ~self.is_binding
+        applies = (effect.elements[self.first] >= 0) & ~self.bounds_support
         # Where each observation has its own effect and some weights fail, others pass only by chance.
-        if effect.is_discrete or (effect.is_private and UNRELIABLE in self.how[applies]):
+        if effect.is_discrete or (effect.is_per_observation and UNRELIABLE in self.how[applies]):
             doubted = np.flatnonzero(applies & (self.how == WEIGHTED))
             self.influence -= self._in_chunks(self._weigh, doubted)
             self.how[doubted] = UNRELIABLE
 
-        def work(kinds: Array) -> Array:
-            logs = np.ascontiguousarray(effect.integrated(self.first[kinds], self.sample).T)
-            return self._accept(kinds, held_out.by_weights(logs, self.efficiency), INTEGRATED)
+        def work(cases: Array) -> Array:
+            logs = np.ascontiguousarray(effect.integrated(self.first[cases], self.sample).T)
+            return self._accept(cases, held_out.by_weights(logs, self.efficiency), INTEGRATED)
 
         hard = np.flatnonzero(applies & (self.how == UNRELIABLE))
         for batch in effect.batches(self.first[hard]):
             self.influence += self._in_chunks(work, hard[batch], width=16)
 
-    def refit(self, kind: int, seed: int) -> None:
-        if found := held_out.by_refit(self.post, self.part, int(self.first[kind]), seed):
-            self.elpd[kind], self.how[kind] = found.elpd, REFITTED
-            self.influence += self.copies[kind] * found.influence
-            self.variance += float(self.copies[kind] * found.error) ** 2
+    def refit(self, case: int, seed: int) -> None:
+        if found := held_out.by_refit(self.post, self.part, int(self.first[case]), seed):
+            self.elpd[case], self.how[case] = found.elpd, REFITTED
+            self.influence += self.copies[case] * found.influence
+            self.variance += float(self.copies[case] * found.error) ** 2

@@ -1,4 +1,9 @@
-"""The log predictive density of an observation given all the others: by weights, or by a refit."""
+"""The log predictive density of an observation given all the others: by weights, or by a refit.
+
+Pareto-smoothed importance sampling needs no further fit, and its k says when it fails (Vehtari, Simpson,
+Gelman, Yao and Gabry 2024). After a refit, the density is a ratio of normalising constants, which bridge
+sampling estimates from the draws of both fits (Meng and Wong 1996).
+"""
 
 from __future__ import annotations
 
@@ -21,15 +26,15 @@ from tractable.expressions import Array, Node
 from tractable.graph import rows_of
 from tractable.results import FittedModel
 
-_LARGEST_SHAPE = 0.7
+_LARGEST_PARETO_K = 0.7
 _LARGEST_BRIDGE_ERROR = 0.25
 
 
-class Weighted(NamedTuple):
+class PsisEstimate(NamedTuple):
     """Each has an entry, or a row, for each observation."""
 
     elpd: Array
-    shape: Array
+    pareto_k: Array
     is_reliable: Array
     influence: Array
     """The error of `elpd` is, to first order, the mean of this over the draws."""
@@ -43,14 +48,14 @@ class Refitted(NamedTuple):
     """From all else."""
 
 
-def by_weights(logs: Array, efficiency: float) -> Weighted:
+def by_weights(logs: Array, efficiency: float) -> PsisEstimate:
     """`logs` are log likelihoods, with a row for each observation."""
-    log_weights, shape = smooth_weights(-logs.T, efficiency)
+    log_weights, pareto_k = smooth_weights(-logs.T, efficiency)
     log_weight, weights = mean_and_shares(log_weights.T)
     log_product, products = mean_and_shares(log_weights.T + logs)
-    limit = min(1 - 1 / math.log10(max(efficiency * logs.shape[1], 10)), _LARGEST_SHAPE)
+    limit = min(1 - 1 / math.log10(max(efficiency * logs.shape[1], 10)), _LARGEST_PARETO_K)
     products -= weights
-    return Weighted(log_product - log_weight, shape, shape <= limit, products)
+    return PsisEstimate(log_product - log_weight, pareto_k, pareto_k <= limit, products)
 
 
 def mean_and_shares(logs: Array) -> tuple[Array, Array]:
@@ -62,8 +67,8 @@ def mean_and_shares(logs: Array) -> tuple[Array, Array]:
     return (peak + np.log(mean))[:, 0], shares
 
 
-def binding(part: Observations, sample: Sample) -> Array:
-    """The observations that wall the posterior in, as the largest does under Uniform(0, theta).
+def bounding_support(part: Observations, sample: Sample) -> Array:
+    """The observations that bound the posterior's support, as the largest does under Uniform(0, theta).
 
     Without one of them the posterior spreads to where there are no draws, which no weights can show.
     """
@@ -73,8 +78,10 @@ def binding(part: Observations, sample: Sample) -> Array:
     edges = (support.lower, support.upper) if isinstance(support, Reals) else ()
     found = [np.zeros(0, dtype=int)]
     for edge in (edge for edge in edges if isinstance(edge, Node) and edge.symbols):
-        room = ex.ravel(ex.absolute(edge - part.site.value))
-        found += [sample.take(chunk).evaluate(room).argmin(1) for chunk in chunks(len(sample), room.size)]
+        distance = ex.ravel(ex.absolute(edge - part.site.value))
+        found += [
+            sample.take(chunk).evaluate(distance).argmin(1) for chunk in chunks(len(sample), distance.size)
+        ]
     return np.unique(np.concatenate(found))
 
 

@@ -1,9 +1,9 @@
-"""A latent array that each observation reads one element of, and the likelihood with that element removed.
+"""Integrated importance sampling: an observation's likelihood with its own latent effect integrated out.
 
-The effect of a small group follows its observations closely, which ruins importance weights. With it
-integrated out, leaving an observation out moves only the other variables (Vehtari, Mononen, Tolvanen,
+The effect of a small group follows its observations closely, so leaving one out gives importance weights
+of huge variance. With the effect integrated out, only the other variables move (Vehtari, Mononen, Tolvanen,
 Sivula and Winther 2016). A discrete label is worse: if the draws never change it, the weights are wrong and
-yet look sound.
+yet pass their diagnostic.
 """
 
 from __future__ import annotations
@@ -24,17 +24,17 @@ from tractable.graph import Model, Site, distribution_of_rows
 from tractable.reductions import prune
 from tractable.reductions.base import touching
 
-# The trapezoidal rule after a sinh stretch converges fast, and forgives a poor centre and scale.
+# The trapezoidal rule after a sinh transformation converges fast, even from a poor centre and scale.
 _STEP = 0.2
-_STRETCHED = _STEP * np.arange(-24, 25)
+_NODES = _STEP * np.arange(-24, 25)
 _LARGEST_MEAN_ERROR = 0.02
-_LARGEST_GROUP, _MOST_LABELS, _LONGEST_REACH = 300, 100, 4
+_LARGEST_GROUP, _MOST_LABELS, _LARGEST_BANDWIDTH = 300, 100, 4
 
 Integrands = Callable[[Array], Array]
 """From values of the elements in each draw to log densities with and without each observation."""
 
 
-class Reader(NamedTuple):
+class Dependent(NamedTuple):
     """A site, and the lowest and highest element that each of its rows reads."""
 
     site: Site
@@ -46,10 +46,10 @@ class Reader(NamedTuple):
 class LocalEffect:
     part: Observations
     prior: Site
-    readers: Sequence[Reader]
+    dependents: Sequence[Dependent]
     elements: Array
     """For each observation, the element that it reads; -1 for none, or if many others read it too."""
-    is_private: bool
+    is_per_observation: bool
     """Whether no two observations share an element."""
 
     @property
@@ -58,7 +58,7 @@ class LocalEffect:
 
     def batches(self, which: Array) -> list[Array]:
         """Masks over these observations, such that no term reads two elements of one batch."""
-        colours = self.elements[which] % (1 + _reach(self.readers))
+        colours = self.elements[which] % (1 + _bandwidth(self.dependents))
         return [colours == colour for colour in np.unique(colours)]
 
     def integrated(self, which: Array, sample: Sample) -> Array:
@@ -94,7 +94,7 @@ class LocalEffect:
         """With `value` for the elements: the other terms that read each one, and the observation's own."""
         variable, wanted, held_out = self.prior.value, self.elements[which, None], self.part.rows[which]
         others = ex.broadcast(ex.as_node(0), which.shape)
-        for site, low, high in self.readers:
+        for site, low, high in self.dependents:
             rows = np.flatnonzero(np.searchsorted(elements, low) < np.searchsorted(elements, high, "right"))
             reads = (low[rows] <= wanted) & (wanted <= high[rows])
             owners, places = np.nonzero(reads & ((site is not self.part.site) | (rows != held_out[:, None])))
@@ -110,34 +110,34 @@ class LocalEffect:
 
 
 def _gaussian(integrands: Integrands, draws: Array) -> Array | None:
-    """The logs of both integrals, up to a shared factor, if the log integrands are parabolas far and wide."""
+    """The logs of both integrals, up to a shared factor, if the log integrands are quadratic."""
     logs = np.array([integrands(draws + 4 * draws.std(0) * step) for step in range(-2, 3)])
-    bend, slope = 2 * logs[2] - logs[1] - logs[3], (logs[3] - logs[1]) / 2
-    if not (np.abs(np.diff(logs, 3, axis=0)) < 1e-7 * bend).all():
+    curvature, slope = 2 * logs[2] - logs[1] - logs[3], (logs[3] - logs[1]) / 2
+    if not (np.abs(np.diff(logs, 3, axis=0)) < 1e-7 * curvature).all():
         return None
-    return np.asarray(logs[2] + (slope**2 / bend - np.log(bend)) / 2)
+    return np.asarray(logs[2] + (slope**2 / curvature - np.log(curvature)) / 2)
 
 
 def _quadrature(integrands: Integrands, draws: Array, first: Array) -> Array:
     """The same for any smooth integrands. `first` picks one observation for each element."""
     # Each draw comes from the first integrand, so it lies in the bulk of it.
-    heights, spread = integrands(draws), draws.std(0)
-    nudge = spread / 100
-    bend = (2 * heights - integrands(draws - nudge) - integrands(draws + nudge))[0][:, first]
-    scale = np.fmin(nudge / np.sqrt(bend), spread)
-    halves, rim = np.zeros((2, *heights.shape)), np.zeros(heights.shape)
-    for number, place in enumerate(_STRETCHED):
-        term = np.cosh(place) * np.exp(integrands(draws + scale * np.sinh(place)) - heights)
+    at_draws, spread = integrands(draws), draws.std(0)
+    step = spread / 100
+    curvature = (2 * at_draws - integrands(draws - step) - integrands(draws + step))[0][:, first]
+    scale = np.fmin(step / np.sqrt(curvature), spread)
+    halves, ends = np.zeros((2, *at_draws.shape)), np.zeros(at_draws.shape)
+    for number, place in enumerate(_NODES):
+        term = np.cosh(place) * np.exp(integrands(draws + scale * np.sinh(place)) - at_draws)
         halves[number % 2] += term
-        if abs(place) == _STRETCHED[-1]:
-            rim += term / _STEP
+        if abs(place) == _NODES[-1]:
+            ends += term / _STEP
     whole = halves.sum(0)
-    errors = ((np.abs(halves[0] - halves[1]) + rim) / whole).mean(1).max(0)
-    return np.where(errors <= _LARGEST_MEAN_ERROR, heights + np.log(whole), np.nan)
+    errors = ((np.abs(halves[0] - halves[1]) + ends) / whole).mean(1).max(0)
+    return np.where(errors <= _LARGEST_MEAN_ERROR, at_draws + np.log(whole), np.nan)
 
 
-def _reach(readers: Sequence[Reader]) -> int:
-    return max(int((reader.high - reader.low).max(initial=0)) for reader in readers)
+def _bandwidth(dependents: Sequence[Dependent]) -> int:
+    return max(int((its.high - its.low).max(initial=0)) for its in dependents)
 
 
 def local_effects(model: Model, part: Observations) -> Iterator[LocalEffect]:
@@ -150,18 +150,18 @@ def local_effects(model: Model, part: Observations) -> Iterator[LocalEffect]:
             continue
         assert variable is not None
         numbering = {variable: np.arange(variable.size)}
-        readers = {
-            site: Reader(site, *(ends.ravel() for ends in ex.spans(site.guarded_log_density, numbering)))
+        dependents = {
+            site: Dependent(site, *(ends.ravel() for ends in ex.spans(site.guarded_log_density, numbering)))
             for site in touching(needed, [variable])
         }
         own = np.arange(variable.size)  # even a flat prior bounds its own element
-        readers[prior] = Reader(
-            prior, np.minimum(readers[prior].low, own), np.maximum(readers[prior].high, own)
+        dependents[prior] = Dependent(
+            prior, np.minimum(dependents[prior].low, own), np.maximum(dependents[prior].high, own)
         )
-        if _reach(list(readers.values())) <= _LONGEST_REACH:
-            low, high = (ends[part.rows] for ends in readers[part.site][1:])
+        if _bandwidth(list(dependents.values())) <= _LARGEST_BANDWIDTH:
+            low, high = (ends[part.rows] for ends in dependents[part.site][1:])
             _, group, sizes = np.unique(low, return_inverse=True, return_counts=True)
             elements = np.where((low == high) & (sizes[group] <= _LARGEST_GROUP), low, -1)
             yield LocalEffect(
-                part, prior, list(readers.values()), elements, bool((sizes[group][low == high] == 1).all())
+                part, prior, list(dependents.values()), elements, bool((sizes[group][low == high] == 1).all())
             )

@@ -1,4 +1,9 @@
-"""`compare`: several models of the same data, by how well they predict and by their evidence."""
+"""`compare`: several models of the same data, by how well they predict and by their evidence.
+
+Models are ranked by leave-one-out cross-validation. The error of a difference comes from the pointwise
+differences, since the models' errors are strongly correlated (Vehtari, Gelman and Gabry 2017). Bayes factors
+(Kass and Raftery 1995) stand beside the ranking and do not decide it, because they depend far more on priors.
+"""
 
 from __future__ import annotations
 
@@ -77,9 +82,13 @@ class Comparison(Displayed):
         for name, its in self.loos.items():
             values = (*its.elpd, its.mcse, *self.difference(name, self.best), its.effective_parameters)
             rows[name] |= zip(("elpd", "se", "mcse", "difference", "se_difference", "p_loo"), values)
-        rivals = [name for name in self.names if isinstance(self.evidences.get(name), Estimate)]
-        for name in self.names if len(rivals) > 1 else ():
-            factor = self.log_bayes_factor(name, rivals[0]) if name in rivals else (math.nan, math.nan)
+        with_evidence = [name for name in self.names if isinstance(self.evidences.get(name), Estimate)]
+        for name in self.names if len(with_evidence) > 1 else ():
+            factor = (
+                self.log_bayes_factor(name, with_evidence[0])
+                if name in with_evidence
+                else (math.nan, math.nan)
+            )
             rows[name] |= zip(("log_bayes_factor", "mcse_log_bayes_factor"), factor)
         return rows
 

@@ -1,4 +1,8 @@
-"""A density set against probabilities of whole numbers: it must give each number the mass within a half."""
+"""Models of rounded values, so that a density can be compared with the probabilities of counts.
+
+A density is not on the scale of a probability. Under rounding, each whole number has the mass within a half
+of it, and the two models then predict the same events.
+"""
 
 from __future__ import annotations
 
@@ -59,15 +63,17 @@ def on_one_scale(
     )
     result, notes = dict(fits), []
     for name, its in parts.items():
-        facing = {i: is_count[owners[name] == i] for i, part in enumerate(its) if not _is_discrete(part)}
-        facing = {i: counts for i, counts in facing.items() if counts.any()}
-        variables = listing(list(dict.fromkeys(its[i].variable.name for i in facing)))
-        if not facing:
+        against_counts = {
+            i: is_count[owners[name] == i] for i, part in enumerate(its) if not _is_discrete(part)
+        }
+        against_counts = {i: counts for i, counts in against_counts.items() if counts.any()}
+        variables = listing(list(dict.fromkeys(its[i].variable.name for i in against_counts)))
+        if not against_counts:
             continue
         try:
-            if not all(counts.all() for counts in facing.values()):
+            if not all(counts.all() for counts in against_counts.values()):
                 raise InputError("Only some of its values are counts.")
-            result[name] = _as_rounded(fits[name], [its[i] for i in facing], next(seeds))
+            result[name] = _as_rounded(fits[name], [its[i] for i in against_counts], next(seeds))
         except InputError as obstacle:
             raise InputError(
                 f"{name} gives {variables} a density, which cannot be set against the probabilities that "

@@ -82,7 +82,7 @@ def _label(parts: Sequence[Observations], element: int) -> str:
 
 def difference_in_constants(fits: Mapping[str, FittedModel], names: Sequence[str] | None) -> str:
     """The constant of a zeros or ones trick is arbitrary, and must not decide. None stands for all sites."""
-    totals = {name: _padding(post.model, names) for name, post in fits.items()}
+    totals = {name: _trick_constant(post.model, names) for name, post in fits.items()}
     for (first, ours), (second, theirs) in itertools.pairwise(totals.items()):
         if not math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-9):
             return (
@@ -93,7 +93,7 @@ def difference_in_constants(fits: Mapping[str, FittedModel], names: Sequence[str
     return ""
 
 
-def _padding(model: Model, names: Sequence[str] | None) -> float:
+def _trick_constant(model: Model, names: Sequence[str] | None) -> float:
     if not isinstance(model.source, BugsModel):
         return 0.0
     sites = model.sites if names is None else [part.site for part in observations(model, names)]

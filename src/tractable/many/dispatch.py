@@ -17,7 +17,7 @@ from tractable.many.groups import Groups, Label
 from tractable.many.job import Job, Outcome, pack
 from tractable.many.pools import Batch, Cluster, Pool, Processes
 
-_BATCH_SECONDS = 0.5  # long beside a round trip, and short beside what anyone minds losing
+_BATCH_SECONDS = 0.5  # long compared with a round trip, yet little is lost if a worker dies
 _START_SECONDS = 0.4  # about what a worker takes to import the package
 _FEW_GROUPS = 100  # more could not finish in that time
 _MOST_DEATHS = 8  # with no answer yet

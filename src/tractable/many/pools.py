@@ -79,7 +79,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     gc.freeze()  # or each full collection walks all that was imported
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent process handles it
     os.dup2(2, 1)  # what a model prints must not spoil the command's JSON
     threading.Thread(target=follow_parent, daemon=True).start()
 

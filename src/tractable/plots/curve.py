@@ -92,7 +92,7 @@ def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
         )
         if np.isin(
             y[seen := np.isfinite(y)], (0, 1)
-        ).all():  # single observations say nothing, but their shares do
+        ).all():  # a band of single zeros and ones would show nothing
             coarse = bins(x[seen], _ROUGH_BINS)
             shares = (np.bincount(coarse, v[seen]) / np.bincount(coarse) for v in (x, y))
             ax.plot(*shares, "o", color=ORANGE, ms=4, zorder=3, label="share in the data")

@@ -41,11 +41,11 @@ def contours(ax: Axes, log_density: LogDensity, views: Sequence[tuple[float, flo
     """Lines around the smallest regions that hold given shares of the mass in view."""
     x, y = (np.linspace(*limits, 160) for limits in views)
     logs = np.fmax(log_density(mesh([x, y])), -np.inf)
-    heights = np.exp(logs - logs.max())
-    falling = np.sort(heights)[::-1]
+    relative = np.exp(logs - logs.max())
+    falling = np.sort(relative)[::-1]
     levels = np.unique(falling[np.searchsorted(np.cumsum(falling), np.array(MASSES) * falling.sum())])
     lines = {"colors": style["color"], "linestyles": style.get("linestyle", "solid"), "linewidths": 1.4}
-    ax.contour(x, y, heights.reshape(len(x), -1).T, levels * (1 - 1e-9), zorder=3, **lines)
+    ax.contour(x, y, relative.reshape(len(x), -1).T, levels * (1 - 1e-9), zorder=3, **lines)
     ax.plot([], [], **style)  # contours have no entry in a legend
     ax.set(xlim=views[0], ylim=views[1])
 

@@ -36,7 +36,7 @@ def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
         ax.plot(x, np.exp(envelope - top), color=ORANGE, linewidth=2, label="envelope")
         ax.set_ylim(0, 1.06 * np.exp(np.clip(envelope.max() - top, 0, np.log(20))))
     else:
-        # The other variables are out of sight, so each height is set against the target at its own point.
+        # The other variables are not shown, so each height is divided by the target at its own point.
         vertical = (details["heights"] - details["log_target"](proposals)) / np.log(10)
         title = "height over the target's, in powers of ten"
         ax.axhline(0, color=BLUE, linewidth=2, label="target")

@@ -1,4 +1,7 @@
-"""Each element's posterior density, alone or over its prior."""
+"""Each element's posterior density, alone or over its prior.
+
+It is a binned Gaussian kernel estimate (Silverman 1986), which does not leak past a bound.
+"""
 
 from __future__ import annotations
 
@@ -42,9 +45,9 @@ def against_prior(post: FittedModel, names: Sequence[str] | None) -> Figure:
     figure, axes = canvas.panels_for(known, "Prior and posterior")
     for ax, element in zip(axes, known):
         x = marginal(ax, element.draws(post), element.name, margin=0.25)
-        heights, top = _prior(post.model, element, x), ax.get_ylim()[1]
-        ax.plot(x, heights, color=ORANGE, ls="dashed", marker="o" * _is_lattice(x), ms=3, label="prior")
-        ax.set_ylim(0, np.clip(1.05 * np.nanmax(heights, initial=0), top, 2 * top))
+        densities, top = _prior(post.model, element, x), ax.get_ylim()[1]
+        ax.plot(x, densities, color=ORANGE, ls="dashed", marker="o" * _is_lattice(x), ms=3, label="prior")
+        ax.set_ylim(0, np.clip(1.05 * np.nanmax(densities, initial=0), top, 2 * top))
     canvas.legend(figure)
     return figure
 
@@ -59,18 +62,20 @@ def marginal(ax: Axes, draws: Array, name: str, margin: float = 0) -> Array:
             if not np.ptp(draws)
             else np.arange(max(np.ceil(low), draws.min()), min(high, draws.max()) + 0.5)
         )
-        ax.bar(x, _heights(draws, x), color=BLUE, alpha=0.55, label="posterior")
+        ax.bar(x, _density_estimate(draws, x), color=BLUE, alpha=0.55, label="posterior")
         canvas.whole_ticks(ax.xaxis)
         canvas.label(ax, name, "probability")
         return x
     x = np.linspace(low - margin * (high - low), high + margin * (high - low), _CELLS)
-    heights = _heights(draws, x)
+    densities = _density_estimate(draws, x)
     first, middle, last = np.quantile(draws, [0.025, 0.5, 0.975])
     inner = np.array([first, *x[(x > first) & (x < last)], last]).clip(x[0], x[-1])
-    ax.fill_between(inner, np.interp(inner, x, heights), color=BLUE, alpha=0.2, lw=0, label="95% and median")
-    ax.plot([middle] * 2, [0, np.interp(middle, x, heights)], color=BLUE, lw=0.8)
-    ax.plot(x, heights, color=BLUE, label="posterior")
-    ax.set(xlim=x[[0, -1]], ylim=(0, 1.06 * heights.max()), yticks=[])
+    ax.fill_between(
+        inner, np.interp(inner, x, densities), color=BLUE, alpha=0.2, lw=0, label="95% and median"
+    )
+    ax.plot([middle] * 2, [0, np.interp(middle, x, densities)], color=BLUE, lw=0.8)
+    ax.plot(x, densities, color=BLUE, label="posterior")
+    ax.set(xlim=x[[0, -1]], ylim=(0, 1.06 * densities.max()), yticks=[])
     ax.spines["left"].set_visible(False)
     ax.locator_params(axis="x", nbins=5)
     canvas.label(ax, name, "")
@@ -81,7 +86,7 @@ def _is_lattice(values: Array) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def _heights(draws: Array, x: Array) -> Array:
+def _density_estimate(draws: Array, x: Array) -> Array:
     """The probability of each whole number, or a kernel estimate that does not leak past a bound."""
     if len(x) == 1 or _is_lattice(x):
         return np.asarray((draws[:, None] == x).mean(0))
@@ -132,4 +137,4 @@ def _prior(model: Model, element: Element, x: Array) -> Array:
     count = int(np.clip(_MOST_PRIOR_NUMBERS // sum([1, *(s.value.size for s in sites)]), 200, _PRIOR_DRAWS))
     values: graph.Values = {}
     graph.simulate(sites, values, count, np.random.default_rng(0))
-    return _heights(ex.evaluate([node], values, count)[0], x)
+    return _density_estimate(ex.evaluate([node], values, count)[0], x)

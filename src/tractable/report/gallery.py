@@ -24,7 +24,7 @@ class Image(NamedTuple):
     description: str
 
 
-class Shelf(NamedTuple):
+class ImageGroup(NamedTuple):
     title: str
     caption: str
     size: str
@@ -51,14 +51,14 @@ def _tiles(figure: Figure, description: str) -> Iterator[Image]:
         yield image(figure, f"{description}: {ax.get_xlabel()} {ax.get_ylabel()}".strip())
 
 
-def _half(figure: Figure, description: str) -> Image:
+def _half_width(figure: Figure, description: str) -> Image:
     rows = len(figure.axes[0].get_yticks())
     figure.set_size_inches(4.9, max(3.4, 1.2 + 0.18 * rows))
     canvas.legend(figure)
     return image(figure, description)
 
 
-def posterior(post: FittedModel) -> Iterator[Shelf]:
+def posterior(post: FittedModel) -> Iterator[ImageGroup]:
     leading = selection.leading(post, None)
     shown = leading[:_MOST_DENSITIES]
     kinds = ["prior" if marginals.has_prior(post, element) else "density" for element in shown]
@@ -66,38 +66,42 @@ def posterior(post: FittedModel) -> Iterator[Shelf]:
     caption += " Dashed: the prior, on the same scale." * ("prior" in kinds)
     caption += f" These are the first {len(shown)} of {len(leading):,}." * (len(shown) < len(leading))
     tiles = [x for kind, its in zip(kinds, shown) for x in _tiles(plot(post, kind, its.name), "Density")]
-    yield Shelf("Densities", caption, "tiles", tiles)
+    yield ImageGroup("Densities", caption, "tiles", tiles)
     arrays = [name for name in post.reported if post.model.quantity(name).places.size > selection.FEW]
-    halves = [_half(plot(post, "intervals", name), f"Intervals of {name}") for name in arrays[:_MOST_ARRAYS]]
-    yield Shelf("Intervals by group", "", "halves", halves)
+    halves = [
+        _half_width(plot(post, "intervals", name), f"Intervals of {name}") for name in arrays[:_MOST_ARRAYS]
+    ]
+    yield ImageGroup("Intervals by group", "", "halves", halves)
     curves = list(_curves(post))
     parameters = [element for element in leading if element.variable in post.model.parameters]
     paired = [element.name for element in parameters if np.ptp(element.draws(post))][:_MOST_PAIRED]
-    pairs = [_half(plot(post, "pairs", paired), "Pairs of draws")] if len(paired) > 1 else []
+    pairs = [_half_width(plot(post, "pairs", paired), "Pairs of draws")] if len(paired) > 1 else []
     title = " and ".join(["the fit"] * bool(curves) + ["pairs of draws"] * bool(pairs)).capitalize()
-    yield Shelf(title, "", "halves", curves + pairs)
+    yield ImageGroup(title, "", "halves", curves + pairs)
 
 
 def _curves(post: FittedModel) -> Iterator[Image]:
     for response in outcomes(post.model)[:1]:
         for name in curve.used_predictors(post, response)[:_MOST_CURVES] * has_mean(post.model, response):
-            yield _half(plot(post, "curve", name), f"{response} against {name}")
+            yield _half_width(plot(post, "curve", name), f"{response} against {name}")
 
 
-def replicates(check: PredictiveCheck) -> Shelf:
+def replicates(check: PredictiveCheck) -> ImageGroup:
     names = list(check.replicates)[:_MOST_CHECKED]
     tiles = [x for name in names for x in _tiles(check.plot(name), "Replicates")]
-    return Shelf("", "Orange: the data. Blue: their replicates; a band holds 90% of them.", "tiles", tiles)
+    return ImageGroup(
+        "", "Orange: the data. Blue: their replicates; a band holds 90% of them.", "tiles", tiles
+    )
 
 
-def workings(post: FittedModel) -> Iterator[Shelf]:
+def workings(post: FittedModel) -> Iterator[ImageGroup]:
     kinds = suited(post)
     if "rank" in kinds:
         names = [element.name for element in selection.leading(post, None)[:_MOST_TRACED]]
         caption = "Colours tell chains apart. Those that agree overlap, and have level histograms of ranks."
         tiles = [x for kind in ("trace", "rank") for x in _tiles(plot(post, kind, names), kind.title())]
-        yield Shelf("Chains", caption, "tiles", tiles)
+        yield ImageGroup("Chains", caption, "tiles", tiles)
     elif kinds[0] != "running":
         figure = plot(post)
         size = "square" if len(figure.axes) == 1 else "wide"
-        yield Shelf("The method at work", "", size, [image(figure, post.method)])
+        yield ImageGroup("The method at work", "", size, [image(figure, post.method)])

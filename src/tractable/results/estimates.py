@@ -1,4 +1,9 @@
-"""Means and spreads with their errors, from draws of any kind: independent, resampled or chained."""
+"""Means and sds with their Monte Carlo errors, from draws of any kind.
+
+For Markov chains the error follows from the effective sample size (Vehtari, Gelman, Simpson, Carpenter and
+Bürkner 2021). Resampled draws are copies, and not independent, so they are summed by ancestor (Chan and Lai
+2013). Weighted points use the delta method, and quadrature the difference between two resolutions.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,7 @@ Result = TypeVar("Result")
 NARROW = 24  # columns; NumPy sums so few faster if each is contiguous
 _BLOCK = 2**18  # numbers
 _UNSEEN = 1.5  # draws
-_FAR_SPREAD = 100  # times that of the draws; it then comes from points too light ever to be drawn
+_FAR_SPREAD = 100  # times that of the draws; it then comes from points of too little weight to be drawn
 _NO_VARIANCE_OF_POWER = 0.52
 _NO_VARIANCE = 0.75  # the estimate of a tail's shape is noisy, so this is well past the true limit of 0.5
 
@@ -74,15 +79,15 @@ def _by_blocks(function: Callable[[Array], Result], draws: Array) -> list[Result
 
 def from_draws(draws: Array, answer: Answer) -> Estimates:
     """`draws` has a row for each of the answer's draws."""
-    families = None
+    descendants = None
     if answer.ancestors is not None:
-        count, family = len(draws), np.unique(answer.ancestors, return_inverse=True)[1]
-        families = scipy.sparse.csr_array((np.ones(count), (family, np.arange(count))))
-    return Estimates.joined(_by_blocks(lambda block: _from_block(block, answer, families), draws))
+        count, ancestor = len(draws), np.unique(answer.ancestors, return_inverse=True)[1]
+        descendants = scipy.sparse.csr_array((np.ones(count), (ancestor, np.arange(count))))
+    return Estimates.joined(_by_blocks(lambda block: _from_block(block, answer, descendants), draws))
 
 
-def _from_block(draws: Array, answer: Answer, families: Any) -> Estimates:
-    """`families` has a row for each ancestor, which marks its descendants."""
+def _from_block(draws: Array, answer: Answer, descendants: Any) -> Estimates:
+    """`descendants` has a row for each particle that was resampled, which marks its copies."""
     (count, width), chains, are_powers = draws.shape, answer.chains, answer.has_power_tails
     draws = np.asarray(draws, order="F" if width <= NARROW and not chains else "C")
     if (constant := draws[0] == draws[-1]).any():
@@ -99,12 +104,13 @@ def _from_block(draws: Array, answer: Answer, families: Any) -> Estimates:
             bounded = draws if np.isfinite(mean).all() else np.nan_to_num(draws)
             summary = chain_summary(bounded.reshape(chains, -1, width))
             ess, rhat, mcse = summary.ess, summary.rhat, sd / np.sqrt(summary.mean_ess)
-        elif families is not None:
+        elif descendants is not None:
             # Draws with one ancestor vary together, so their sums are what is independent.
-            sizes = np.diff(families.indptr)
-            mcse, ess = _spread(families @ centred) / count, np.full(width, count**2 / float(sizes @ sizes))
+            sizes = np.diff(descendants.indptr)
+            mcse = _spread(descendants @ centred) / count
+            ess = np.full(width, count**2 / float(sizes @ sizes))
             if heavy.any():  # copies of one far draw can pass for a heavy tail
-                distinct = draws[families.indices[families.indptr[:-1]]]
+                distinct = draws[descendants.indices[descendants.indptr[:-1]]]
                 heavy[heavy] = tail_shape(distinct[:, heavy], are_powers) > 0.5
     return Estimates(mean, sd, np.where(constant, 0, mcse), ess, rhat, heavy, constant)
 
@@ -127,7 +133,7 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         if rule.rims is not None:
             # A variance exists if its integral converges: the last shell must add less than the one before.
             inner, outer = (
-                np.square(_spread(centred, rule.weights * (rule.rims == rim)) / sd) for rim in (1, 2)
+                np.square(_spread(centred, rule.weights * (rule.rims == shell)) / sd) for shell in (1, 2)
             )
             heavy = ~np.isfinite(sd) | ((outer > 0.8 * inner) & (outer > 1e-4))
             error += np.abs((rule.weights * (rule.rims > 0)) @ centred) * (outer > 1e-4)

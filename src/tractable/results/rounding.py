@@ -26,7 +26,7 @@ def unrounded_draws(
 ) -> dict[str, Array]:
     """Of those that rounding would spoil. They come from the coordinates, in which nothing was lost."""
     draws = {}
-    for quantity, symbol in _spoilt_by_rounding(quantities, values):
+    for quantity, symbol in _changed_by_rounding(quantities, values):
         name = quantity.naming.name
         if symbol in coordinates.values:
             nodes = coordinates.express([quantity.node])
@@ -42,20 +42,20 @@ def unrounded_draws(
     return draws
 
 
-def _spoilt_by_rounding(quantities: Sequence[Quantity], values: Values) -> list[tuple[Quantity, Symbol]]:
+def _changed_by_rounding(quantities: Sequence[Quantity], values: Values) -> list[tuple[Quantity, Symbol]]:
     derived = [quantity for quantity in quantities if not quantity.is_parameter]
     values = {s: values[s][:: 1 + len(values[s]) // _PROBES] for q in derived for s in q.node.symbols}
-    spoilt = []
+    changed = []
     for symbol in ex.in_order(s for s in values if s.bounds.low == TINY):
         draws = values[symbol]
         is_low, is_high = draws <= TINY, (draws >= BELOW_ONE) & (symbol.bounds.high == BELOW_ONE)
         if (is_low | is_high).mean(0).max(initial=0) < 0.01:
             continue
-        nudged = np.where(is_low, TINY**0.5, np.where(is_high, 1 - 1e-8, draws))
+        perturbed = np.where(is_low, TINY**0.5, np.where(is_high, 1 - 1e-8, draws))
         nodes = [quantity.node for quantity in derived]
-        before, after = (ex.evaluate(nodes, values | {symbol: x}, len(draws)) for x in (draws, nudged))
+        before, after = (ex.evaluate(nodes, values | {symbol: x}, len(draws)) for x in (draws, perturbed))
         for quantity, old, new in zip(derived, before, after):
             is_lost = np.isinf(old).any() and np.isfinite(new).all()
             if is_lost or (np.abs(new - old).mean(0) > 0.01 * old.std(0) + 1e-6).any():
-                spoilt.append((quantity, symbol))
-    return spoilt
+                changed.append((quantity, symbol))
+    return changed

@@ -80,7 +80,9 @@ def cells(table: Table, row: int) -> list[str]:
     values = {name: float(column[row]) for name, column in table.columns.items()}
     low, middle, high = (value for name, value in values.items() if name.startswith("q"))
     spread = min(middle - low, high - middle) / 2 if table.heavy[row] else values["sd"]
-    if spread > 10 * (high - low) > 0:  # the sd comes from a far tail, and would blot out the quantiles
+    if (
+        spread > 10 * (high - low) > 0
+    ):  # the sd comes from a far tail, and would round the quantiles too coarsely
         spread = high - low
     noise = spread / math.sqrt(max(values["ess"], 1))
     texts = {name: rounded(value, noise) for name, value in values.items()}

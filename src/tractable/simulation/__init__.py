@@ -1,4 +1,8 @@
-"""`simulate`: the prior and the prior predictive distribution, by plain Monte Carlo."""
+"""`simulate`: the prior and the prior predictive distribution, by ancestral sampling.
+
+Each variable is drawn given its parents, so the draws are exact and independent. They show what the priors
+imply for data before any are fitted (Gabry, Simpson, Vehtari, Betancourt and Gelman 2019).
+"""
 
 from __future__ import annotations
 

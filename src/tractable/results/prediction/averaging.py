@@ -1,4 +1,8 @@
-"""Poststratification: weighted averages of a prediction's rows, over all of them or within groups."""
+"""Poststratification: weighted averages of a prediction's rows, over all of them or within groups.
+
+Rows are averaged within each draw, so the errors that they share carry over to the average (Gelman and
+Little 1997).
+"""
 
 from __future__ import annotations
 

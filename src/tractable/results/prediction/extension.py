@@ -59,7 +59,7 @@ def _first_that_fits(
             return Extension(transfer, _wanted(transfer, targets, all(g.repeats for g in rows.growths)))
         except InputError as fault:
             faults.setdefault(more_groups, fault)
-    # If more groups only spoil the fitted part, what was wrong with the fitted number of them says more.
+    # If adding groups only changes the fitted part, report the error under the fitted number of groups.
     raise _explained(faults[not isinstance(faults[True], MisfitError)], rows) from None
 
 
@@ -68,7 +68,7 @@ def _exempt(transfer: Transfer, rows: Appended) -> set[str]:
     observed = set(outcomes(transfer.fitted))
     if not rows.growths:
         return observed
-    # A prior may follow the number of rows, but it has no more say once nothing new is drawn from it.
+    # A prior may depend on the number of rows, which is harmless if nothing new is drawn from it.
     settled = set(transfer.fitted.parameters) - observed - {site.name for site in transfer.fresh}
     return set() if rows.replaced else settled
 
@@ -126,8 +126,8 @@ def _new_labels(transfer: Transfer, naming: Naming) -> Array:
     )
 
 
-def _refuse_slips(name: str, old: list[str], new: list[str]) -> None:
-    """Neither a gap nor a fitted label respelt may pass for a new group."""
+def _refuse_mistyped_labels(name: str, old: list[str], new: list[str]) -> None:
+    """Neither a missing label nor another spelling of a fitted one may be taken for a new group."""
     for blank in sorted(spelling.likely_blanks({*old, *new}).intersection(new)):
         raise InputError(
             f"The new data have '{blank}' for a label of {name}, which marks a missing value. "
@@ -152,7 +152,7 @@ def check_new_labels(transfer: Transfer) -> None:
         if site.naming.labels is None or fitted is None or (old := fitted.naming.labels) is None:
             continue
         new = _new_labels(transfer, site.naming)
-        _refuse_slips(site.name, old.astype(str).tolist(), new.astype(str).tolist())
+        _refuse_mistyped_labels(site.name, old.astype(str).tolist(), new.astype(str).tolist())
         if site.stages is not None and site.naming.labels.dtype.kind == "i" and len(site.naming.shape) == 1:
             gaps = np.diff(site.naming.labels)
             if np.unique(np.diff(old)).size == 1 and (uneven := gaps != gaps[0]).any():
