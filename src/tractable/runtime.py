@@ -64,6 +64,7 @@ class _Job(threading.local):
 
     deadline = math.inf
     cancelled: threading.Event | None = None
+    is_interrupted = False
 
 
 _job = _Job()
@@ -73,13 +74,38 @@ _job = _Job()
 def time_limit(seconds: float) -> Iterator[None]:
     before, _job.deadline = _job.deadline, time.monotonic() + seconds
     try:
-        yield
+        with _remembering_interrupts():
+            yield
     finally:
         _job.deadline = before
 
 
+@contextlib.contextmanager
+def _remembering_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a finaliser, as when nodes are freed. Checkpoints repeat it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        _job.is_interrupted = True
+        raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGINT, interrupt)
+        yield
+    finally:
+        try:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        finally:  # even after a second Ctrl-C
+            _job.is_interrupted = False
+
+
 def checkpoint() -> None:
     """Long work calls this often."""
+    if _job.is_interrupted:
+        raise KeyboardInterrupt
     if time.monotonic() > _job.deadline or (_job.cancelled is not None and _job.cancelled.is_set()):
         raise OutOfTimeError
 

@@ -96,6 +96,27 @@ def test_many_draws_are_made_in_parts(monkeypatch):
     assert np.array_equal(tr.simulate(model, draws=500, seed=1)["x"], whole["x"])
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost():
+    class Interrupting:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def model(m):
+        Interrupting()
+        m.x = tr.StudentT(4, 0, 1)
+        m.y = tr.Normal(m.x, 1, observed=1)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tr.fit(tr.model(model), seed=1)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        fit("closed form")
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def test_a_slow_function_is_stopped_between_its_calls():
     calls = itertools.count()
 
