@@ -14,7 +14,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from tractable import limits
-from tractable.data import quotes, spelling, table
+from tractable.data import dates, quotes, spelling, table
 from tractable.data.cells import Cells, TextCells
 from tractable.data.dataset import Dataset
 from tractable.data.options import Options
@@ -135,7 +135,8 @@ def _find_layout(content: bytes, source: str) -> _Layout:
         sample = samples.get(separator) or list(_rows(head, separator))
         if separator == " " and table.commonest(len(row.texts) for row in sample)[0] < 2:
             continue
-        header = table.find_header(_with_prose(sample, content, separator))
+        is_from_r = separator in "\t " and content.startswith(b'"') and _has_row_numbers(sample)
+        header = 0 if is_from_r else table.find_header(_with_prose(sample, content, separator))
         if header is None:
             continue
         names, rows = sample[header].texts, sample[header + 1 :]
@@ -143,6 +144,8 @@ def _find_layout(content: bytes, source: str) -> _Layout:
             continue  # a row of data that was left unsplit
         if len(names) > 1 and _is_lone_column(rows):
             continue  # the separator was a comma in its title
+        if separator == " " and len(sample[0].texts) == 1 and _is_one_value(names, rows):
+            continue  # a lone column of values such as 5 kg, whose name was taken for a title
         if len(names) > 1 and names[0].startswith("#"):  # NumPy writes its header as a comment
             names[0] = names[0].removeprefix("#").strip()
             names = names[1:] if separator == " " and not names[0] else names
@@ -153,6 +156,19 @@ def _find_layout(content: bytes, source: str) -> _Layout:
             raise InputError(f"{source} has no rows of data.")
         return _Layout(separator, names, rows)
     raise table.no_table(list(_rows(head, ranked[0] if ranked else " ")), source)
+
+
+def _is_one_value(names: list[str], rows: list[Row]) -> bool:
+    """True names are no date, and do not recur in their own columns."""
+    recurs = any(name == text for row in rows for name, text in zip(names, row.texts))
+    return len(names) > 1 and (recurs or dates.is_date(" ".join(names)))
+
+
+def _has_row_numbers(sample: list[Row]) -> bool:
+    """As R's write.table gives a lone column, whose name would pass for a title."""
+    rows = [row.texts for row in sample]
+    is_numbered = all(len(texts) == 2 and texts[0] == str(i) for i, texts in enumerate(rows[1:], start=1))
+    return len(rows) > 1 and len(rows[0]) == 1 and is_numbered
 
 
 def _is_lone_column(rows: list[Row]) -> bool:
