@@ -7,6 +7,7 @@ a seed always gives the same draws. llvmlite is imported only then.
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
     from tractable.native.machine import Machine
     from tractable.native.running import NativeProgram
 
-_UNDER_NUMPY = 0.6  # the share of its counted work that a large batch takes
-_GAIN = 6.0  # how many times faster than counted native arithmetic is
-_CALL_GAIN = 2000.0  # to begin a loop costs each lane so many times less than a call to NumPy does
-_SET_UP, _FOR_A_NODE = 2.5e7, 6e4  # nanoseconds to load LLVM and the shared routines; to compile a node
-_INTO_LANES = 1.0  # nanoseconds to copy a number there or back
+# Times are in nanoseconds. A program's `work` is for each point, and its `overhead` for a call under NumPy.
+_NUMPY_TIME_PER_WORK = 0.6  # in a large batch
+_WORK_SPEED_UP = 6.0  # of native arithmetic
+_OVERHEAD_SPEED_UP = 2000.0  # of starting a native loop, for each lane, over calling NumPy
+_SET_UP_TIME = 2.5e7  # to load LLVM and compile the shared routines
+_COMPILE_TIME_PER_NODE = 6e4
+_COPY_TIME_PER_NUMBER = 1.0  # into lanes or back
 _LARGEST_ARRAY = 4_000_000  # elements for one point; eight times as many would take gigabytes
 
 
@@ -51,11 +54,12 @@ def one_fit() -> Iterator[None]:
 
 def cost(work: float, overhead: float) -> float:
     """Nanoseconds for one point in native code, given the counted work and overhead under NumPy."""
-    return work / _GAIN + overhead / _CALL_GAIN
+    return work / _WORK_SPEED_UP + overhead / _OVERHEAD_SPEED_UP
 
 
 def _machine_if_it_pays(programs: Sequence[Program], saving: float, fit: _Fit) -> Machine | None:
-    if saving < _FOR_A_NODE * sum(len(x.nodes) for x in programs) + _SET_UP * (not fit.has_compiled):
+    compile_time = _COMPILE_TIME_PER_NODE * sum(len(program.nodes) for program in programs)
+    if saving < compile_time + (0 if fit.has_compiled else _SET_UP_TIME):
         return None
     machine = machine_for(programs)
     fit.has_compiled |= machine is not None
@@ -89,28 +93,30 @@ class SelfCompiling(Program):
     def __init__(self, inputs: Sequence[Symbol], outputs: Sequence[Node]) -> None:
         super().__init__(inputs, outputs)
         self._native: NativeProgram | None = None
-        self._forgone, self._fit = 0.0, _fit.get(_Fit())
+        self._forgone = 0.0
+        """The time that native code would have saved so far."""
+        self._fit = _fit.get(_Fit())
 
     def expect(self, points: int, calls: int) -> None:
         """Compile now if so much use would repay it."""
-        self._consider(self._forgone + calls * self._saving(points // calls))
+        self._compile_if_it_pays(self._forgone + calls * self._saving(points // calls))
 
     def batched(self, count: int, *values: Array) -> list[Array]:
         if (saving := self._saving(count)) > 0:
             self._forgone += saving
-            self._consider(self._forgone)
+            self._compile_if_it_pays(self._forgone)
         if self._native is None or saving <= 0:
             return super().batched(count, *values)
         return self._native.batched(count, *values)
 
     def _saving(self, count: int) -> float:
-        """A block costs the same however full it is."""
-        copied = count * _INTO_LANES * sum(node.size for node in (*self.inputs, *self.outputs))
-        return (
-            self.overhead + self.work * (_UNDER_NUMPY * count - LANES * -(-count // LANES) / _GAIN) - copied
-        )
+        """What native code saves on a batch. A block of lanes costs the same however full it is."""
+        under_numpy = self.overhead + count * self.work * _NUMPY_TIME_PER_WORK
+        in_lanes = LANES * math.ceil(count / LANES) * self.work / _WORK_SPEED_UP
+        copying = count * _COPY_TIME_PER_NUMBER * sum(node.size for node in (*self.inputs, *self.outputs))
+        return under_numpy - in_lanes - copying
 
-    def _consider(self, saving: float) -> None:
+    def _compile_if_it_pays(self, saving: float) -> None:
         if self._native is None and (machine := _machine_if_it_pays([self], saving, self._fit)):
             from tractable.native.running import NativeProgram
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _WORK_BETWEEN_PAUSES = 5_000_000  # counted nanoseconds for one lane: some tens of milliseconds at most
 _ALIGNMENT = 8 * LANES  # bytes
+_ROWS, _LENGTH, _CURRENT_ROW = range(3)  # the words in a table's slot; the first and last are addresses
 
 
 @functools.cache
@@ -47,17 +48,27 @@ def aligned(*shape: int) -> Array:
     return raw[start : start + len(raw) - LANES].reshape(*shape, LANES)
 
 
+class _Entry(NamedTuple):
+    """How a subroutine is entered and left. It has no stack frame, since it may pause."""
+
+    caller_slot: int
+    """Holds the number of the call in progress."""
+    label: str
+    return_labels: list[str]
+
+
 class Compiled:
     """Machine code, and where it keeps each symbol. Of a table, the workspace has only the address."""
 
     def __init__(self, body: Sequence[Statement], machine: Machine) -> None:
         self._emitter = emitter = Emitter()
         self._buffers: dict[Symbol, Buffer] = {}
-        self._subroutines: dict[Subroutine, tuple[int, str, list[str]]] = {}
+        self._subroutines: dict[Subroutine, _Entry] = {}
         self.generator = emitter.reserve()
+        """The slot for the address of NumPy's bit generator."""
         loops = [statement for statement in statements_in(body) if isinstance(statement, For)]
         self.tables = {table: emitter.reserve() for loop in loops for table in loop.tables}
-        """The slot that holds each one's address, its length, and the address of this turn's row."""
+        """The slot that describes each one."""
         self.slots: dict[Symbol, int] = {}
         self._write(body)
         self._write_returns()
@@ -65,7 +76,8 @@ class Compiled:
         self._function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(
             self._executable.addresses["run"]
         )
-        self._pauses, self._kept, self.size = emitter.pauses, emitter.kept, emitter.size
+        self._pauses, self.size = emitter.pauses, emitter.size
+        self._kept = emitter.kept  # the code holds their addresses
         del self._emitter, self._buffers, self._subroutines
 
     def run(self, workspace: Array) -> None:
@@ -81,15 +93,16 @@ class Compiled:
 
     def attach(self, workspace: Array, table: Symbol, rows: Array) -> None:
         """The caller keeps the rows alive, in C order."""
-        workspace.view(np.int64)[self.tables[table], :2] = rows.ctypes.data, len(rows)
+        workspace.view(np.int64)[self.tables[table], [_ROWS, _LENGTH]] = rows.ctypes.data, len(rows)
 
     def _buffer(self, symbol: Symbol) -> Buffer:
         emitter, element = self._emitter, DOUBLE if isinstance(symbol, Shared) else FLOATS
         if symbol in self.tables:
-            row = functools.partial(emitter.cell, self.tables[symbol], POINTER)
-            return self._buffers.setdefault(
-                symbol, Buffer(symbol.size, element, lambda: Pointer(row().load(2), element))
-            )
+
+            def current_row() -> Pointer:
+                return Pointer(emitter.cell(self.tables[symbol], POINTER).load(_CURRENT_ROW), element)
+
+            return self._buffers.setdefault(symbol, Buffer(symbol.size, element, current_row))
         if symbol not in self.slots:
             self.slots[symbol] = emitter.size
             self._buffers[symbol] = emitter.variable(max(symbol.size, 1), element)
@@ -143,13 +156,14 @@ class Compiled:
                 number = self._pointer(loop.count).holding(DOUBLE).load()
                 count = emitter.code.named_call(INT, "llvm.fptosi.sat.i64.f64", number)
             for table in loop.tables:  # so that no count can lead past the end of one
-                count = least(count, emitter.cell(self.tables[table]).load(1))
+                count = least(count, emitter.cell(self.tables[table]).load(_LENGTH))
             return count
 
         def body(turn: Callable[[], Value]) -> None:
             for table in loop.tables:
                 cells = emitter.cell(self.tables[table], POINTER)
-                cells.store(2, Pointer(cells.load(0), self._buffer(table).element) + turn() * table.size)
+                rows = Pointer(cells.load(_ROWS), self._buffer(table).element)
+                cells.store(_CURRENT_ROW, rows + turn() * table.size)
             self._write_turn(loop.body)
 
         emitter.count(turns, body)
@@ -160,10 +174,10 @@ class Compiled:
         )
 
     def _call(self, subroutine: Subroutine) -> None:
-        """A slot holds the number of the call, to return to."""
+        """The body is written at its first call, and `_write_returns` leads back from it."""
         emitter, code = self._emitter, self._emitter.code
         if is_new := subroutine not in self._subroutines:
-            self._subroutines[subroutine] = emitter.reserve(), code.new_name(), []
+            self._subroutines[subroutine] = _Entry(emitter.reserve(), code.new_name(), [])
         slot, start, returns = self._subroutines[subroutine]
         emitter.cell(slot).store(0, len(returns))
         returns.append(back := code.new_name())

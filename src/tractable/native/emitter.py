@@ -1,8 +1,8 @@
 """Writes fused loops into one function, and lays out the memory that it works in.
 
-The function takes its *workspace*, an array of vectors, and the number of the place at which to go on. It
-keeps nothing in registers from one loop to the next. So it can return to Python between any two, to let it
-see Ctrl-C or multiply large matrices, and resume afterwards.
+The function takes its *workspace*, an array whose *slots* hold one vector each, and the number of the place
+at which to go on. It keeps nothing in registers from one loop to the next. So it can return to Python between
+any two, to let it see Ctrl-C or multiply large matrices, and resume afterwards.
 """
 
 from __future__ import annotations
@@ -41,6 +41,7 @@ class Emitter:
         self.kept: dict[object, tuple[Array, Array]] = {}
         """The arrays whose addresses the code holds."""
         self._free: list[tuple[int, int]] = []
+        """The size and the first slot of each gap that a temporary array has left."""
         self.code.enter("resume0")
 
     def finish(self) -> Code:
@@ -139,7 +140,8 @@ class Emitter:
         else:
             self._free.remove(best)
             room, slot = best
-            self._free += [(room - buffer.size, slot + buffer.size)] * (room > buffer.size)
+            if room > buffer.size:
+                self._free.append((room - buffer.size, slot + buffer.size))
         buffer.locate = lambda: self.workspace + slot
         if buffer.initial is not None and not _is_total(buffer):
             dense.fill(buffer.locate(), buffer.size, buffer.initial)

@@ -90,6 +90,7 @@ class Step:
 
     @property
     def place(self) -> tuple[int, int, bool]:
+        """Loops run in this order, and steps that have the same place share one."""
         return self.stage, self.size, self.stands_alone
 
     def buffers(self) -> list[Buffer]:
@@ -102,7 +103,10 @@ class Step:
 
 
 def _delay(early: Step, late: Step, is_elementwise: bool) -> int:
-    """In stages. Within one, shorter loops come first."""
+    """1 if `late` must run in a later stage than `early`, and 0 if the same stage will do.
+
+    Within a stage, the steps of each length share a loop, and shorter loops come first.
+    """
     if early.size == late.size and not early.stands_alone:
         return int(not (is_elementwise or early.size == 1))
     return int(early.size >= late.size)
@@ -125,7 +129,9 @@ def fused(steps: Sequence[Step], stores: Sequence[Step]) -> list[list[Step]]:
         step.stage = max([other.stage + delay for other, delay in earlier], default=0)
         for other, delay in earlier:
             after[other].append((step, delay))
-    for step in reversed(steps):  # a value that is needed only later need not be stored until then
+    # Postpone a step to its first use, so that its value need not be stored. Not so if two of its arguments
+    # are made in its present loop, since both would have to be stored instead.
+    for step in reversed(steps):
         if step.is_private and len({x for x, _ in before[step] if x.place == step.place}) < 2:
             step.stage = min([other.stage - delay for other, delay in after[step]], default=step.stage)
     ordered = sorted(after, key=lambda step: step.place)

@@ -44,9 +44,8 @@ class Machine:
 
     def _compile(self, code: Code) -> Executable:
         with _lock:
-            if missing := routines_of(
-                code, set(self._routines)
-            ):  # at one go, since a module has a fixed cost
+            missing = routines_of(code, set(self._routines))
+            if missing:  # together, since each module has a fixed cost
                 self._routines |= dict.fromkeys(missing, self._load(list(missing.values()), optimised=True))
             parts = [self._load(code.parts, optimised=True)] if code.parts else []
             return self._load([code], optimised=False, callees=parts)

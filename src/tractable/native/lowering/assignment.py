@@ -34,9 +34,8 @@ class Assignment:
         for buffer, node in targets:
             if node.size:
                 view = self.view(node)
-                if (
-                    view.buffer.locate is not None and view.buffer.literal is None
-                ):  # another store may change it
+                is_variable = view.buffer.locate is not None and view.buffer.literal is None
+                if is_variable:  # another store may change it
                     view = self.elements(node.size, copied, [view])
                 stores.append(Step(node.size, copied, View(buffer), [view]))
         self.emitter.write(fused(self.steps, stores))

@@ -88,15 +88,14 @@ def _(node: linalg.MatMul, into: Assignment) -> View:
     if rows * columns * inner >= _LARGE_PRODUCT:
         return under_numpy(node, into)
     (left, *by_left), (right, *by_right) = (_strided(x, batch, into) for x in node.args)
+    # Flipped, it computes the transpose, so that the longer side and any shared factor come second.
     is_flipped = left.buffer.element != FLOATS or (right.buffer.element == FLOATS and rows > columns)
     if is_flipped and right.buffer.element != FLOATS:
         left, *by_left = into.stacked(a, 2, batch), inner, 1
         is_flipped = False
 
     def write(out: Pointer, x: Pointer, y: Pointer) -> None:
-        if (
-            is_flipped
-        ):  # the transpose of the product, so that its longer side and any shared factor come second
+        if is_flipped:
             arguments = out, 1, columns, y, *by_right[::-1], x, *by_left[::-1], columns, rows, inner
             dense.product(x.element, columns == 1)(*arguments)
         else:
