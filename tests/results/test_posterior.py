@@ -138,3 +138,16 @@ def test_a_variable_that_was_rewritten_is_not_called_missing():
     assert tr.fit(level, {"y": np.sin(np.arange(30))}, seed=1).method.endswith("on s; z integrated out")
     summed = tr.bugs("model { for (i in 1:3) { x[i] ~ dnorm(0, 1) }; s ~ sum(x[]) }")
     assert "missing" not in tr.fit(summed, {"s": 2}, seed=1).explain()
+
+
+def test_the_partial_answer_of_a_refusal_is_a_whole_posterior():
+    @tr.model
+    def funnel(m):
+        m.v = tr.Normal(0, 3)
+        m.x = tr.Normal(0, np.exp(m.v), shape=8)
+        m.y = tr.Normal(m.x, 1, observed=np.full(8, 0.1))
+
+    with pytest.raises(tr.UnreliableError) as refusal:
+        tr.fit(funnel, method="metropolis", ess=100, seed=1)
+    assert type(refusal.value.partial) is tr.Posterior
+    assert "FAILED" in refusal.value.partial.explain()
