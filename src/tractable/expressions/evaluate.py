@@ -114,7 +114,9 @@ class Program:
 
     def in_chunks(self, run: Callable[[slice], None], count: int, calls: int = 1) -> None:
         """Share `count` points out to `run`, which calls this program `calls` times on each slice."""
-        runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * self.overhead)
+        # A node may take more steps on a large batch, to spare arithmetic.
+        overhead = self.overhead + sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
+        runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * overhead)
 
 
 def program_for(inputs: Sequence[Symbol], outputs: Sequence[Node], kind: type[Program] = Program) -> Program:

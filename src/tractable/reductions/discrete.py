@@ -11,15 +11,13 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.expressions import Array, Node, Symbol
+from tractable.expressions import Array, Node, Symbol, filtering
 from tractable.graph import Naming, Site, variables
 from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
 
 _MOST_CELLS = 2 * 10**7
 _WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets the terms simplify
 _MOST_PADDING = 4  # times the elements; chains of more unequal lengths are joined into one
-_MANY_CHAINS = 8  # so many fill each step of a loop over time
-_TREE_UP_TO = 4  # states; a product tree takes log2(length) steps, but costs a factor of their number more
 
 
 def sum_discrete(
@@ -217,29 +215,16 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
 
 def _filtered(first: Node, moves: Node) -> Node:
     """Shape (time after the first, state, chain)."""
-    return ex.scan(
-        lambda before, move: ex.logsumexp(before[:, None] + move, 0), first, [ex.move_axis(moves, -1, 0)]
-    )
+    return filtering.filtered(first, ex.move_axis(moves, -1, 0))
 
 
 def _marginals(first: Node, moves: Node) -> Node:
     """The log probability of each distinct chain, times its number of copies."""
-    count, copies = first.shape[0], np.ones(1, np.intp)
+    copies = np.ones(1, np.intp)
     if first.shape[1] > 1:
         by_chain = [np.moveaxis(ex.signatures(x), axis, 0) for x, axis in ((first, 1), (moves, 2))]
         histories = np.hstack([hashes.reshape(len(hashes), -1) for hashes in by_chain])
         _, kept, copies = np.unique(histories, axis=0, return_index=True, return_counts=True)
         first = ex.restrict(first, ex.positions(first.shape)[:, kept])
         moves = ex.restrict(moves, ex.positions(moves.shape)[:, :, kept])
-    if count <= _TREE_UP_TO and len(copies) < _MANY_CHAINS:
-        return copies * ex.logsumexp(ex.logsumexp(first[:, None] + _product(moves), 0), 0)
     return copies * ex.logsumexp(_filtered(first, moves)[-1], 0)
-
-
-def _product(moves: Node) -> Node:
-    """The matrix product, in logs, along the last axis."""
-    while (length := moves.shape[-1]) > 1:
-        early, late = moves[..., : length - 1 : 2], moves[..., 1::2]
-        merged_moves = ex.logsumexp(early[:, :, None] + late[None], 1)
-        moves = ex.concatenate([merged_moves, moves[..., length - length % 2 :]], -1)
-    return moves[..., 0]
