@@ -232,6 +232,36 @@ def test_large_crossed_factors_are_swept_and_not_factorised():
     assert_evidence(post, exact.log_evidence)
 
 
+def test_large_factors_that_are_partly_nested_are_factorised():
+    """Pupils meet three teachers of one school, and a few then move to another."""
+    rng = np.random.default_rng(4)
+    pupil = np.repeat(np.arange(600), 3)
+    teacher = 10 * ((pupil // 20 + (rng.random(1800) < 0.02)) % 30) + rng.integers(10, size=1800)
+    y = 0.7 * rng.normal(size=600)[pupil] + 0.5 * rng.normal(size=300)[teacher] + rng.normal(size=1800)
+
+    @tr.model
+    def model(m, pupil, teacher, y):
+        m.s = tr.HalfNormal(1)
+        m.u, m.v = tr.Normal(0, m.s, shape=600), tr.Normal(0, 0.5, shape=300)
+        m.y = tr.Normal(m.u[pupil] + m.v[teacher], 1, observed=y)
+
+    post = tr.fit(model, {"pupil": pupil, "teacher": teacher, "y": y}, seed=1)
+    assert post.method.startswith("grid")
+    design = np.hstack([np.eye(600)[pupil], np.eye(300)[teacher]])
+    gram, projected = design.T @ design, design.T @ y
+
+    def log_density(s):
+        variances = np.r_[[s**2] * 600, [0.25] * 300]
+        precision = gram + np.diag(1 / variances)
+        logdet = np.linalg.slogdet(precision)[1] + np.log(variances).sum()
+        gain = projected @ np.linalg.solve(precision, projected) - logdet
+        return stats.norm.logpdf(y).sum() + gain / 2 + stats.halfnorm.logpdf(s)
+
+    exact = Quadrature(lambda s: np.array([log_density(x) for x in s]), (0.5, 0.95, 19))
+    assert_moments(post, "s", *exact.moments(exact.nodes[0]))
+    assert_evidence(post, exact.log_evidence)
+
+
 FEW = Y[:6]
 NEAR_MISSES = {
     "enters the variance": (

@@ -81,10 +81,10 @@ class Emitter:
         self.code.write(f"ret i64 {len(self.pauses) - 1}")
         self.code.enter(f"resume{len(self.pauses) - 1}")
 
-    def spend(self, work: float) -> None:
+    def spend(self, work: float | Value) -> None:
         """Pause once the fuel has run out."""
         code, fuel = self.code, self.cell(FUEL)
-        fuel.store(0, left := fuel.load() - int(work + 1))
+        fuel.store(0, left := fuel.load() - (work if isinstance(work, Value) else int(work + 1)))
         code.branch(left < 0, empty := code.new_name(), onward := code.new_name())
         code.enter(empty)
         self.pause()

@@ -8,7 +8,8 @@ from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.reductions import Plan, Reduction
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 
-FILL_IN_WORK = 1e6  # counted nanoseconds for one point; beyond them, sweeping over the factors is cheaper
+FILL_IN_WORK = 1e6  # counted nanoseconds for one point that a factorisation may usually take
+_WORTH_SWEEPING = 1e5  # beyond so many and an allowance for each level, sweeping over factors is cheaper
 _LARGE_FACTOR = 150  # levels
 
 
@@ -22,7 +23,7 @@ def for_large_factors(plan: Plan) -> CollapsedGibbs | Reduction | None:
     whole = functools.partial(integrate_gaussian, plan.sites, latents)
     if len(large) < 2 or others > 20:
         return None
-    if reduction := whole(FILL_IN_WORK):
+    if reduction := whole(_WORTH_SWEEPING):
         return reduction
     # Effects with as many levels as each other are most likely those of one factor, and so go together.
     factors = [
