@@ -119,7 +119,7 @@ def test_curves_and_averages_follow_transforms_and_dropped_rows():
 @pytest.mark.parametrize("text", ["y ~ x * arm", "y ~ 0 + arm + poly(x, 2) + x:g"])
 def test_the_graph_that_is_shown_has_the_mean_that_was_fitted(text):
     post = tr.fit(tr.formula(text), ROWS, seed=1)
-    *priors, response = post.model.source.as_written(post.model.data).sites
+    *priors, response = post.model.source.as_written(post.model.data)[0].sites
     values = {site.variable: post[site.name] for site in priors}
     (mean,) = ex.evaluate([response.distribution.loc], values, post.draws)
     np.testing.assert_allclose(mean, post.predict(kind="mean")["y"], rtol=1e-9)

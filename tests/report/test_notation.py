@@ -49,9 +49,46 @@ def test_two_front_ends_read_alike(model):
     assert sorted(outline.integrated) == ["a", "b", "mu"]
 
 
-def test_a_formula_tells_a_coefficient_from_its_column():
-    first = lines(tr.formula("y ~ x + (1 | g)"))[0]
-    assert first == "y[i] ~ Normal(Intercept + x * data(x)[i] + Intercept|g[g[i]], sigma)"
+def form(*formula, data=DATA, **options):
+    outline = tr.explain(tr.formula(*formula, **options), data, method="nuts")
+    return [f"{line.subject.text} {line.relation.text} {line.right.text}" for line in outline.notation.form]
+
+
+def test_a_formula_reads_as_in_a_textbook_with_its_likelihood_once():
+    data = DATA | {"y": [np.nan, *DATA["y"][1:]], "f": list("abcd") * 5}
+    priors = {"Intercept": "Normal(1, 2)", "x": 3, "f": "Normal(0, 4)", "f[b]": "Cauchy(0, 1)", "sigma": 5}
+    assert form("y ~ x + f + (1 | g)", data=data, priors=priors | {"sd(Intercept|g)": "HalfNormal(6)"}) == [
+        "y[i] ~ Normal(mu[i], sigma)",
+        "mu[i] = beta[0] + beta[1] x[i] + beta[2][f[i]] + u[1][g[i]]",
+        "u[1][j] ~ Normal(0, tau[1])",
+        "beta[0] ~ Normal(1, 2)",
+        "beta[1] = 3",
+        "beta[2][b] ~ Cauchy(0, 1)",
+        "beta[2][c] ~ Normal(0, 4)",
+        "beta[2][d] ~ Normal(0, 4)",
+        "sigma = 5",
+        "tau[1] ~ HalfNormal(6)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "family", "expected"),
+    [
+        ("g ~ x", "ordinal", ["logit(Pr(g[i] <= k)) = kappa[k] - eta[i]", "eta[i] = beta[1] x[i]"]),
+        ("y | se(g) ~ 1", "student", ["y[i] ~ StudentT(nu, mu[i], g[i])", "mu[i] = beta[0]"]),
+        (
+            "g ~ offset(x); zi ~ y",
+            "zero_inflated_poisson",
+            [
+                "g[i] ~ ZeroInflated(Poisson(mu[i]), pi[i])",
+                "log(mu[i]) = beta[0] + x[i]",
+                "logit(pi[i]) = beta[1] + beta[2] y[i]",
+            ],
+        ),
+    ],
+)
+def test_families_in_textbook_form(text, family, expected):
+    assert form(text, family=family)[: len(expected)] == expected
 
 
 @pytest.mark.parametrize(("text", "family"), [("y ~ x + (x | g)", "normal"), ("g ~ x", "categorical")])

@@ -17,6 +17,7 @@ from tractable.distributions.base import Distribution
 from tractable.distributions.supports import REAL, Each, Reals, Support
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Node, Shape, Symbol
+from tractable.graph.regression import Regression
 
 _ALWAYS_SHOWN = 20
 _NEVER_SHOWN = 1000
@@ -229,6 +230,8 @@ class Model:
     """The columns that the source read."""
     default_priors: Mapping[str, NormalPrior] = field(default_factory=dict)
     """For each coefficient whose prior the front end chose: that prior, which may be for a centred form."""
+    regression: Regression | None = None
+    """Of a formula that is fitted to data."""
 
     @property
     def proper(self) -> bool:

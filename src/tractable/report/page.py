@@ -18,8 +18,8 @@ from tractable.checking.predictive import check
 from tractable.errors import InputError, UnreliableError
 from tractable.graph import listing
 from tractable.plots import selection
-from tractable.report import diagram, gallery
-from tractable.report.notation import Notation
+from tractable.report import diagram, gallery, methods
+from tractable.report.notation import Notation, lines
 from tractable.results import FittedModel, destination, tables
 from tractable.results.explanation import explain
 from tractable.results.prediction.replication import outcomes
@@ -65,6 +65,8 @@ def render(post: FittedModel, prob: float) -> str:
         summary=list(_summary(post, table)),
         most_open_rows=_MOST_OPEN_ROWS,
         notation=notation,
+        latex=notation and (lines.as_latex(notation.form) if post.model.regression else notation.latex()),
+        methods=methods.paragraph(post, notation, predictive, prior),
         why_unwritten=why_unwritten,
         diagram=diagram.draw(notation, post.record.integrated_out) if notation else None,
         pictures=list(gallery.posterior(post)),

@@ -84,9 +84,11 @@ def _summarised(
     sites = [site for summary in summaries for site in summary.sites()]
     anchor.verify(sites)
     lines = " ".join(summary.description for summary in summaries)
+    regression = anchor.model.regression
     return SummarisedModel(
         (*anchor.priors, *sites),
         anchor.shared_quantities,
         notes=_noted(anchor.model, f"{table.size:,} rows were read in chunks. {lines}"),
+        regression=regression and regression._replace(rows=table.size),
         anchor=anchor.model,
     )

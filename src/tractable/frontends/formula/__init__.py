@@ -17,6 +17,7 @@ from tractable.frontends.formula.families import CATEGORIES, FAMILIES, choose, f
 from tractable.frontends.formula.frame import FACTORS, Frame, require_columns
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
+from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.resolver import Resolver
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
@@ -73,11 +74,13 @@ class FormulaModel:
         if not simulating:
             require_columns(data, columns(self.statement.response))
         source = self.resolved(frame := self.frame(data))
-        return replace(source.builder(frame, simulating).model(), source=source)
+        model = (builder := source.builder(frame, simulating)).model()
+        return replace(model, source=source, regression=None if simulating else described(self.text, builder))
 
-    def as_written(self, data: Dataset) -> Model:
+    def as_written(self, data: Dataset) -> tuple[Model, Builder]:
         """A graph to show, never to fit: its columns are not centred, though its default priors assume so."""
-        return replace(self.builder(self.frame(data), as_written=True).model(), source=self, data=data)
+        builder = self.builder(self.frame(data), as_written=True)
+        return replace(builder.model(), source=self, data=data), builder
 
     @property
     def covariates(self) -> list[str]:

@@ -41,6 +41,8 @@ class Builder:
         self.parameters = free_parameters(statement, self.family)
         reserved = [*self.parameters, *["cutpoints"] * (self.family == "ordinal")]
         self.variables = Declarations(priors, reserved, simulating, as_written)
+        self.predictors: dict[str, LinearPredictor] = {}
+        """Those that have been built, by the prefix of their names."""
 
     def model(self) -> Model:
         response, variables = self.response, self.variables
@@ -83,6 +85,7 @@ class Builder:
         )
 
     def _completed(self, total: Node, predictor: LinearPredictor, prefix: str) -> Node:
+        self.predictors[prefix] = predictor
         for effects in predictor.effects:
             total += group_part(self.variables, self.frame, effects, prefix)
         return total + ex.Data("offset", self.frame.sum(predictor.offsets)) if predictor.offsets else total

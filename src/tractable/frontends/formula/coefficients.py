@@ -35,6 +35,7 @@ def shared_part(
     """The blocks' part of a linear predictor, and what centring moves into the intercept."""
     columns, own = design.design(frame, blocks), blocks[has_cutpoints:]
     names = {block.term: variables.name(prefix + name_of(block.term), Kind.COEFFICIENT) for block in own}
+    variables.coefficients |= {(prefix, term): name for term, name in names.items()}
     shifts: dict[Term, Node] = {}
     parts = []
     for block in reversed(own):

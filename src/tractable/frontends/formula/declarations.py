@@ -12,12 +12,13 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
-from tractable.expressions import Node, Shape
+from tractable.expressions import Array, Node, Shape
 from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.formula.terms import Term
 from tractable.frontends.formula.tree import Tree
 from tractable.frontends.proxies import Proxy
 from tractable.frontends.python.builder import Graph
-from tractable.graph import Model, Naming, NormalPrior
+from tractable.graph import Model, Naming, NormalPrior, Quantity
 
 
 class Kind(enum.IntEnum):
@@ -44,6 +45,10 @@ class Declarations:
         self.defaults: dict[str, NormalPrior] = {}
         self.baselines: dict[str, set[Tree]] = {}
         """For each name, the factors whose reference levels are part of what it means."""
+        self.coefficients: dict[tuple[str, Term], str] = {}
+        """The name of each shared term, by its predictor's prefix."""
+        self.groups: dict[str, Array] = {}
+        """For each grouping, the group of each row."""
 
     def name(self, wanted: str, kind: Kind) -> str:
         """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""
@@ -110,19 +115,26 @@ class Declarations:
         self.note(name, prior, "" if given is None else "as given")
         return self.declare(name, prior)
 
+    def _place(self, name: str) -> tuple[Kind, int]:
+        return self._places.get(name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0))
+
+    @property
+    def in_order(self) -> dict[str, Quantity]:
+        return {name: self.graph.quantities[name] for name in sorted(self.graph.quantities, key=self._place)}
+
+    @property
+    def kinds(self) -> dict[str, list[str]]:
+        names = ("coefficients", "family", "spreads", "effects", "response")
+        return {
+            name: [x for x, place in self._places.items() if place[0] is kind]
+            for name, kind in zip(names, Kind)
+        }
+
     def model(self, notes: Mapping[str, Sequence[str]]) -> Model:
         self.priors.refuse_unused()
-        quantities = self.graph.quantities
-
-        def place(name: str) -> tuple[Kind, int]:
-            return self._places.get(
-                name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0)
-            )
-
         ordered = {
-            name: replace(quantities[name], is_auxiliary=name not in self._places)
-            for name in sorted(quantities, key=place)
+            name: replace(q, is_auxiliary=name not in self._places) for name, q in self.in_order.items()
         }
-        priors = [self._notes[name] for name in sorted(self._notes, key=place)]
+        priors = [self._notes[name] for name in sorted(self._notes, key=self._place)]
         notes, defaults = {**notes, "Priors": priors}, {} if self.graph.simulating else self.defaults
         return replace(self.graph.model(), quantities=ordered, notes=notes, default_priors=defaults)

@@ -40,6 +40,15 @@ class EffectNames(NamedTuple):
         return [f"{column}|{self.group}" for column in self.columns]
 
     @property
+    def joint(self) -> str:
+        """The variable that holds all the effects, if they are correlated."""
+        return f"({' + '.join(self.columns)}|{self.group})"
+
+    @property
+    def joint_matrix(self) -> str:
+        return f"cor{self.joint}"
+
+    @property
     def pairs(self) -> list[str]:
         limits.CORRELATED.check(len(self.columns), f"({listing(self.columns, 3)} | {self.group})")
         return [f"cor({a},{b}|{self.group})" for a, b in itertools.combinations(self.columns, 2)]
@@ -54,6 +63,7 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
     """The term's part of a linear predictor."""
     blocks, (levels, codes, _) = term.blocks, design.grouping(frame, term.group)
     naming, columns = EffectNames.of(frame, blocks, term.group, prefix), design.design(frame, blocks)
+    variables.groups[naming.group] = codes
     for name in (name for name in naming.effects if name in variables.graph.quantities):
         raise InputError(
             f"The formula has the effect {name} twice. To leave out an intercept, write (0 + x | g)."
@@ -65,13 +75,13 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
     variables.baselines.update([*zip(sds, relative), *zip(names, relative)])
     lost = unestimated(variables, frame, blocks, columns, prefix, {})
     if term.correlated and len(names) > 1:
-        matrix, pairs, whole = naming.matrix, naming.pairs, f"({' + '.join(naming.columns)}|{naming.group})"
+        matrix, pairs, whole = naming.matrix, naming.pairs, naming.joint
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
         mixing = _mixing(blocks)
         are_moved = [bool(row.any()) for row in np.triu(mixing, 1)]
         spread = ex.stack([_spread(variables, *its) for its in zip(sds, scales, are_moved)])
-        correlation = _correlation(variables, matrix, pairs, f"cor{whole}", mixing)
+        correlation = _correlation(variables, matrix, pairs, naming.joint_matrix, mixing)
         covariance = ex.outer(spread, spread) * correlation
         if variables.as_written:
             columns, mixing = {b.term: design.as_written(frame, b) for b in blocks}, np.eye(len(names))

@@ -21,7 +21,9 @@ from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import IntervalMass, LogTerm, Measure, Model, Naming, Quantity, Site
 from tractable.plots.selection import precisions
 from tractable.report.notation import typeset
+from tractable.report.notation.lines import DRAWN, EQUALS, IN, Line, as_latex, as_text, display
 from tractable.report.notation.references import Counter, Names, Points, origins, position, spread
+from tractable.report.notation.textbook import Textbook
 from tractable.report.notation.typeset import DOTS, Math, sign
 from tractable.report.notation.writer import PRODUCT_OVER, Writer, with_own_axes
 from tractable.results.prediction.transfer import places_of
@@ -31,7 +33,6 @@ Role = Literal["observed", "latent", "derived", "factor"]
 _SAMPLED_ROWS = 2000
 _MOST_PIECES = 6
 _LONGEST_ASIDE = 120  # characters, for a quantity that no distribution uses
-_DRAWN, _EQUALS, _IN = sign("~", r"\sim", "∼"), sign("="), sign("in", r"\in", "∈")
 
 
 class Range(NamedTuple):
@@ -66,6 +67,12 @@ class Statement:
         ranges = [its.written(counter) for counter, its in self.ranges.items()]
         return typeset.joined(ranges + [typeset.word(self.remark)] * bool(self.remark), sign("; ", r";\ "))
 
+    @property
+    def named(self) -> Line:
+        """To stand under another symbol: its own subject moves in front of its scope."""
+        scope = typeset.joined(filter(lambda part: part.text, [typeset.word(self.subject.text), self.scope]))
+        return Line(self.subject, self.relation, self.right, scope)
+
 
 class Notation:
     """A lookup is written by its column, as `a[county[i]]`, or as `a[j[i]]` if no column matches."""
@@ -73,8 +80,9 @@ class Notation:
     def __init__(self, model: Model) -> None:
         model.require_sites()
         self._declared, self._inputs = model.sites, (model.source, model.data)
+        builder = None
         if isinstance(model.source, FormulaModel):
-            model = model.source.as_written(model.data)
+            model, builder = model.source.as_written(model.data)
         drawn = {site.name for site in model.sites}
         derived = [quantity for name, quantity in model.quantities.items() if name not in drawn]
         derived += _unnamed_recursions(model)
@@ -95,6 +103,11 @@ class Notation:
         for statement in self.statements:
             statement.remark = AT_MEANS * (statement.role == "latent" and statement.name in centred)
         self.legend = _CENTRING * any(statement.remark for statement in self.statements)
+        self.form = [Line(s.subject, s.relation, s.right, s.scope) for s in self.statements]
+        """The lines to show: those of the graph, or for a formula those of a textbook."""
+        if builder:
+            book = Textbook(builder, {s.name: s.named for s in self.statements if s.role == "latent"})
+            self.form, self.legend = book.lines, f"{book.legend} {self.legend}".strip()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _written_again, (ByValue(self._inputs),)
@@ -133,15 +146,15 @@ class Notation:
         subject, writer = self._known.reference(site.naming, places[at], whole), Writer(self._known)
         role: Role = "latent" if site.is_latent else "observed"
         if isinstance(site.distribution, LogTerm):
-            role, subject, relation = "factor", sign("log #0", r"\log #0").of(subject), _EQUALS
+            role, subject, relation = "factor", sign("log #0", r"\log #0").of(subject), EQUALS
             if self._is_black_box:
                 subject, right = typeset.word("log density"), writer.function_of(site.name, site.value)
             else:
                 right = writer.expression(site.value, at, points)
         elif isinstance(site.distribution, Measure):
-            relation, right = _IN, _interval(site.value)
+            relation, right = IN, _interval(site.value)
         else:
-            relation, right = _DRAWN, writer.distribution(site.distribution, site.batch_shape, rows, points)
+            relation, right = DRAWN, writer.distribution(site.distribution, site.batch_shape, rows, points)
         return Statement(site.name, role, subject, relation, right, ranges, writer.mentions)
 
     def _computed(self, quantity: Quantity, sites: list[Site]) -> Iterator[Statement]:
@@ -158,18 +171,18 @@ class Notation:
                 self._known.reference(naming, at, points),
                 writer.expression(node, at, points, naming),
             )
-            yield Statement(naming.name, "derived", subject, _EQUALS, right, ranges, writer.mentions)
+            yield Statement(naming.name, "derived", subject, EQUALS, right, ranges, writer.mentions)
         if len(pieces) > _MOST_PIECES:
             writer, rest = Writer(self._known), typeset.name(naming.name, [DOTS])
             yield Statement(
-                naming.name, "derived", rest, _EQUALS, writer.function_of("f", node), {}, writer.mentions
+                naming.name, "derived", rest, EQUALS, writer.function_of("f", node), {}, writer.mentions
             )
 
     @property
     def factors(self) -> list[Math]:
         """Of the joint density, with the priors first."""
         found = []
-        for line in reversed([s for s in self.statements if s.role != "derived" and s.relation is not _IN]):
+        for line in reversed([s for s in self.statements if s.role != "derived" and s.relation is not IN]):
             given = [mention for mention, name in line.mentions.items() if name in self.random]
             if line.role == "factor":
                 factor = _EXPONENTIAL.of(line.right) if self._is_black_box else typeset.call(line.name, given)
@@ -186,35 +199,18 @@ class Notation:
         """The left side of the factorisation."""
         drawn = dict.fromkeys(s.name for s in reversed(self.statements) if s.role in ("latent", "observed"))
         is_normalised = all(s.role != "factor" for s in self.statements)
-        relation = _EQUALS if is_normalised else sign("∝", r"\propto")
+        relation = EQUALS if is_normalised else sign("∝", r"\propto")
         return sign("#0 #1").of(_MARGINAL.of(typeset.joined(map(typeset.name, drawn))), relation)
 
     def text(self) -> list[str]:
-        from rich.cells import cell_len
-
-        def padded(texts: list[str], widest: int) -> list[str]:
-            width = max((cell_len(text) for text in texts if cell_len(text) <= widest), default=0)
-            return [text + " " * (width - cell_len(text)) for text in texts]
-
-        subjects = padded([s.subject.text for s in self.statements], 30)
-        lines = [
-            f"{subject} {s.relation.text} {s.right.text}" for subject, s in zip(subjects, self.statements)
-        ]
-        return [f"{line}   {s.scope.text}".rstrip() for line, s in zip(padded(lines, 80), self.statements)]
+        return as_text(self.form)
 
     def latex(self) -> str:
         """Two displays, which need amsmath: the hierarchical form, and the factorisation."""
-        form = [
-            f"{s.subject.latex} &{s.relation.latex} {s.right.latex} && {s.scope.latex}"
-            for s in self.statements
-        ]
         factors = [factor.latex for factor in self.factors]
         first, *rest = (r" \; ".join(factors[start : start + 4]) for start in range(0, len(factors) or 1, 4))
         product = [f"&{self.joint.latex}", rf"&\quad {first}", *(rf"&\quad \times {row}" for row in rest)]
-        displays = (
-            " \\\\\n".join("  " + row.removesuffix(" && ") for row in rows) for rows in (form, product)
-        )
-        return "\n".join(f"\\begin{{align*}}\n{display}\n\\end{{align*}}" for display in displays)
+        return f"{as_latex(self.form)}\n{display(product)}"
 
 
 _CENTRING = (

@@ -55,6 +55,8 @@ def sign(text: str, latex: str | None = None, markup: str | None = None, binding
 
 
 BRACKETS = sign("(#0)")
+ROOT = sign("sqrt(#0)", r"\sqrt{#0}", '√<span class="root">#0</span>')
+TRANSPOSED = sign("#0'", r"{#0}^\top", "#0<sup>T</sup>")
 COMMA = sign(", ")
 DOTS = sign("...", r"\dots", "…")
 WHOLE_AXIS = sign(":", r"\cdot", "·")

@@ -21,9 +21,7 @@ from tractable.report.notation.typeset import ATOM, POWER, PRODUCT, RELATION, SU
 _MOST_OPERATIONS = 160
 _TIMES = sign("#0 * #1", r"#0 \, #1", "#0&thinsp;·&thinsp;#1", PRODUCT)
 _OVER = sign("#0 / #1", binding=PRODUCT)
-_ROOT = sign("sqrt(#0)", r"\sqrt{#0}", '√<span class="root">#0</span>')
 _RAISED = sign("#0^#1", "{#0}^{#1}", "#0<sup>#1</sup>", POWER)
-_TRANSPOSED = sign("#0'", r"{#0}^\top", "#0<sup>T</sup>")
 _OPERATORS: dict[str, tuple[Math, tuple[int, ...]]] = {
     # The template, and how tightly each argument must bind.
     "add": (sign("#0 + #1", binding=SUM), (SUM, SUM)),
@@ -173,7 +171,7 @@ class Writer:
         parts = [self._write(x, _broadcast(x.shape, node.shape, at), points) for x in args]
         if node.ndim > 1 and [counter.label for counter in points.counters[-2:]] == [WHOLE_AXIS] * 2:
             is_row = [x.shape[-2:] == (1, node.shape[-1]) for x in args]
-            parts = [_TRANSPOSED.of(x.within(ATOM)) if row else x for x, row in zip(parts, is_row)]
+            parts = [typeset.TRANSPOSED.of(x.within(ATOM)) if row else x for x, row in zip(parts, is_row)]
             if function == "multiply" and all(x.shape[-2:] == node.shape[-2:] for x in args):
                 function = "hadamard"
         if function == "finite":
@@ -182,7 +180,7 @@ class Writer:
             return parts[2]
         if function == "power" and (exponent := literal(args[1])) in (0.5, -0.5, -1, -2):
             size = abs(exponent)
-            base = {0.5: _ROOT.of(parts[0]), 2: _RAISED.of(parts[0].within(ATOM), sign("2"))}.get(
+            base = {0.5: typeset.ROOT.of(parts[0]), 2: _RAISED.of(parts[0].within(ATOM), sign("2"))}.get(
                 size, parts[0]
             )
             return base if exponent > 0 else _OVER.of(sign("1"), base.within(POWER))

@@ -1,0 +1,195 @@
+"""A formula's model as a textbook has it: the likelihood, each linear predictor, the groups and the priors."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from tractable.frontends.formula.builder import Builder
+from tractable.frontends.formula.families import FAMILIES
+from tractable.frontends.formula.groups import EffectNames
+from tractable.frontends.formula.links import OF_PROBABILITIES
+from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Variable
+from tractable.frontends.formula.tree import Tree, spell
+from tractable.report.notation import typeset
+from tractable.report.notation.lines import DRAWN, EQUALS, Line
+from tractable.report.notation.typeset import Math, sign, word
+
+_I, _J, _K = map(typeset.name, "ijk")
+_PLUS, _BESIDE = sign(" + "), sign(" ", r"\,", "&thinsp;")
+_LOOKUP = sign("#0[#1]")
+_INDICATOR = sign("1(#0 = #1)", r"\mathbf{1}(#0 = #1)", "<b>1</b>(#0 = #1)")
+_SQUARED = sign("#0^2", "{#0}^2", "#0<sup>2</sup>")
+_AT_MOST = sign("Pr(#0 <= #1)", r"\Pr(#0 \le #1)", "Pr(#0 ≤ #1)")
+_LETTERS = {"shape": "alpha", "zi": "pi"}
+_NAMES = {"student": "StudentT", "lognormal": "LogNormal"}
+_BY_MEAN = {
+    "gamma": ("mean", "shape"),
+    "weibull": ("mean", "shape"),
+    "negative_binomial": ("mean", "size"),
+    "beta": ("mean", "precision"),
+    "beta_binomial": ("mean", "precision"),
+}
+"""The families that books give other parameters, so that ours must be named."""
+
+
+class Textbook:
+    """`builder` has made its model as written, and `priors` has the line of each variable that is drawn."""
+
+    def __init__(self, builder: Builder, priors: dict[str, Line]) -> None:
+        self._builder, self._frame = builder, builder.frame
+        self._symbols: dict[str, Math] = {}
+        """By the names that a summary has."""
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+        self._groups: list[Line] = []
+        self._has_levels = False
+        predictors = [self._predictor(*its) for its in builder.predictors.items()]
+        self.lines = [*self._likelihood(), *predictors, *self._groups, *self._priors(priors)]
+        self.legend = " ".join(self._legend())
+
+    def _numbered(self, letter: str, name: str, is_intercept: bool = False) -> Math:
+        number = 0 if is_intercept else next(self._numbers[letter])
+        return self._symbols.setdefault(name, typeset.name(letter, [typeset.number(number)]))
+
+    def _parameter(self, name: str) -> Math:
+        """One of the family's, which has a value for each row if it has a formula."""
+        letter = _LETTERS.get(name, name)
+        if name in self._builder.specification.others:
+            return typeset.name(letter, [_I])
+        return self._symbols.setdefault(name, typeset.name(letter))
+
+    @property
+    def _mean(self) -> Math:
+        return typeset.name("p" if self._builder.link in OF_PROBABILITIES else "mu", [_I])
+
+    def _likelihood(self) -> Iterator[Line]:
+        builder, response = self._builder, self._builder.response
+        value = typeset.subscripted(word(response.name), [_I])
+        rows = sign("#0 = 1, #1, #2").of(_I, typeset.DOTS, typeset.number(self._frame.size))
+        if builder.family == "ordinal":
+            self._symbols["cutpoints"] = cutpoint = typeset.name("kappa", [_K])
+            right = sign("#0 - #1", markup="#0 − #1").of(cutpoint, typeset.name("eta", [_I]))
+            yield Line(typeset.call(builder.link, [_AT_MOST.of(value, _K)]), EQUALS, right, rows)
+        elif builder.family == "categorical":
+            logits = [sign("0"), *(typeset.name("eta", [word(level), _I]) for level in response.levels[1:])]
+            yield Line(value, DRAWN, typeset.call("Categorical", [typeset.call("softmax", logits)]), rows)
+        else:
+            yield Line(value, DRAWN, self._distribution(), rows)
+
+    def _distribution(self) -> Math:
+        builder, additions = self._builder, self._builder.specification.additions
+        family, others = builder.family.removeprefix("zero_inflated_"), {}
+        for name in builder.parameters:
+            others[name] = self._parameter(name)
+        if "se" in additions:
+            se = _column(additions["se"])
+            both = [_SQUARED.of(x) for x in (se, others.get("sigma", se))]
+            others["sigma"] = typeset.ROOT.of(typeset.joined(both, _PLUS)) if "sigma" in others else se
+        arguments = [self._mean, *(others[name] for name in FAMILIES[family].parameters)]
+        for place, label in enumerate(_BY_MEAN.get(family, ())):
+            arguments[place] = sign("#0 = #1").of(word(label), arguments[place])
+        if family == "student":  # as tr.StudentT takes them
+            arguments.insert(0, arguments.pop())
+        if "n" in FAMILIES[family].additions:
+            arguments.insert(0, _column(additions.get("n", 1.0)))
+        plain = typeset.call(_NAMES.get(family, family.title().replace("_", "")), arguments)
+        return typeset.call("ZeroInflated", [plain, others["zi"]]) if "zi" in others else plain
+
+    def _predictor(self, prefix: str, predictor: LinearPredictor) -> Line:
+        builder, name = self._builder, prefix.removesuffix("_")
+        if name in builder.specification.others:
+            subject = _linked(FAMILIES[builder.family].parameters[name].link, self._parameter(name))
+        elif builder.family in ("ordinal", "categorical"):
+            subject = typeset.name("eta", [word(name), _I] if prefix else [_I])
+        else:
+            subject = _linked(builder.link, self._mean)
+        terms = [term for block in predictor.blocks for term in self._shared(prefix, block)]
+        terms += [term for effects in predictor.effects for term in self._varying(prefix, effects)]
+        terms += map(_column, predictor.offsets)
+        return Line(subject, EQUALS, typeset.joined(terms or [sign("0")], _PLUS), sign(""))
+
+    def _shared(self, prefix: str, block: Block) -> Iterator[Math]:
+        if (name := self._builder.variables.coefficients.get((prefix, block.term))) is None:
+            return
+        beta = self._numbered("beta", name, is_intercept=not (prefix or block.term))
+        if len(block.cells) == 1:
+            yield self._times(beta, block.variables, block.cells[0])
+            return
+        factors = [_column(variable.tree) for variable in block.variables if variable.has_levels]
+        self._has_levels |= bool(factors)
+        beta = _LOOKUP.of(beta, typeset.joined(factors)) if factors else beta
+        is_vector = any(variable.kind == "basis" for variable in block.variables)
+        numbers = [_column(variable.tree) for variable in block.variables if not variable.has_levels]
+        yield typeset.joined([typeset.TRANSPOSED.of(beta) if is_vector else beta, *numbers], _BESIDE)
+
+    def _times(self, coefficient: Math, variables: Sequence[Variable], places: Iterable[int]) -> Math:
+        """With one column of a term."""
+        parts = [coefficient]
+        for variable, place in zip(variables, places):
+            if variable.kind == "number":
+                parts.append(_column(variable.tree))
+                continue
+            label = word(self._frame.labels(variable)[place])
+            of_basis = typeset.subscripted(word(spell(variable.tree)), [_I, label])
+            parts.append(_INDICATOR.of(_column(variable.tree), label) if variable.has_levels else of_basis)
+        return typeset.joined(parts, _BESIDE)
+
+    def _varying(self, prefix: str, effects: Effects) -> Iterator[Math]:
+        naming = EffectNames.of(self._frame, effects.blocks, effects.group, prefix)
+        symbols = [self._numbered("u", name) for name in naming.effects]
+        sds = [self._numbered("tau", f"sd({name})") for name in naming.effects]
+        scope = sign("#0#1#2").of(word("for each group "), _J, word(f" of {naming.group}"))
+        own = [_LOOKUP.of(symbol, _J) for symbol in symbols]
+        if effects.correlated and len(symbols) > 1:
+            matrix = self._numbered("R", naming.joint_matrix)
+            for name, pair in zip(naming.pairs, itertools.combinations(symbols, 2)):
+                self._symbols[name] = typeset.call("cor", pair)
+            scales = typeset.call("diag", sds)
+            covariance = typeset.joined([scales, matrix, scales], _BESIDE)
+            right = typeset.call("MultivariateNormal", [sign("0"), covariance])
+            self._groups.append(Line(typeset.BRACKETS.of(typeset.joined(own)), DRAWN, right, scope))
+        else:
+            normals = (typeset.call("Normal", [sign("0"), sd]) for sd in sds)
+            self._groups += [Line(subject, DRAWN, right, scope) for subject, right in zip(own, normals)]
+        group = typeset.joined(map(_column, effects.group))
+        columns = [(block.variables, cell) for block in effects.blocks for cell in block.cells]
+        for symbol, column in zip(symbols, columns):
+            yield self._times(_LOOKUP.of(symbol, group), *column)
+
+    def _priors(self, drawn: dict[str, Line]) -> Iterator[Line]:
+        """Each with the name that its symbol has in the summary. An element may have a prior of its own."""
+        variables = self._builder.variables
+        for name, quantity in variables.in_order.items():
+            owner = name if name in self._symbols else name.rpartition("[")[0]
+            if owner not in self._symbols or owner in variables.kinds["effects"]:
+                continue
+            subject = sign("#0#1").of(self._symbols[owner], word(name[len(owner) :]))
+            if line := drawn.get(name):
+                yield line._replace(subject=subject)
+            elif quantity.node.fixed:
+                yield Line(subject, EQUALS, typeset.number(quantity.node.value.flat[0]), word(name))
+
+    def _legend(self) -> Iterator[str]:
+        additions = self._builder.specification.additions
+        yield "Beside each prior is the parameter's name in the summary."
+        if self._has_levels:
+            yield "A coefficient that is looked up by a factor is 0 at a level that the summary does not list."
+        if "cens" in additions:
+            yield f"A value that {spell(additions['cens'])} marks as censored counts by its interval's probability."
+        if "weights" in additions:
+            yield f"Each row's likelihood is raised to the power {spell(additions['weights'])}."
+
+
+def _column(tree: Tree) -> Math:
+    if isinstance(tree, float):
+        return typeset.number(tree)
+    text = spell(tree)
+    is_sum = getattr(tree, "function", "") in ("+", "-", "*", "/", "^")
+    return typeset.subscripted(word(f"({text})" if is_sum else text), [_I])
+
+
+def _linked(link: str, parameter: Math) -> Math:
+    if link == "inverse":
+        return sign("1 / #0").of(parameter)
+    return parameter if link == "identity" else typeset.call(link, [parameter])
