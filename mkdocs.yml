@@ -57,6 +57,7 @@ nav:
       - docs/data.md
   - Fits:
       - docs/results.md
+      - docs/tables.md
       - docs/command.md
       - docs/methods.md
       - docs/simulation.md

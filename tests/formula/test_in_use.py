@@ -33,7 +33,7 @@ def test_internal_names_stay_out_of_the_account(post):
 
 
 def test_group_effects_do_not_bury_the_rest(post):
-    assert repr(post).count("... 12 more") == 2 and "cor(Intercept,x|g)" in repr(post)
+    assert "Not shown: 30 group effects" in repr(post) and "cor(Intercept,x|g)" in repr(post)
 
 
 def test_single_elements_can_be_summarised(post, tmp_path, capsys):

@@ -69,7 +69,7 @@ def test_the_page_has_every_part_and_fetches_nothing(page):
 
 
 def test_the_page_has_the_formula_as_typed_and_a_paragraph_for_a_paper(page, post):
-    assert MODEL.text in page.texts and not any("data(x)" in text for text in page.texts)
+    assert MODEL.text in page.texts and "Joint density" not in page.texts
     (paragraph,) = (text for text in page.texts if text.startswith("We fitted"))
     parts = [MODEL.text, "40 rows, 8 groups of g", "sigma ~ HalfNormal(", post.method, "Power scaling"]
     assert all(part in paragraph for part in parts)

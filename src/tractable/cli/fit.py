@@ -19,7 +19,7 @@ from tractable.fitting import fit
 from tractable.fitting.building import build_to_fit
 from tractable.frontends.source import ModelSource
 from tractable.progress import progress_bar
-from tractable.results import explanation, remarks, tables
+from tractable.results import display, explanation, regression, remarks, tables
 from tractable.results.destination import FIT, REPORT, check_writable
 
 _EXAMPLES = """examples:
@@ -114,12 +114,13 @@ def run(options: argparse.Namespace) -> str:
         }
         answer |= {"explanation": post.explain()} if options.explain else {}
         return after_writing(json.dumps(answer), *files)
-    parts = [
-        tables.as_text(
-            table, f"{post.method} ({seconds:.2g} s)", math.inf if options.var else tables.MOST_ROWS
-        )
-    ]
+    title, sections = f"{post.method} ({seconds:.2g} s)", remarks.sections(post)
+    if not options.var and regression.is_printed_as_regression(post):
+        sections["Family"] = sections["Family"][1:]  # the heading has the first line
+        parts = [display.as_text([*regression.blocks(post, options.prob), f"Method: {title}"])]
+    else:
+        parts = [tables.as_text(table, title, math.inf if options.var else tables.MOST_ROWS)]
     if options.evidence:
         parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
-    parts.append(post.explain() if options.explain else explanation.as_sections(remarks.sections(post)))
+    parts.append(post.explain() if options.explain else explanation.as_sections(sections))
     return after_writing("\n\n".join(filter(None, parts)), *files)

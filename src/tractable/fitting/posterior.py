@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -23,10 +24,11 @@ from tractable.frontends.source import ModelSource
 from tractable.graph import Model
 from tractable.methods import Estimate, Method
 from tractable.planner.fitter import Fitter
-from tractable.results import FittedModel, destination, explanation, tables
+from tractable.results import FittedModel, destination, display, explanation, regression, tables
 from tractable.results.remarks import remarks
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
     from xarray import DataTree
 
@@ -39,6 +41,40 @@ _SECONDS_FOR_A_PARTIAL = 0.5  # one that takes longer to complete waits until it
 
 class Posterior(FittedModel):
     """Draws of every variable, with their errors and the story of how they were made."""
+
+    def table(
+        self,
+        names: Sequence[str] | str | None = None,
+        prob: float = 0.95,
+        *,
+        kind: Sequence[str] | str | None = None,
+        exp: bool = False,
+    ) -> tables.Table:
+        """`summary` as a table that prints only supported digits, and has `to_markdown` and `to_latex`."""
+        if kind is None and not exp:
+            return super().table(names, prob)
+        post, chosen = regression.selected(self, names, kind, exp)
+        with np.errstate(all="ignore"):
+            return post.table(chosen, prob)
+
+    def summary(
+        self,
+        names: Sequence[str] | str | None = None,
+        *,
+        prob: float = 0.95,
+        kind: Sequence[str] | str | None = None,
+        exp: bool = False,
+    ) -> pd.DataFrame:
+        """A row for each element: mean, sd, a central interval and the median, the mean's error, and ESS.
+
+        `mcse` is NaN where the tails show no finite variance; rely on the quantiles there.
+        A formula's rows can be chosen by `kind`: "coefficients", "spreads", "family", or "main" for those
+        three; "effects", "totals", "missing", "icc" and "r2". `exp` exponentiates the draws of coefficients,
+        effects and totals, or of `names`.
+        """
+        if isinstance(names, float):
+            names, prob = None, names
+        return self.table(names, prob, kind=kind, exp=exp).frame()
 
     def predict(
         self,
@@ -102,10 +138,18 @@ class Posterior(FittedModel):
         return _unpickled, (packed(self),)
 
     def __repr__(self) -> str:
+        if regression.is_printed_as_regression(self):
+            return display.as_text(self._blocks(), sys.maxsize)
         return tables.as_text(self.table(), self.method, notes=remarks(self))
 
     def _repr_html_(self) -> str:
+        if regression.is_printed_as_regression(self):
+            return display.as_html(self._blocks())
         return tables.as_html(self.table(), self.method, remarks(self))
+
+    def _blocks(self) -> list[display.Block]:
+        notes = remarks(self)[1:]  # the first names the family, as the heading does
+        return [*regression.blocks(self), *notes, f"Method: {self.method}"]
 
 
 def fit(

@@ -20,7 +20,7 @@ from tractable.graph import listing
 from tractable.plots import selection
 from tractable.report import diagram, gallery, methods
 from tractable.report.notation import Notation, lines
-from tractable.results import FittedModel, destination, tables
+from tractable.results import FittedModel, destination, regression, tables
 from tractable.results.explanation import explain
 from tractable.results.prediction.replication import outcomes
 
@@ -91,8 +91,12 @@ def _attempt(compute: Callable[[], _Found]) -> tuple[_Found | None, str]:
 def _summary(post: FittedModel, table: tables.Table) -> Iterator[Rows]:
     sizes = [post.model.quantity(name).places.size for name in post.reported]
     rows = dict(zip(post.reported, itertools.starmap(range, itertools.pairwise(np.cumsum([0, *sizes])))))
-    parts = {"": [row for its in rows.values() if len(its) <= selection.FEW for row in its]}
-    parts |= {name: list(its) for name, its in rows.items() if len(its) > selection.FEW}
+    apart = [name for name, its in rows.items() if len(its) > selection.FEW]
+    if regression.is_printed_as_regression(post):
+        main = regression.main_names(post)
+        apart = [name for name in rows if name not in main]
+    parts = {"": [row for name, its in rows.items() if name not in apart for row in its]}
+    parts |= {name: list(rows[name]) for name in apart}
     for title, chosen in parts.items():
         if chosen:
             yield Rows(title, ["", *table.columns], [tables.cells(table, row) for row in chosen])

@@ -12,11 +12,11 @@ Block = str | list[list[str]]
 """A paragraph, or a table whose first row is its header."""
 
 
-def as_text(blocks: Iterable[Block]) -> str:
+def as_text(blocks: Iterable[Block], width: int = 110) -> str:
     text, previous = "", None
     for block in blocks:
         if isinstance(block, str):
-            lines = [textwrap.fill(block, 110, subsequent_indent="    ")]
+            lines = [textwrap.fill(block, width, subsequent_indent="    ")]
         else:
             lines = tables.aligned(
                 [[" ".join(tables.printable(c).split("\n")) for c in row] for row in block]

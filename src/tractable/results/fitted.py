@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,10 +19,6 @@ from tractable.results import estimates, tables
 from tractable.results.estimates import Estimates
 from tractable.results.record import Record
 from tractable.results.rounding import unrounded_draws
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 _MOST_JOINED = 500  # elements
 
@@ -193,7 +189,7 @@ class FittedModel:
             found.sd[rows[finite]], found.mcse[rows[finite]] = np.sqrt(variance[finite]), 0
 
     def table(self, names: Sequence[str] | str | None = None, prob: float = 0.95) -> tables.Table:
-        """`summary` as plain arrays, for which pandas need not be loaded."""
+        """The summary as plain arrays, for which pandas need not be loaded."""
         names = self.reported if names is None else names
         names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
         if not names:
@@ -225,15 +221,6 @@ class FittedModel:
         table = self.table(variables, prob)
         rows = {element: row for row, element in enumerate(table.elements)}
         return table.take([rows[element] for element in dict.fromkeys(wanted)])
-
-    def summary(self, names: Sequence[str] | str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
-        """A row for each element: mean, sd, a central interval and the median, the mean's error, and ESS.
-
-        `mcse` is NaN where the tails show no finite variance; rely on the quantiles there.
-        """
-        if isinstance(names, float):
-            names, prob = None, names
-        return self.table(names, prob).frame()
 
     def expect(self, function: Callable[[Self], Any]) -> Estimate:
         """The posterior mean of `function(d)`, where `d[name]` holds all draws at once, and its error."""

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tractable.arguments import as_list
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.graph import listing
+from tractable.results import markup
 from tractable.results.estimates import Estimates, quantiles
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 60
 _FEW, _CROWDED = 10, 25
+_DIAGNOSTICS, _MOST_DIGITS = ("mcse", "ess", "rhat"), 15
 
 
 class Table(NamedTuple):
@@ -44,6 +47,20 @@ class Table(NamedTuple):
         import pandas as pd
 
         return pd.DataFrame(self.columns, index=self.elements)
+
+    def to_markdown(self, columns: Sequence[str] | None = None, digits: int | None = None) -> str:
+        """By default the estimates without their diagnostics, to the digits that their errors support."""
+        return markup.markdown_table(_exported(self, columns, digits))
+
+    def to_latex(self, columns: Sequence[str] | None = None, digits: int | None = None) -> str:
+        """As `to_markdown`, but a `tabular` that needs the package booktabs."""
+        return markup.latex_table(_exported(self, columns, digits))
+
+    def __repr__(self) -> str:
+        return as_text(self, "", math.inf).lstrip("\n")
+
+    def _repr_html_(self) -> str:
+        return as_html(self, "")
 
 
 def quantile_levels(prob: float) -> dict[str, float]:
@@ -99,18 +116,37 @@ def cells(table: Table, row: int) -> list[str]:
     return [printable(table.elements[row]).replace("\n", " "), *texts.values()]
 
 
-def _rows(table: Table, most_rows: float) -> list[list[str]]:
+def rows(table: Table, most_rows: float, may_crowd: bool = True) -> list[list[str]]:
     """Long arrays are cut to their first elements, and sooner if they would bury a few single rows."""
     variables = (element.partition("[")[0] for element in table.elements)
     sizes = [len(list(run)) for _, run in itertools.groupby(variables)]
-    is_crowded = math.isfinite(most_rows) and sum(sizes) > _CROWDED and min(sizes) <= _FEW
-    rows = [["", *table.columns]]
+    is_crowded = may_crowd and math.isfinite(most_rows) and sum(sizes) > _CROWDED and min(sizes) <= _FEW
+    lines = [["", *table.columns]]
     for start, size in zip(itertools.accumulate(sizes, initial=0), sizes):
         shown = 3 if size > _FEW and (is_crowded or len(table.elements) > most_rows) else size
-        rows += [cells(table, row) for row in range(start, start + shown)]
+        lines += [cells(table, row) for row in range(start, start + shown)]
         if shown < size:
-            rows.append([f"... {size - shown:,} more", *[""] * len(table.columns)])
-    return rows
+            lines.append([f"... {size - shown:,} more", *[""] * len(table.columns)])
+    return lines
+
+
+def _exported(table: Table, columns: Sequence[str] | None, digits: int | None) -> list[list[str]]:
+    wanted = (
+        [name for name in table.columns if name not in _DIAGNOSTICS] if columns is None else as_list(columns)
+    )
+    for name in (name for name in wanted if name not in table.columns):
+        raise InputError(f"The table has no column '{name}'. It has {', '.join(table.columns)}.")
+    if digits is not None and not (isinstance(digits, numbers.Integral) and 0 <= digits <= _MOST_DIGITS):
+        raise InputError(f"digits is {digits!r}, but must be a whole number from 0 to {_MOST_DIGITS}.")
+    lines = [["", *wanted]]
+    for row in range(len(table.elements)):
+        label, *shown = cells(table, row)
+        texts = dict(zip(table.columns, shown))
+        for name in wanted:
+            if digits is not None and name not in _DIAGNOSTICS and texts[name] != "-":
+                texts[name] = f"{table.columns[name][row]:z.{digits}f}"
+        lines.append([label, *(texts[name] for name in wanted)])
+    return lines
 
 
 def aligned(rows: list[list[str]]) -> list[str]:
@@ -124,7 +160,7 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 
 def as_text(table: Table, title: str, most_rows: float = MOST_ROWS, notes: Sequence[str] = ()) -> str:
-    lines, below = aligned(_rows(table, most_rows)), "\n".join(filter(None, [table.note, *notes]))
+    lines, below = aligned(rows(table, most_rows)), "\n".join(filter(None, [table.note, *notes]))
     return "\n".join([printable(title), "", *lines, *["", printable(below)] * bool(below)])
 
 
@@ -143,6 +179,6 @@ def html_block(parts: Iterable[str]) -> str:
 
 
 def as_html(table: Table, title: str, notes: Sequence[str] = ()) -> str:
-    body = html_table(_rows(table, MOST_ROWS))
+    body = html_table(rows(table, MOST_ROWS))
     below = (f"<p>{html.escape(note)}</p>" for note in (table.note, *notes))
     return html_block([f"<p>{html.escape(title)}</p>", body, *below])

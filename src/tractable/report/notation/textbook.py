@@ -1,4 +1,4 @@
-"""A formula's model as a textbook has it: the likelihood, each linear predictor, the groups and the priors."""
+"""A formula's model as a textbook has it: the likelihood, linear predictors, group effects and priors."""
 
 from __future__ import annotations
 
@@ -174,9 +174,9 @@ class Textbook:
         additions = self._builder.specification.additions
         yield "Beside each prior is the parameter's name in the summary."
         if self._has_levels:
-            yield "A coefficient that is looked up by a factor is 0 at a level that the summary does not list."
+            yield "A factor's coefficient is 0 at a level that the summary does not list."
         if "cens" in additions:
-            yield f"A value that {spell(additions['cens'])} marks as censored counts by its interval's probability."
+            yield f"Where {spell(additions['cens'])} marks censoring, the likelihood is that of an interval."
         if "weights" in additions:
             yield f"Each row's likelihood is raised to the power {spell(additions['weights'])}."
 

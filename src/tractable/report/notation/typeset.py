@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tractable.results.markup import latex_text
 from tractable.results.tables import printable
 
 RELATION, SUM, PRODUCT, POWER, ATOM = range(5)
@@ -22,11 +23,6 @@ _GREEK = {
     for name in names.split()
 }
 _GREEK_NAMES = {letter: name for name, letter in _GREEK.items()}
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
 
 class Math(NamedTuple):
@@ -64,7 +60,7 @@ WHOLE_AXIS = sign(":", r"\cdot", "·")
 
 def word(text: str) -> Math:
     shown = printable(text).replace("\n", " ")
-    return Math(shown, rf"\text{{{shown.translate(_LATEX_ESCAPES)}}}", html.escape(shown))
+    return Math(shown, rf"\text{{{latex_text(shown)}}}", html.escape(shown))
 
 
 def _letter(text: str) -> Math:

@@ -17,6 +17,7 @@ from tractable.frontends.formula import coding_of
 from tractable.frontends.formula.coding import decoded, encoded
 from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Model, Naming, Quantity, Values, listing
+from tractable.graph.regression import Regression
 from tractable.methods import Answer, Check, Estimate, Target
 from tractable.reductions import Plan
 from tractable.results.estimates import Estimates
@@ -122,11 +123,13 @@ class Reader:
             )
 
     def _outline(self, reason: str) -> tuple[Model, Values]:
+        saved: Any = self.manifest.get("regression")
         outline = Outline(
             (),
             self.quantities,
             notes=self.manifest["notes"],
             data=self.data,
+            regression=saved and Regression.from_json(saved),
             statement=self.manifest["model"],
             reason=reason,
             observations=self.groups.get("observed_data", {}),

@@ -89,6 +89,7 @@ def _contents(post: FittedModel) -> Contents:
         "data": {"columns": columns, "table": model.data.is_table},
         "notes": {title: list(lines) for title, lines in sections(post).items()},
         "fit": _fit(post),
+        "regression": specifications.as_json(model.regression),
     }
     if isinstance(model.source, FormulaModel):
         manifest["model"]["specification"] = specifications.as_json(model.source.specification)
