@@ -23,14 +23,13 @@ class Case:
     exact: Callable
     """Given the data: the log of each node's share of the evidence, and some means at the nodes."""
     method: str
-    reductions: tuple[str, ...] = ()
-    """For each step of the plan, some words from its reason."""
+    rewrites: tuple[str, ...] = ()
+    """The kind of each step of the plan."""
     simulations: int = FAST
     data: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)
 
 
-GAUSSIAN, CONJUGATE, SUMMED, STAND_IN = "it is Gaussian", "conjugate", "summed over", "stand-in"
 NORMAL, HALF_NORMAL, LOG_NORMAL = stats.norm(), stats.halfnorm(), stats.lognorm(0.5)
 
 
@@ -315,26 +314,26 @@ def exact_two_roots(y):
 
 
 CASES = {
-    "closed-form": Case(normal_sample, exact_normal_sample, "closed form", (GAUSSIAN, CONJUGATE)),
-    "conjugate-grid": Case(pumps, exact_pumps, "grid", (CONJUGATE,)),
-    "gaussian-grid": Case(schools, exact_schools, "grid", (GAUSSIAN,)),
-    "gaussian-importance": Case(*crossed(3, 3), "importance", (GAUSSIAN,)),
-    "gaussian-chain": Case(local_level, exact_local_level, "grid", (GAUSSIAN,)),
+    "closed-form": Case(normal_sample, exact_normal_sample, "closed form", ("gaussian", "conjugate")),
+    "conjugate-grid": Case(pumps, exact_pumps, "grid", ("conjugate",)),
+    "gaussian-grid": Case(schools, exact_schools, "grid", ("gaussian",)),
+    "gaussian-importance": Case(*crossed(3, 3), "importance", ("gaussian",)),
+    "gaussian-chain": Case(local_level, exact_local_level, "grid", ("gaussian",)),
     "glm-importance": Case(logistic, exact_logistic, "importance", data=DOSES | {"one": np.ones(6)}),
-    "indicators": Case(*indicators(False), "grid", (SUMMED,)),
-    "hidden-markov": Case(hidden_markov, exact_hidden_markov, "grid", ("forward",), data={"P": MOVES}),
-    "unbounded-count": Case(animals, exact_animals, "grid", (SUMMED,)),
-    "label-switching": Case(mixture, exact_mixture, "grid", ("swap labels",)),
+    "indicators": Case(*indicators(False), "grid", ("discrete",)),
+    "hidden-markov": Case(hidden_markov, exact_hidden_markov, "grid", ("markov chain",), data={"P": MOVES}),
+    "unbounded-count": Case(animals, exact_animals, "grid", ("discrete",)),
+    "label-switching": Case(mixture, exact_mixture, "grid", ("labels",)),
     "transport-importance": Case(
-        *effects(60, tr.Normal, log_normal, *binomial(60)), "importance", (STAND_IN,)
+        *effects(60, tr.Normal, log_normal, *binomial(60)), "importance", ("transport",)
     ),
-    "transport-sparse": Case(*effects(25, tr.Normal, log_normal, *binomial(3)), "HMC", (STAND_IN,), SLOW),
+    "transport-sparse": Case(*effects(25, tr.Normal, log_normal, *binomial(3)), "HMC", ("transport",), SLOW),
     "hmc": Case(*effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(12)), "HMC", (), SLOW),
     "partly-centred": Case(
-        *effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(2)), "HMC", ("prior and data leave",), SLOW
+        *effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(2)), "HMC", ("partly centred",), SLOW
     ),
-    "curves": Case(growth, exact_growth, "HMC", (STAND_IN,), SLOW),
-    "transport-hmc": Case(*effects(70, tr.Normal, log_normal, *VOLATILITY), "HMC", (STAND_IN,), SLOW),
+    "curves": Case(growth, exact_growth, "HMC", ("transport",), SLOW),
+    "transport-hmc": Case(*effects(70, tr.Normal, log_normal, *VOLATILITY), "HMC", ("transport",), SLOW),
     "nuts": Case(
         *effects(3, tr.Logistic, stats.logistic.logpdf, *binomial(12)),
         "NUTS",
@@ -349,6 +348,6 @@ CASES = {
         SLOW,
         options={"method": Collapsed(), "ess": 400, "max_seconds": 30},
     ),
-    "coupled-gibbs": Case(*indicators(True), "gibbs", (GAUSSIAN,), SLOW),
+    "coupled-gibbs": Case(*indicators(True), "gibbs", ("gaussian",), SLOW),
     "smc": Case(two_roots, exact_two_roots, "sequential", (), SLOW, options={"method": "smc"}),
 }

@@ -72,12 +72,8 @@ def measure(route, simulations=None, fault=None):
 
 
 def took_route(case, post):
-    reasons = [step.reason for step in post.record.plan.steps]
-    return (
-        method_of(post).startswith(case.method)
-        and len(reasons) == len(case.reductions)
-        and all(words in reason for words, reason in zip(case.reductions, reasons))
-    )
+    kinds = tuple(step.kind for step in post.record.reduced.steps)
+    return method_of(post).startswith(case.method) and kinds == case.rewrites
 
 
 def misses_of(post, logs, means):

@@ -3,6 +3,13 @@
 import numpy as np
 from scipy import special, stats
 
+import tractable as tr
+from tractable.methods import Answer, Goal
+from tractable.planner.analysis import Analysis
+from tractable.planner.plan import Run
+from tractable.planner.problem import Problem
+from tractable.planner.routes import plan_for
+
 MAX_Z = 4.5  # one false alarm in 150,000 comparisons
 
 
@@ -47,4 +54,19 @@ def gaussian_model(y, design, prior_covariance, noise_covariance):
 
 
 def removed(post):
-    return {symbol.name for step in post.record.plan.steps if step.is_exact for symbol in step.removed}
+    return {symbol.name for step in post.record.reduced.marginalisations for symbol in step.removed}
+
+
+def steps(post):
+    """The kinds of the rewrites that the fit went by."""
+    return [step.kind for step in post.record.reduced.steps]
+
+
+def run_with_only(post, is_kept):
+    """As if chains on the model as written had made just these draws."""
+    analysis = Analysis(Problem.checked(post.model, Goal(), seed=1))
+    values = {symbol: x[is_kept] for symbol, x in post.values.items()}
+    answer = Answer("chains", np.empty((is_kept.sum(), 0)), chains=4)
+    return Run(
+        plan_for(analysis, analysis.observed, tr.HMC()), answer, values, True, np.random.default_rng(1)
+    )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
+import math
 import sys
 import threading
 import time
@@ -23,14 +25,24 @@ def _in_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
 
 
+def time_left(seconds: float, fraction: float | None) -> str:
+    """Of a stage that has taken so long for this fraction of its work; empty while that says too little."""
+    if not fraction or fraction >= 1 or seconds < _QUIET_SECONDS:
+        return ""
+    return f"about {datetime.timedelta(seconds=math.ceil(seconds * (1 - fraction) / fraction))} left"
+
+
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Gives the function that the work reports to. It draws on stderr, and only in a terminal."""
     latest: tuple[str, float | None] = ("Fitting", None)
+    stage_began = time.monotonic()
     finished = threading.Event()
 
     def report(stage: str, fraction: float) -> None:
-        nonlocal latest
+        nonlocal latest, stage_began
+        if stage != latest[0]:
+            stage_began = time.monotonic()
         latest = stage, fraction
 
     def draw() -> None:
@@ -42,14 +54,17 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.fields[left]}"),
         )
         with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(latest[0], total=None)
+            task = bar.add_task(latest[0], total=None, left="")
             while not finished.wait(0.1):
                 stage, fraction = latest
-                bar.update(
-                    task, description=stage, completed=fraction, total=None if fraction is None else 1.001
+                total, left = (
+                    None if fraction is None else 1.001,
+                    time_left(time.monotonic() - stage_began, fraction),
                 )
+                bar.update(task, description=stage, completed=fraction, total=total, left=left)
 
     thread = threading.Thread(target=draw if _in_terminal() else None, daemon=True)
     thread.start()

@@ -66,6 +66,8 @@ class _Job(threading.local):
     cancelled: threading.Event | None = None
     is_interrupted = False
 
+    work = 0.0
+
 
 _job = _Job()
 
@@ -100,6 +102,14 @@ def _remembering_interrupts() -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         finally:  # even after a second Ctrl-C
             _job.is_interrupted = False
+
+def count_work(nanoseconds: float) -> None:
+    _job.work += nanoseconds
+
+
+def counted_work() -> float:
+    """All that this thread has done, or shared out, so far. Only differences mean anything."""
+    return _job.work
 
 
 def checkpoint() -> None:

@@ -214,7 +214,7 @@ def test_a_planted_wrong_reduction_is_caught_and_the_answer_is_still_right(spoil
         step = integrate_conjugate(sites, removable)
         return step and spoil(step)
 
-    monkeypatch.setattr("tractable.planner.routes.RULES", [planted, *RULES])
+    monkeypatch.setattr("tractable.planner.marginalising.RULES", [planted, *RULES])
     post = fit_pair(*PAIRS["gamma-Poisson"][:3])
     assert "the reduction of v failed its check" in " ".join(post.explain().split())
     assert not removed(post)

@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-from references import MAX_Z, Quadrature, assert_evidence, assert_moments
+from references import MAX_Z, Quadrature, assert_evidence, assert_moments, run_with_only
 from scipy import special, stats
 
 import tractable as tr
 from calibration.cases import AGES, exact_growth, growth
-from tractable.methods.chains.jumps import jumps_in
-from tractable.planner.strays import missed_modes
-
-
-def reasons(post):
-    return " ".join(step.reason for step in post.record.plan.steps)
+from tractable.planner.checks import group_modes
 
 
 def test_a_growth_curve_for_each_group_is_transported_by_its_tangent():
@@ -21,7 +16,7 @@ def test_a_growth_curve_for_each_group_is_transported_by_its_tangent():
     post, (logs, means) = tr.fit(growth, {"y": y}, seed=1), exact_growth(y)
     weights = special.softmax(logs)
     mean = weights @ means["s"]
-    assert "Gaussian stand-in" in reasons(post)
+    assert "transport" in steps(post)
     assert_moments(post, "s", mean, np.sqrt(weights @ (means["s"] - mean) ** 2))
     assert_evidence(post, special.logsumexp(logs))
 
@@ -45,7 +40,7 @@ def test_log_normal_effects_in_a_curve():
         return np.log(likelihoods @ priors).sum(0) - np.log(0.9)
 
     post, exact = tr.fit(decay, {"y": y}, seed=1), Quadrature(log_density, (0.105, 0.995, 90))
-    assert "its logarithm is Gaussian" in reasons(post)
+    assert "logarithm" in steps(post)
     assert_moments(post, "s", *exact.moments(exact.nodes[0]))
     assert_evidence(post, exact.log_evidence)
 
@@ -70,7 +65,7 @@ def test_the_slope_on_a_predictor_that_is_measured_with_error():
 
     post = tr.fit(model, {"w": w, "y": y}, seed=1)
     exact = Quadrature(log_density, (-1, 6, 71), (0.525, 1.975, 30))
-    assert "Gaussian stand-in" in reasons(post)
+    assert "transport" in steps(post)
     assert_moments(post, "slope", *exact.moments(exact.nodes[0]))
     assert_evidence(post, exact.log_evidence)
 
@@ -122,10 +117,8 @@ PEAKS = (
 
 
 def assert_fails_with_one_mode(post):
-    is_near = post["k"][:, 0] < 0
-    some, factors = {x: draws[is_near] for x, draws in post.values.items()}, list(jumps_in(post.model.sites))
-    (fault,) = missed_modes(factors, some, np.random.default_rng(1))
-    assert "second mode of" in fault.text and "[0]" in fault.text
+    (fault,) = group_modes.check_without_jumps(run_with_only(post, post["k"][:, 0] < 0))
+    assert "[0]" in fault.text
 
 
 @pytest.mark.parametrize("case", [PHASES, PEAKS])
@@ -191,7 +184,7 @@ def test_cut_points_that_are_sorted(means):
 
     post = tr.fit(model, {"y": y, "means": means}, seed=1)
     exact = Quadrature(log_density, *[(-3.5 + shift, 4 + shift, 76) for shift in (0, 0.033, 0.067)])
-    assert ("only used sorted" in reasons(post)) == (len(set(means)) == 1)
+    assert ("sorted" in steps(post)) == (len(set(means)) == 1)
     assert_moments(post, "cut[2]", *exact.moments(found["cut"][:, 1]))
     assert_moments(post, "raw[3]", *exact.moments(exact.nodes[2]))
     assert_evidence(post, exact.log_evidence)

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import tractable as tr
 from tractable.methods.base import Answer, Weighted
-from tractable.reductions.reflection import fold_reflection
+from tractable.reductions.reparameterisations.reflection import fold_reflection
 from tractable.results.estimates import from_draws, refine
 
 SEEDS = range(1, 9)

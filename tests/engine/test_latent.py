@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from references import Quadrature, assert_evidence, assert_moments
+from references import Quadrature, assert_evidence, assert_moments, run_with_only, steps
 from scipy import special, stats
 
 import tractable as tr
-from tractable.methods import Goal
-from tractable.planner.fitter import Fitter
-from tractable.planner.necks import missed_necks
+from tractable.planner.checks import funnel
 
 Z = np.linspace(-7, 7, 113)
 CUTS = np.array([-0.5, 1.0])
@@ -98,7 +96,7 @@ def test_effects_are_transported_and_the_answer_is_exact(name, centred):
     groups, rows, family, log_likelihood = FAMILIES[name]
     y = simulated(family, groups, rows)
     post = tr.fit(grouped(family, centred), {"y": y}, seed=1)
-    assert "Gaussian stand-in" in " ".join(post.explain().split())
+    assert "transport" in steps(post)
     assert_evidence(post, against_quadrature(post, y, log_likelihood).log_evidence)
 
 
@@ -113,19 +111,16 @@ def test_effects_with_heavy_tails_are_not_taken_for_gaussian():
         m.y = family(m.effect[:, None], observed=y)
 
     post = tr.fit(model, {"y": y}, seed=1)
-    assert "prior and data leave it" in " ".join(post.explain().split())
+    assert "partly centred" in steps(post)
     against_quadrature(post, y, log_likelihood, stats.t.logpdf(Z, 12))
 
 
 def test_draws_that_stop_short_of_the_neck_of_a_funnel_fail():
     _, _, family, _ = FAMILIES["sparse binary"]
-    fitter = Fitter(tr.fit(grouped(family), {"y": simulated(family, 12, 2)}, seed=1).model, Goal(), seed=1)
-    draws = fitter.first_to_pass(fitter.routes(None, None)).values
-    scales = next(x for symbol, x in draws.items() if symbol.name == "s")
+    post = tr.fit(grouped(family), {"y": simulated(family, 12, 2)}, seed=1)
 
     def faults(share):
-        some = {symbol: x[scales >= np.quantile(scales, share)] for symbol, x in draws.items()}
-        return missed_necks(fitter.pruned, fitter.pruned, some, fitter.router.target, 1000)
+        return list(funnel.check(run_with_only(post, post["s"] >= np.quantile(post["s"], share))))
 
     assert not faults(0)
     assert "the neck of a funnel in s" in faults(0.05)[0].text

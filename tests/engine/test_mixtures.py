@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from references import assert_evidence, assert_moments, removed
+from references import assert_evidence, assert_moments, removed, steps
 from scipy import special, stats
 
 import tractable as tr
@@ -31,7 +31,7 @@ def against_allocations(post, element, logs, means, variances):
 
 
 def swaps_labels(post):
-    return any("swap labels" in step.reason for step in post.record.plan.steps)
+    return "labels" in steps(post)
 
 
 def test_each_component_has_its_own_covariance():

@@ -114,10 +114,10 @@ def test_a_wide_reference_finds_a_narrow_peak_far_away():
     assert stats.kstest(post["x"], stats.norm(1e4, 1e-3).cdf).pvalue > 1e-4
 
 
-def test_patience_is_respected():
+def test_work_budget_is_respected():
     target = Target(build(unequal_modes, None).sites, np.random.SeedSequence(1))
     rng = np.random.default_rng(1)
-    goal = Goal(patience=10_000 * Path(target, Goal(), rng).cost)
+    goal = Goal(work_budget=10_000 * Path(target, Goal(), rng).cost)
     with np.errstate(all="ignore"), pytest.raises(MethodFailedError, match=r"after 1\d,\d+ evaluations"):
         tr.SMC().run(target, goal, rng)
 

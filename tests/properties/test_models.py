@@ -17,7 +17,7 @@ from tractable.fitting.building import build
 from tractable.graph import joint_log_density, variables
 from tractable.methods import Target
 from tractable.reductions import RULES, prune
-from tractable.reductions.non_centred import non_centre
+from tractable.reductions.reparameterisations.funnels import non_centre
 
 POINTS = 3
 FALSE_ALARMS = 1e-4 / EFFORT  # for each comparison of two fits

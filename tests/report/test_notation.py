@@ -145,7 +145,7 @@ def test_the_diagram_tells_roles_apart():
 
 
 def test_the_command_plans_without_fitting(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("tractable.planner.fitter.Fitter.follow", lambda *_: pytest.fail("it fitted"))
+    monkeypatch.setattr("tractable.planner.loop.attempt", lambda *_: pytest.fail("it fitted"))
     (tmp_path / "m.bug").write_text(GROUPED)
     (tmp_path / "d.json").write_text(json.dumps({key: np.array(x).tolist() for key, x in DATA.items()}))
     files = [str(tmp_path / name) for name in ("m.bug", "d.json", "m.svg")]

@@ -116,7 +116,7 @@ def test_the_command_refuses_a_bad_path_before_it_fits(tmp_path, capsys, monkeyp
     (model := tmp_path / "coin.bug").write_text("model { theta ~ dbeta(8, 14) }")
     assert main(["fit", str(model), "--report", str(tmp_path / "fit.html")]) == 0
     assert "theta" in Page(tmp_path / "fit.html").texts
-    monkeypatch.setattr("tractable.planner.fitter.Fitter.follow", lambda *_: pytest.fail("it fitted"))
+    monkeypatch.setattr("tractable.planner.loop.attempt", lambda *_: pytest.fail("it fitted"))
     for path in (tmp_path / "absent" / "fit.html", tmp_path):
         assert main(["fit", str(model), "--report", str(path)]) == 2
         assert path.name in capsys.readouterr().err

@@ -18,7 +18,8 @@ from tractable.frontends.proxies import known_names
 from tractable.frontends.source import ModelSource
 from tractable.graph import listing
 from tractable.methods import Method
-from tractable.planner.fitter import Fitter
+from tractable.planner.loop import opening_plan
+from tractable.planner.problem import Problem
 from tractable.report.notation import Notation
 from tractable.results import explanation, tables
 from tractable.results.headline import kept_names
@@ -77,18 +78,20 @@ def explain(
     """The model's hierarchical form, factorisation and diagram, and the route that `fit` would try first."""
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         graph = build(model, data)
-        fitter = Fitter(graph, make_goal(1, None), seed)
-        plan, first, _ = next(iter(fitter.routes(chosen_method(method), keep)))
-        dimension = fitter.router.target(plan).dimension
+        plan = opening_plan(
+            Problem.checked(graph, make_goal(1, None), seed, None, chosen_method(method), keep)
+        )
+        reduced, dimension = plan.model, plan.target.dimension
         notation = Notation(graph)
     left = f"{dimension:,} dimension{'s' * (dimension != 1)}"
-    steps = [f"{first.name} on {listing(kept_names(plan))}: {left}."] * bool(dimension)
+    steps = [f"{plan.method.name} on {listing(kept_names(reduced))}: {left}."] * bool(dimension)
     if dimension and method == "auto":
         steps.append("If its checks fail, a stronger method takes over.")
     sections = {
         **graph.notes,
-        "Factorisation": list(explanation.factorisation(plan))[1:],
-        "Reductions": list(explanation.reduction_lines(plan, graph)) or ["None applies."],
+        "Factorisation": list(explanation.factorisation(reduced))[1:],
+        "Reductions": list(explanation.reduction_lines(reduced, graph)) or ["None applies."],
+        "Not integrated out": list(explanation.obstacle_lines(reduced)) if method == "auto" else [],
         "Method": steps or ["direct: every variable is drawn from a closed form."],
     }
-    return Outline(notation, known_names(plan.integrated_out, graph.sites), sections)
+    return Outline(notation, known_names(reduced.integrated_out, graph.sites), sections)

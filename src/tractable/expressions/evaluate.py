@@ -100,6 +100,7 @@ class Program:
     def batched(self, count: int, *values: Array) -> list[Array]:
         """Run under NumPy on `count` points, in chunks that fit the cache and on all cores if that pays."""
         results = [np.empty((count, *node.shape)) for node in self.outputs]
+        runtime.count_work(self.overhead + count * self.work)
 
         def run(chunk: slice) -> None:
             with np.errstate(all="ignore"):

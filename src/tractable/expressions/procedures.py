@@ -156,6 +156,7 @@ class Interpreter:
 
     @np.errstate(all="ignore")
     def run(self, work: float = 0) -> None:
+        runtime.count_work(self.chains * work)
         self._run(self.body)
 
     def _run(self, body: Sequence[Statement]) -> None:

@@ -23,8 +23,10 @@ from tractable.fitting.options import allowed_seconds, chosen_device, chosen_met
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
 from tractable.methods import Estimate, Method
-from tractable.planner.fitter import Fitter
 from tractable.results import FittedModel, destination, display, explanation, regression, tables
+from tractable.planner.loop import solve
+from tractable.planner.problem import Problem
+from tractable.planner.running import LatestDraws
 from tractable.results.remarks import remarks
 
 if TYPE_CHECKING:
@@ -183,27 +185,27 @@ def fit(
     chosen = chosen_method(method)
     seconds, device = allowed_seconds(max_seconds), chosen_device(device)
     with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
-        fitter = None
+        latest = LatestDraws()
         try:
             with runtime.time_limit(seconds), ex.shared_symbols(), native.one_fit():
-                fitter = Fitter(build_to_fit(model, data), goal, seed, report, device)
-                return Posterior.of(fitter.first_to_pass(fitter.routes(chosen, keep)))
+                problem = Problem.checked(build_to_fit(model, data), goal, seed, report, chosen, keep, device)
+                return Posterior.of(solve(problem, latest))
         except UnreliableError as error:
             error.partial = _as_posterior(error.partial)
             raise
         except runtime.OutOfTimeError:
             pass
-    raise _out_of_time(fitter, seconds)
+    raise _out_of_time(latest, seconds)
 
 
 def _as_posterior(partial: FittedModel | None) -> Posterior | None:
     return None if partial is None else Posterior.of(partial)
 
 
-def _out_of_time(fitter: Fitter | None, seconds: float) -> UnreliableError:
+def _out_of_time(latest: LatestDraws, seconds: float) -> UnreliableError:
     def so_far() -> Posterior | None:
         with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
-            return _as_posterior(fitter.so_far()) if fitter else None
+            return _as_posterior(latest.get())
 
     message = f"No reliable answer within {seconds:g} seconds"
     try:

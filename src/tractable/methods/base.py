@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from tractable.errors import UnreliableError
 from tractable.expressions import Array
 from tractable.graph import listing
+from tractable.methods.findings import Check, MethodFailedError
 from tractable.methods.target import Target
 
 
@@ -29,22 +29,6 @@ class Estimate(NamedTuple):
         return f"{self.value:.{decimals}f} ± {self.error:.2g}"
 
 
-class Check(NamedTuple):
-    passed: bool
-    text: str
-    """What was measured, and against which limit."""
-    blames_density: bool = False
-    """The density could not be computed where it matters, so no other method would do better on it."""
-
-
-class MethodFailedError(UnreliableError):
-    """An assumption of the method does not hold for this target, so it has no answer at all."""
-
-
-class EndlessDensityError(MethodFailedError):
-    """The density has mass however far out one goes."""
-
-
 def refuse_discrete(target: Target) -> None:
     if discrete := [label for label, flag in zip(target.labels, target.coordinates.is_discrete) if flag]:
         raise MethodFailedError(
@@ -58,7 +42,7 @@ class Goal:
     ess: float = 1000
     draws: int = 2000
     """How many equally weighted draws to return, at least."""
-    patience: float = math.inf
+    work_budget: float = math.inf
     """Counted nanoseconds of work that the method may spend before a stronger one would be cheaper."""
     progress: Callable[[str, float], None] = lambda stage, fraction: None
     offer: Callable[[Callable[[], Answer]], None] = lambda so_far: None
@@ -66,7 +50,10 @@ class Goal:
 
     def scaled(self, factor: float) -> Goal:
         return replace(
-            self, ess=self.ess * factor, draws=math.ceil(self.draws * factor), patience=self.patience * factor
+            self,
+            ess=self.ess * factor,
+            draws=math.ceil(self.draws * factor),
+            work_budget=self.work_budget * factor,
         )
 
 
@@ -114,6 +101,8 @@ class Answer:
     ancestors: Array | None = None
     """After resampling: a number for each draw, the same for draws that are not independent."""
     weighted: Weighted | None = None
+    jumped: frozenset[str] = frozenset()
+    """The effects whose groups were given jumps between their modes."""
     has_power_tails: bool = False
     """Whether the density is known to fall only as a power, so that a variance is in doubt."""
     approximation: str | None = None

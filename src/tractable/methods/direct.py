@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tractable.graph import listing
-from tractable.methods.base import Answer, Estimate, Goal, Method, MethodFailedError
+from tractable.methods.base import Answer, Estimate, Goal, Method
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
 
 

@@ -41,7 +41,7 @@ def _walls(target: Target) -> Iterator[Node]:
             yield node.args[0]
 
 
-def feasible_points(target: Target, starts: Array, rng: np.random.Generator) -> Array:
+def moved_into_support(target: Target, starts: Array, rng: np.random.Generator) -> Array:
     """Those of the starts that could be moved to positive density; perhaps none."""
     free = target.coordinates.free
     (breach,) = target.coordinates.express(

@@ -17,7 +17,6 @@ import scipy.linalg
 from tractable.expressions import Array
 from tractable.methods.scanning import NEGLIGIBLE
 
-MOST_DIMENSIONS = 250
 _DIFFERENCES_UP_TO = 5  # dimensions; beyond them the gradient repays its construction
 _STEP = 0.02  # in standard deviations
 _LENGTHS = np.array([1e-5, 1e-3, 1e-2, 0.05, 0.2, 0.5, 1, 2, 5, 30])

@@ -15,8 +15,6 @@ from tractable.expressions import Array
 if TYPE_CHECKING:
     from tractable.methods.target import Target
 
-MOST_UNRESOLVED = 0.01
-"""Of the prior's mass. Under the model, that is the chance that the truth lies there."""
 NEGLIGIBLE = 25.0
 """What lies this far below the largest log mass is dropped."""
 _RIPPLE = 0.02  # in the log density

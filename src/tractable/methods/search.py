@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.modes import MOST_DIMENSIONS, Mode, climb
-from tractable.methods.scanning import MOST_UNRESOLVED, Scan, scan, turns
+from tractable.methods.modes import Mode, climb
+from tractable.methods.scanning import Scan, scan, turns
+from tractable.thresholds import MOST_FOR_NEWTON, SMALL, UNSEARCHED_PRIOR
 
 if TYPE_CHECKING:
     from tractable.methods.target import Target
 
-MOST_SCANNED = 30  # dimensions
 _RAY = np.geomspace(1, 1000, 32)
 _HEAVY, _MOST_MODES = 9.0, 80
 _RENUMBERINGS = 24
@@ -40,11 +40,11 @@ class Search(NamedTuple):
     @property
     def unresolved(self) -> Scan | None:
         """A scan that had to leave out too much."""
-        return next((found for found in self.scans if found.unresolved > MOST_UNRESOLVED), None)
+        return next((found for found in self.scans if found.unresolved > UNSEARCHED_PRIOR), None)
 
 
 def find_modes(target: Target, rng: np.random.Generator) -> Search:
-    if target.dimension > MOST_DIMENSIONS:
+    if target.dimension > MOST_FOR_NEWTON:
         return Search([])
     single = target.is_log_concave
     # A cheap density is sooner climbed from afar than searched for a better start.
@@ -53,8 +53,9 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
     count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 256))
     points = target.scattered(count, rng)
     heights = target.log_density(points)
-    if not np.isfinite(heights).any() and len(target.anchors):  # the likelihood is zero on most of the prior
-        points = np.vstack([target.anchors, target.scattered(count, rng)])
+    if not np.isfinite(heights).any() and len(target.feasible_points):
+        target = target.knowing(near=target.feasible_points)  # the likelihood is zero on most of the prior
+        points = np.vstack([target.feasible_points, target.scattered(count, rng)])
         heights = target.log_density(points)
     best = np.argsort(-heights, kind="stable")[:400]
     best = best[np.isfinite(heights[best])]
@@ -71,7 +72,7 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
         modes, is_rough = climb(target, starts, known=modes, grace=1), True
     if modes and target.is_mixture and len(starts := _relabelled(target, modes[0], rng)):
         modes = climb(target, starts, known=modes)
-    if (is_rough or len(modes) > 1) and target.dimension <= MOST_SCANNED:
+    if (is_rough or len(modes) > 1) and target.dimension <= SMALL:
         return _among_many(target, _scanned(target, modes, rng), rng)
     return _among_many(target, Search(modes), rng)
 

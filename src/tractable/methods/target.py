@@ -2,59 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import Truncated
 from tractable.distributions.supports import Increasing
-from tractable.expressions import Array, Node, Symbol, intervals
+from tractable.expressions import Array, Node, intervals
 from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
-from tractable.methods.feasibility import feasible_points
+from tractable.methods.feasibility import moved_into_support
 from tractable.methods.modes import Mode, last_foothold
-from tractable.methods.proposals.guide import Guide
+from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.search import Search, find_modes
 from tractable.native import SelfCompiling
-from tractable.reductions.base import symbols_in_bounds
-from tractable.reductions.symmetry import is_mixture
+from tractable.reductions.base import Reparameterisation, symbols_in_bounds
+from tractable.reductions.reparameterisations.symmetry import is_mixture
 from tractable.runtime import cached_property
+from tractable.thresholds import SMALL
 
-_SUMMIT_UP_TO = 60  # dimensions
+_CLIMBED_UP_TO = 60  # dimensions
 _USUAL_USE, _SEARCHING_USE = (4000, 20), (8000, 60)  # points and calls
 
 
-class Target:
-    """Points are arrays of shape (count, dimension)."""
+class Origin(NamedTuple):
+    """The target that another is a reparameterisation of. Searches start where they would for that."""
 
-    def __init__(
-        self,
-        sites: Sequence[Site],
-        seed: np.random.SeedSequence,
-        guess: Callable[[], Values] = dict,
-        device: Any = None,
-    ) -> None:
-        """`guess` gives crude values of some variables, as one point. A JAX `device` replaces NumPy."""
-        self.sites, self._seed, self._guess, self.device = sites, seed, guess, device
-        self.coordinates = Coordinates(sites)
-        self.dimension = self.coordinates.free.size
+    target: Target
+    step: Reparameterisation
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Points are arrays of shape (count, dimension). Nothing changes a target; its properties are lazy."""
+
+    sites: Sequence[Site]
+    seed: np.random.SeedSequence
+    guess: Callable[[], Values] = dict
+    """Gives crude values of some variables, as one point."""
+    device: Any = None
+    """Of JAX, to evaluate the density on."""
+    origin: Origin | None = None
+    approximation: TransportProposal | None = None
+    """A distribution that is known to be near the target. It takes the place of a search for modes."""
+    starts: Array | None = None
+    """Where earlier chains have been, if new ones would go astray from anywhere else."""
+    near: Array | None = None
+    """Points of positive density, if it is zero nearly everywhere."""
+    has_rare_modes: bool = False
+    """Whether a light mode of some group is known to matter, so that chains must jump often."""
+
+    def knowing(self, **fields: Any) -> Target:
+        """A copy with more known of it. It shares what has been built, compiled and searched so far."""
+        changed = replace(self, **fields)
+        vars(changed).update(vars(self) | vars(changed))
+        return changed
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.sites)
+
+    @property
+    def dimension(self) -> int:
+        return self.coordinates.free.size
+
+    @cached_property
+    def _totalled(self) -> tuple[Node, Sequence[tuple[int, int]]]:
         totaller = ex.Totaller()
-        self.node = self.total(sites, totaller, self.coordinates.jacobian)
-        self.has_power_tails = False
-        """Set by what finds them, which is a change of coordinates or a chain."""
-        self.has_rare_modes = False
-        """Set once a light mode of some group is known to matter, so that chains must jump often."""
-        self._source: tuple[Target, Mapping[Symbol, Node]] | None = None
-        self.guide: Guide | None = None
-        """A distribution that is known to be near the target, if the planner has one."""
-        self.starts: Array | None = None
-        """Where earlier chains have been, if new ones would go astray from anywhere else."""
-        self.collapsed = totaller.collapsed
+        return self.total(self.sites, totaller, self.coordinates.jacobian), totaller.collapsed
+
+    @property
+    def node(self) -> Node:
+        """The log density, with the log Jacobian."""
+        return self._totalled[0]
+
+    @property
+    def collapsed(self) -> Sequence[tuple[int, int]]:
         """Rows before and after, wherever repeated rows were merged into sufficient statistics."""
+        return self._totalled[1]
 
     def total(
         self, sites: Sequence[Site], totaller: ex.Totaller | None = None, extra: Sequence[Node] = ()
@@ -71,6 +100,9 @@ class Target:
     @property
     def labels(self) -> list[str]:
         """For each coordinate, the name of what it stands for."""
+        is_whole_vector = self.origin is not None and len(self.coordinates.sites) == 1
+        if self.origin and is_whole_vector and self.origin.target.dimension == self.dimension:
+            return self.origin.target.labels
         return self.coordinates.labels
 
     @cached_property
@@ -97,7 +129,7 @@ class Target:
     def expect_independent_draws(self) -> None:
         """The density is then compiled at once, if it pays. Unless it is log-concave, it is searched too."""
         self.program.expect(
-            *(_USUAL_USE if self.dimension > _SUMMIT_UP_TO or self.is_log_concave else _SEARCHING_USE)
+            *(_USUAL_USE if self.dimension > _CLIMBED_UP_TO or self.is_log_concave else _SEARCHING_USE)
         )
 
     def raw_log_density(self, points: Array) -> Array:
@@ -158,26 +190,20 @@ class Target:
         )
         return not is_ordered and is_mixture(self.sites)
 
-    def inherit(self, parent: Target, inverse: Mapping[Symbol, Node]) -> None:
-        """After a change of coordinates, search from the points that the target before it would."""
-        self._source = parent, inverse
-        if len(inverse) == 1:  # coordinate for coordinate
-            self.coordinates.labels = parent.labels
-
     def scattered(self, count: int, rng: np.random.Generator) -> Array:
-        """Points to search from. Where the density is zero nearly everywhere, half are near the anchors."""
+        """Points to search from. Where the density is zero nearly everywhere, half are close to `near`."""
         points = self._scattered(count, rng)
-        if len(anchors := vars(self).get("anchors", ())):
-            near = anchors[rng.integers(len(anchors), size=count // 2)]
+        if self.near is not None and len(self.near):
+            near = self.near[rng.integers(len(self.near), size=count // 2)]
             points[: count // 2] = near + rng.standard_normal(near.shape) * 10 ** rng.uniform(
                 -8, 0, (len(near), 1)
             )
         return points
 
     @cached_property
-    def anchors(self) -> Array:
+    def feasible_points(self) -> Array:
         """Some points of positive density, found by force; perhaps none."""
-        rng = np.random.default_rng(self._seed)
+        rng = np.random.default_rng(self.seed)
         points = self._scattered(
             int(np.clip(1e8 / (self.program.work + 1), 64, 20_000)) if self.dimension < 100 else 64, rng
         )
@@ -185,12 +211,12 @@ class Target:
         return (
             found[:64]
             if len(found) >= 8
-            else np.vstack([found, feasible_points(self, rng.permutation(points)[:64], rng)])
+            else np.vstack([found, moved_into_support(self, rng.permutation(points)[:64], rng)])
         )
 
     def summit(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """The best point that a search reaches, mode or not, and a root of the covariance there."""
-        is_small = self.dimension <= _SUMMIT_UP_TO and not self.coordinates.is_discrete.any()
+        is_small = self.dimension <= _CLIMBED_UP_TO and not self.coordinates.is_discrete.any()
         if is_small and self.modes:
             return self.modes[0].point, self.modes[0].root
         points = self.scattered(32, rng)
@@ -199,10 +225,9 @@ class Target:
 
     def _scattered(self, count: int, rng: np.random.Generator) -> Array:
         """The crude guess, the origin, the prior, and every order of magnitude."""
-        if self._source is not None:
-            parent, inverse = self._source
-            values = parent.coordinates.constrain(parent.scattered(count, rng))
-            values |= zip(inverse, ex.evaluate(list(inverse.values()), values, count))
+        if self.origin is not None:
+            parent, step = self.origin
+            values = step.carried_over(parent.coordinates.constrain(parent.scattered(count, rng)))
             return np.nan_to_num(self.points_of(values, count), posinf=0, neginf=-5)
         spread = np.exp(
             rng.uniform(-1, 1, (count, 1)) + (rng.random((count, 1)) < 0.3) * rng.uniform(0, 9, (count, 1))
@@ -214,7 +239,7 @@ class Target:
         from_prior = {variable: x[half] for variable, x in values.items()}
         drawn = [_untruncated(site) for site in self.sites if site.is_drawable and site.stages is None]
         simulate(drawn, from_prior, len(points[half]), rng)
-        guess = self._guess()
+        guess = self.guess()
         for variable, x in values.items():
             x[half] = from_prior[variable]
             if variable in guess:
@@ -230,11 +255,17 @@ class Target:
                    for variable, site in self.coordinates.sites.items()]  # fmt: skip
         return ~np.repeat(is_real, self.coordinates.sizes)
 
+    @property
+    def is_searched(self) -> bool:
+        """Whether all its modes are looked for, whatever the method."""
+        is_continuous = not self.coordinates.is_discrete.any()
+        return 0 < self.dimension <= SMALL and is_continuous and self.approximation is None
+
     @cached_property
     def search(self) -> Search:
         if self.coordinates.is_discrete.any():
             return Search([])
-        return find_modes(self, np.random.default_rng(self._seed))
+        return find_modes(self, np.random.default_rng(self.seed))
 
     @cached_property
     def modes(self) -> list[Mode]:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tractable import expressions
+from tractable import expressions, runtime
 from tractable.expressions import Array, Node, Program, Symbol
 from tractable.expressions.procedures import Interpreter, Runner, Statement, programs_in
 from tractable.native.ir import LANES as LANES
@@ -59,10 +59,13 @@ def cost(work: float, overhead: float) -> float:
 
 def _machine_if_it_pays(programs: Sequence[Program], saving: float, fit: _Fit) -> Machine | None:
     compile_time = _COMPILE_TIME_PER_NODE * sum(len(program.nodes) for program in programs)
-    if saving < compile_time + (0 if fit.has_compiled else _SET_UP_TIME):
+    compile_time += 0 if fit.has_compiled else _SET_UP_TIME
+    if saving < compile_time:
         return None
     machine = machine_for(programs)
-    fit.has_compiled |= machine is not None
+    if machine is not None:
+        runtime.count_work(compile_time)
+        fit.has_compiled = True
     return machine
 
 

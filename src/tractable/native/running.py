@@ -53,6 +53,7 @@ class NativeProgram:
             self._compute([x[part] for x in values], [result[part] for result in results])
 
         blocks = math.ceil(count / LANES)
+        runtime.count_work(LANES * blocks * self._cost)
         parts = min(blocks, runtime.cores() if count * self._cost > _WORTH_THREADS else 1)
         edges = [LANES * (blocks * k // max(parts, 1)) for k in range(parts + 1)]
         runtime.in_parallel(run, list(map(slice, edges, edges[1:])))
@@ -126,6 +127,7 @@ class NativeRunner:
             self.compiled.attach(workspace, table, rows)
 
     def run(self, work: float) -> None:
+        runtime.count_work(self.chains * work)
         if self.chains * work > _WORTH_THREADS:
             # A thread keeps the runner alive, and so its tables, even if the caller is interrupted.
             runtime.in_parallel(lambda block: self.compiled.run(block), list(self._workspaces))

@@ -1,1 +1,1 @@
-"""Chooses reductions and a method, runs them, checks the answer and escalates."""
+"""Plans a fit, runs it, checks the answer and remedies what the checks find. `loop.py` shows how."""

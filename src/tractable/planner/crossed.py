@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from tractable.methods.chains.collapsed import CollapsedGibbs
-from tractable.reductions import Plan, Reduction
+from tractable.reductions import Marginalisation, ReducedModel
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 
 FILL_IN_WORK = 1e6  # counted nanoseconds for one point that a factorisation may usually take
@@ -13,14 +13,14 @@ _WORTH_SWEEPING = 1e5  # beyond so many and an allowance for each level, sweepin
 _LARGE_FACTOR = 150  # levels
 
 
-def for_large_factors(plan: Plan) -> CollapsedGibbs | Reduction | None:
+def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation | None:
     """For a linear model with several large factors: a method if they cross, and else their reduction."""
-    if sum(symbol.size >= _LARGE_FACTOR for symbol in plan.variables) < 2:
+    if sum(symbol.size >= _LARGE_FACTOR for symbol in model.variables) < 2:
         return None
-    latents = gaussian_latents(plan.sites, frozenset(plan.variables))
-    large = [symbol for symbol in plan.variables if symbol in latents and symbol.size >= _LARGE_FACTOR]
-    others = sum(symbol.size for symbol in plan.variables if symbol not in latents)
-    whole = functools.partial(integrate_gaussian, plan.sites, latents)
+    latents = gaussian_latents(model.sites, frozenset(model.variables))
+    large = [symbol for symbol in model.variables if symbol in latents and symbol.size >= _LARGE_FACTOR]
+    others = sum(symbol.size for symbol in model.variables if symbol not in latents)
+    whole = functools.partial(integrate_gaussian, model.sites, latents)
     if len(large) < 2 or others > 20:
         return None
     if reduction := whole(_WORTH_SWEEPING):
@@ -31,7 +31,7 @@ def for_large_factors(plan: Plan) -> CollapsedGibbs | Reduction | None:
     ]
     for groups in (factors, [[symbol] for symbol in large]):
         blocks = [
-            integrate_gaussian(plan.sites, latents.difference(large).union(g), FILL_IN_WORK * 10)
+            integrate_gaussian(model.sites, latents.difference(large).union(g), FILL_IN_WORK * 10)
             for g in groups
         ]
         if len(blocks) > 1 and all(blocks):

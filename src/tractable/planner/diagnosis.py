@@ -1,58 +1,82 @@
-"""What a failed route may show: that the model has no posterior, or that a reduction lost all its digits."""
+"""When to ask whether there is a posterior at all. `propriety.py` has the tests."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from tractable import runtime
-from tractable.graph import Model, Values
+from tractable.errors import InputError
+from tractable.graph import Coordinates, evenly_spaced
 from tractable.methods import Target
-from tractable.planner.refusals import refuse_exact_fit, refuse_impossible
-from tractable.planner.routes import Router
-from tractable.reductions import Plan
+from tractable.methods.findings import EndlessDensity, Uncomputable
+from tractable.planner.analysis import Analysis
+from tractable.planner.plan import Attempt, Plan
+from tractable.planner.problem import Problem
+from tractable.planner.propriety import (
+    may_be_improper,
+    refuse_exact_fit,
+    refuse_impossible,
+    refuse_improper,
+    refuse_unidentified,
+)
 from tractable.reductions.discrete import sum_discrete
 
-_MOST_DIAGNOSES = 4
+_MOST_DIAGNOSES = 4  # failures, after which new draws are unlikely to show more
 _MOST_PROFILED = 60  # dimensions
 _POINTS = 64
+_LEARNT = {"sinh", "learnt scales", "labels"}  # they stand on a mode, and hide the variables' own axes
 
 
-class Diagnosis:
-    def __init__(self, model: Model, written: Plan, router: Router) -> None:
-        self._model, self._written, self._router = model, written, router
-        self._failures = 0
+def refuse_before_planning(problem: Problem) -> None:
+    if not problem.model.proper:
+        space, rng = Coordinates(problem.model.sites), problem.rng_for("identification")
+        refuse_unidentified(
+            problem.model.sites, lambda: space.constrain(rng.standard_normal((1, space.free.size)))
+        )
 
-    def after_failure(self, plan: Plan, draws: Values | None) -> None:
-        """Raises InputError if there is no posterior. `draws` are the latest, if any route has made some."""
-        self._failures += 1
-        if self._failures == 1:
-            self._examine_density(plan)
-        if self._failures > (_MOST_DIAGNOSES if draws else 1) or (target := self._continuous) is None:
-            return
-        if draws:
-            rows = np.arange(_POINTS) * len(next(iter(draws.values()))) // _POINTS
-            starts = target.points_of({symbol: x[rows] for symbol, x in draws.items()}, _POINTS)
-        else:
-            starts = target.scattered(_POINTS, np.random.default_rng(0))
+
+def refuse_if_improper(plan: Plan) -> None:
+    problem, is_learnt = plan.analysis.problem, any(step.kind in _LEARNT for step in plan.model.steps)
+    is_new = plan.original is None and plan.resume is None
+    if plan.target.dimension and is_new and not is_learnt and may_be_improper(problem.model):
+        refuse_improper(plan.target, problem.rng_for("propriety"))
+
+
+def diagnosed(failed: Attempt, earlier: Sequence[Attempt]) -> Attempt:
+    """Raises InputError if there is no posterior. A density that is NaN everywhere becomes a finding."""
+    analysis, rng = failed.plan.analysis, np.random.default_rng(0)
+    for finding in failed.findings:
+        if isinstance(finding, EndlessDensity) and may_be_improper(analysis.problem.model):
+            raise InputError(f"The posterior is improper: {finding.text}. Give it a proper prior.")
+    if not earlier and _is_never_computable(failed.plan, rng):
+        failed = failed._replace(findings=[*failed.findings, Uncomputable("its density cannot be computed")])
+    if len(earlier) < (_MOST_DIAGNOSES if failed.fitted else 1) and (target := _profiled(analysis)):
+        starts = target.scattered(_POINTS, rng)
+        if failed.fitted is not None:
+            draws = {symbol: evenly_spaced(x, _POINTS) for symbol, x in failed.fitted.values.items()}
+            starts = target.points_of(draws, _POINTS)
         refuse_exact_fit(target, starts)
+    return failed
 
-    def _examine_density(self, plan: Plan) -> None:
-        target, rng = self._router.target(plan), np.random.default_rng(0)
-        points = target.scattered(_POINTS, rng) if target.dimension else np.empty((1, 0))
-        if np.isfinite(heights := target.raw_log_density(points)).any():
-            return
-        self._model.audit(None)
-        refuse_impossible(self._router.target(self._written), rng)
-        if plan.is_rewritten and np.isnan(heights).all():
-            self._router.distrusted.add(plan.steps[-1])
 
-    @runtime.cached_property
-    def _continuous(self) -> Target | None:
-        """The model with only its discrete variables summed out, if it is small enough to be searched."""
-        sites = [site for site in self._written.sites if not site.distribution.support.discrete]
-        if all(site.is_latent for site in sites):  # the probability of a count cannot grow without limit
-            return None
-        if not 1 < sum(site.variable.size for site in sites if site.variable is not None) <= _MOST_PROFILED:
-            return None
-        target = self._router.target(self._written.reduced([sum_discrete]))
-        return None if target.coordinates.is_discrete.any() else target
+def _is_never_computable(plan: Plan, rng: np.random.Generator) -> bool:
+    """Raises InputError if that is because the data are impossible."""
+    target = plan.target
+    points = target.scattered(_POINTS, rng) if target.dimension else np.empty((1, 0))
+    if np.isfinite(log_densities := target.raw_log_density(points)).any():
+        return False
+    plan.analysis.problem.model.audit(None)
+    refuse_impossible(plan.analysis.target(plan.analysis.observed), rng)
+    return plan.model.is_rewritten and bool(np.isnan(log_densities).all())
+
+
+def _profiled(analysis: Analysis) -> Target | None:
+    """The model with only its discrete variables summed out, if it is small enough to be searched."""
+    sites = [site for site in analysis.observed.sites if not site.distribution.support.discrete]
+    if analysis.folds or all(site.is_latent for site in sites):  # a count's probability cannot pass 1
+        return None
+    if not 1 < sum(site.variable.size for site in sites if site.variable is not None) <= _MOST_PROFILED:
+        return None
+    target = analysis.target(analysis.observed.reduced([sum_discrete]))
+    return None if target.coordinates.is_discrete.any() else target

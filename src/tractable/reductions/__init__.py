@@ -1,6 +1,15 @@
-"""Rewrites that leave a smaller model, and know how to draw back what they removed."""
+"""Rewrites that leave a smaller or easier model, and know how to recover what they removed."""
 
-from tractable.reductions.base import Reduction, Rule
-from tractable.reductions.plan import RULES, Plan, WrongReductionError, prune
+from tractable.reductions.base import Marginalisation, Reparameterisation, Rewrite, Rule
+from tractable.reductions.reduced_model import RULES, ReducedModel, WrongReductionError, prune
 
-__all__ = ["RULES", "Plan", "Reduction", "Rule", "WrongReductionError", "prune"]
+__all__ = [
+    "RULES",
+    "Marginalisation",
+    "ReducedModel",
+    "Reparameterisation",
+    "Rewrite",
+    "Rule",
+    "WrongReductionError",
+    "prune",
+]

@@ -1,44 +1,44 @@
-"""What a reduction is: `p(kept, removed) = p(kept) p(removed | kept)`, with both factors in hand."""
+"""The two kinds of rewrite. Both state `p(old model) = p(new model) p(removed variables | new model)`.
+
+A marginalisation integrates variables out, and draws them back from their conditional distribution. A
+reparameterisation replaces them with others, so that the last factor is only a Jacobian.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable import native
 from tractable.distributions.supports import REAL, Reals
 from tractable.expressions import Node, Symbol
-from tractable.graph import Measure, Site, Values, joint_log_density, listing, names, simulate
+from tractable.graph import Measure, Naming, Site, Values, joint_log_density, listing, names, simulate
 
 
-@dataclass(frozen=True, eq=False)
-class Reduction:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rewrite:
+    kind: str
+    """A short name for programs, such as "gaussian". `reason` is for people."""
     sites: Sequence[Site]
-    """The smaller model."""
+    """The new model."""
     removed: Sequence[Symbol]
     reason: str
-    """Completes "was integrated out: ..."."""
-    conditionals: Sequence[Site]
-    """What to simulate, given the kept variables: the removed ones themselves, or noise for `outputs`."""
+    """Completes "was integrated out: ..." or "was given new coordinates: ..."."""
+    conditionals: Sequence[Site] = ()
+    """What to simulate, given the new variables: the removed ones themselves, or noise for `outputs`."""
     outputs: Mapping[Symbol, Node] = field(default_factory=dict)
-    log_conditional: Node | None = None
-    """The log density of the removed variables given the kept ones, if not that of `conditionals`."""
-    marginals: Sequence[Site] = ()
-    """Posterior distributions of removed variables, where they have a closed form."""
-    inverse: Mapping[Symbol, Node] = field(default_factory=dict)
-    """For a change of coordinates: the new variables in terms of the old, to carry start points over."""
-    safe_up_to: float = math.inf
-    """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
-    is_exact: bool = True
-    """False for a change of coordinates, whose noise stays among the variables of the smaller model."""
+    """Removed variables, as functions of the new variables and of that noise."""
 
     @property
     def conditional_density(self) -> Node:
-        return joint_log_density(self.conditionals) if self.log_conditional is None else self.log_conditional
+        """The log of the last factor."""
+        raise NotImplementedError
 
     def draw_back(self, values: Values, count: int, rng: np.random.Generator) -> None:
         simulate(self.conditionals, values, count, rng)
@@ -46,8 +46,51 @@ class Reduction:
             values.update(zip(self.outputs, native.evaluate(list(self.outputs.values()), values, count)))
 
 
-Rule = Callable[[Sequence[Site], frozenset[Symbol]], Reduction | None]
-"""Given a model and the variables that may go, the best reduction of one kind; None if there is none."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Marginalisation(Rewrite):
+    log_conditional: Node | None = None
+    """The log density of the removed variables given the kept ones, if not that of `conditionals`."""
+    marginals: Sequence[Site] = ()
+    """Posterior distributions of removed variables, where they have a closed form."""
+    safe_up_to: float = math.inf
+    """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
+
+    @property
+    def conditional_density(self) -> Node:
+        return joint_log_density(self.conditionals) if self.log_conditional is None else self.log_conditional
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reparameterisation(Rewrite):
+    """One that folds a symmetry maps several old points to each new one. Its noise chooses among them."""
+
+    log_jacobian: Node
+    """Of `outputs` with respect to the new variables. For a fold, less the log probability of the choice."""
+    invert: Callable[[], Mapping[Symbol, Node]]
+    """Builds `inverse`, which most fits never need."""
+
+    @cached_property
+    def inverse(self) -> Mapping[Symbol, Node]:
+        """The new variables, as functions of the old."""
+        return self.invert()
+
+    @property
+    def conditional_density(self) -> Node:
+        return -self.log_jacobian
+
+    def carried_over(self, values: Values) -> Values:
+        """Values of the old variables, with those of the new ones added."""
+        count = len(values[self.removed[0]])
+        return values | dict(zip(self.inverse, ex.evaluate(list(self.inverse.values()), values, count)))
+
+
+Rule = Callable[[Sequence[Site], frozenset[Symbol]], Rewrite | None]
+"""Given a model and the variables that may go, the best rewrite of one kind; None if there is none."""
+
+
+def uniform_noise(shape: ex.Shape) -> Site:
+    noise = Symbol("noise", shape)
+    return Site(Naming("noise", shape), dist.Uniform(0, 1), noise, noise)
 
 
 def touching(sites: Iterable[Site], symbols: Iterable[Symbol]) -> list[Site]:

@@ -15,7 +15,7 @@ from tractable.distributions.base import Distribution
 from tractable.expressions import Node, Symbol, algebra
 from tractable.expressions.affine import expand
 from tractable.graph import LogTerm, Site, listing
-from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
+from tractable.reductions.base import Marginalisation, bounds_depend_on, merged, touching
 from tractable.reductions.statistics import NotConjugateError, Statistics
 
 
@@ -140,6 +140,10 @@ def _in_conjugate_form(prior: Distribution) -> Distribution:
     return prior
 
 
+def has_conjugate_family(prior: Distribution) -> bool:
+    return type(_in_conjugate_form(prior)) in _UPDATES
+
+
 def _holds_for_all(test: Node, variable: Symbol) -> bool:
     """Whether a child's condition is the same for every value of the variable: a test of sign, at most."""
     if variable not in test.symbols or ex.provable(test):
@@ -149,7 +153,7 @@ def _holds_for_all(test: Node, variable: Symbol) -> bool:
     return all(_holds_for_all(arg, variable) for arg in test.args if arg.is_condition)
 
 
-def conjugate_update(site: Site, sites: Sequence[Site]) -> Reduction | None:
+def conjugate_update(site: Site, sites: Sequence[Site]) -> Marginalisation | None:
     """The reduction that removes this site's variable, if its prior is conjugate to all its children."""
     prior, variable = _in_conjugate_form(site.distribution), site.variable
     if type(prior) not in _UPDATES or variable is None or not site.is_latent or variable in site.parents:
@@ -172,7 +176,8 @@ def conjugate_update(site: Site, sites: Sequence[Site]) -> Reduction | None:
             log_marginal = [ex.where(holds, x, 0) if x.shape == variable.shape else x for x in log_marginal]
     conditional = replace(site, distribution=posterior, stages=None)
     kinds = dict.fromkeys(c.distribution.name for c in children if not isinstance(c.distribution, LogTerm))
-    return Reduction(
+    return Marginalisation(
+        kind="conjugate",
         sites=merged(sites, [variable], log_marginal, valid),
         removed=[variable],
         reason=f"its {prior.name} prior is conjugate to the {listing(list(kinds)) or 'rest of the model'}",
@@ -181,7 +186,7 @@ def conjugate_update(site: Site, sites: Sequence[Site]) -> Reduction | None:
     )
 
 
-def conjugate_updates(sites: Sequence[Site], removable: frozenset[Symbol]) -> Iterator[Reduction]:
+def conjugate_updates(sites: Sequence[Site], removable: frozenset[Symbol]) -> Iterator[Marginalisation]:
     """Largest variable first."""
     for site in sorted(
         (site for site in sites if site.variable in removable), key=lambda site: -site.value.size
@@ -190,5 +195,5 @@ def conjugate_updates(sites: Sequence[Site], removable: frozenset[Symbol]) -> It
             yield reduction
 
 
-def integrate_conjugate(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def integrate_conjugate(sites: Sequence[Site], removable: frozenset[Symbol]) -> Marginalisation | None:
     return next(conjugate_updates(sites, removable), None)

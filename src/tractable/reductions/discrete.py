@@ -9,11 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, Symbol, filtering
-from tractable.graph import Naming, Site, variables
-from tractable.reductions.base import Reduction, bounds_depend_on, merged, touching
+from tractable.graph import Site, variables
+from tractable.reductions.base import Marginalisation, bounds_depend_on, merged, touching, uniform_noise
 
 _MOST_CELLS = 2 * 10**7
 _WRITTEN_OUT_UP_TO = 4  # a few values are substituted one by one, which lets the terms simplify
@@ -22,7 +21,7 @@ _MOST_PADDING = 4  # times the elements; chains of more unequal lengths are join
 
 def sum_discrete(
     sites: Sequence[Site], removable: frozenset[Symbol], ceiling: float = math.inf
-) -> Reduction | None:
+) -> Marginalisation | None:
     """A count that may pass `ceiling` is summed only that far; its draws must then stay well below."""
     arrays: dict[str, list[Site]] = {}
     for site in sites:
@@ -35,13 +34,13 @@ def sum_discrete(
     return None
 
 
-def sum_discrete_array(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def sum_discrete_array(sites: Sequence[Site], removable: frozenset[Symbol]) -> Marginalisation | None:
     """Indicators go before all else, since integrating out a shared parameter would couple them."""
     arrays = frozenset(variables([site for site in sites if math.prod(site.naming.shape) > 1]))
     return sum_discrete(sites, removable & arrays)
 
 
-def _sum_over_states(sites: Sequence[Site], pieces: Sequence[Site], ceiling: float) -> Reduction | None:
+def _sum_over_states(sites: Sequence[Site], pieces: Sequence[Site], ceiling: float) -> Marginalisation | None:
     """Remove the pieces of one array, if each term reads one element of it or two neighbours."""
     symbols = variables(pieces)
     involved = touching(sites, symbols)
@@ -140,12 +139,13 @@ def _tabulate(function: Callable[[Node], Node], arguments: Array) -> Node:
     return ex.map_over(function, [arguments])
 
 
-def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
+def _independent(sites: Sequence[Site], tables: _Tables) -> Marginalisation:
     table, removed, count = tables.singles(), list(tables.numbering), len(tables.states)
     totals = ex.logsumexp(table, 0)
-    noise = _uniform_noise(tables.length)
+    noise = uniform_noise((tables.length,))
     choices = _chosen(table, noise.value)
-    return Reduction(
+    return Marginalisation(
+        kind="discrete",
         sites=merged(sites, removed, [totals, *tables.untouched]),
         removed=removed,
         reason=f"it is discrete, and was summed over its {count} values",
@@ -153,11 +153,6 @@ def _independent(sites: Sequence[Site], tables: _Tables) -> Reduction:
         outputs=tables.pieces_of(choices + tables.states[0]),
         log_conditional=ex.sum_over(ex.select(ex.matrix_transpose(table), choices) - totals),
     )
-
-
-def _uniform_noise(length: int) -> Site:
-    noise = Symbol("noise", (length,))
-    return Site(Naming("noise", noise.shape), dist.Uniform(0, 1), noise, noise)
 
 
 def _chosen(log_odds: Node, noise: Node) -> Node:
@@ -183,7 +178,7 @@ def _side_by_side(starts: Array, length: int) -> Array:
     return np.where(times < sizes[:, None], starts[:, None] + times, length)
 
 
-def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
+def _chain(sites: Sequence[Site], tables: _Tables) -> Marginalisation:
     """Forward filtering, backward sampling."""
     removed, count = list(tables.numbering), len(tables.states)
     elements = _side_by_side(tables.starts, tables.length)
@@ -195,7 +190,7 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     # By state, following state, chain and time: the log probability of the state. Nothing follows the last.
     odds = filtered[:, None] + ex.concatenate([moves, np.zeros((*moves.shape[:-1], 1))], -1)
     chances = odds - ex.logsumexp(odds, 0)
-    noise = _uniform_noise(tables.length)
+    noise = uniform_noise((tables.length,))
     uniforms = ex.join([noise.value, 0.5])[elements]
     choices = ex.transpose(_chosen(odds, uniforms), (2, 1, 0))
     ends = np.zeros((len(elements), 1))
@@ -203,7 +198,8 @@ def _chain(sites: Sequence[Site], tables: _Tables) -> Reduction:
     path = ex.matrix_transpose(path[::-1])
     following = ex.concatenate([path[:, 1:], ends], -1)
     taken = ex.select(ex.select(ex.transpose(chances, (2, 3, 0, 1)), following[..., None]), path)
-    return Reduction(
+    return Marginalisation(
+        kind="markov chain",
         sites=merged(sites, removed, [_marginals(first, moves), *tables.untouched]),
         removed=removed,
         reason=f"it is a Markov chain on {count} states, and was summed by the forward algorithm",

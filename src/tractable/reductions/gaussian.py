@@ -14,7 +14,7 @@ from tractable import expressions as ex
 from tractable.expressions import Node, Symbol
 from tractable.expressions.affine import NotAffineError, not_affine_in
 from tractable.graph import Naming, Site, variables
-from tractable.reductions.base import Reduction, merged, touching
+from tractable.reductions.base import Marginalisation, merged, touching
 from tractable.reductions.elimination import Elimination
 from tractable.reductions.gram import GaussianFactor, gram, least_squares
 from tractable.reductions.sparsity import FillsInError
@@ -188,7 +188,7 @@ def _log_normaliser(site: Site) -> Node:
 
 def integrate_gaussian(
     sites: Sequence[Site], removable: frozenset[Symbol], most_work: float = 1e9
-) -> Reduction | None:
+) -> Marginalisation | None:
     """`most_work` bounds the counted nanoseconds that the factorisation may take for one point."""
     latents = gaussian_latents(sites, removable)
     try:
@@ -198,7 +198,8 @@ def integrate_gaussian(
     if system.elimination.resolved.fixed and not system.elimination.resolved.value:
         return None
     noise = system.noise_site
-    return Reduction(
+    return Marginalisation(
+        kind="gaussian",
         sites=merged(sites, system.latents, system.marginal, system.valid),
         removed=system.latents,
         reason="it is Gaussian, and enters only Gaussian means, linearly",

@@ -15,14 +15,16 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.expressions import Node, Symbol
 from tractable.graph import Site
-from tractable.reductions.base import Reduction, bounds_depend_on, touching
+from tractable.reductions.base import Marginalisation, bounds_depend_on, touching
 from tractable.reductions.discrete import sum_discrete_array
 from tractable.reductions.gaussian import obstacles
 
 _FEWEST_UNITS = 4
 
 
-def integrate_beside_indicators(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def integrate_beside_indicators(
+    sites: Sequence[Site], removable: frozenset[Symbol]
+) -> Marginalisation | None:
     latent = [site for site in sites if site.is_latent and site.variable in removable]
     indicators = [s for s in latent if s.distribution.support.discrete and s.value.size >= _FEWEST_UNITS]
     if not indicators:
@@ -44,7 +46,7 @@ def integrate_beside_indicators(sites: Sequence[Site], removable: frozenset[Symb
     return None
 
 
-def _each_by_itself(sites: Sequence[Site], site: Site, terms: Sequence[Node]) -> Reduction | None:
+def _each_by_itself(sites: Sequence[Site], site: Site, terms: Sequence[Node]) -> Marginalisation | None:
     (effect,) = site.value.symbols
     if any(np.less(*ex.spans(term, {effect: ex.positions(effect.shape)})).any() for term in terms):
         return None
@@ -54,7 +56,8 @@ def _each_by_itself(sites: Sequence[Site], site: Site, terms: Sequence[Node]) ->
     )
     posterior = dist.Normal(slopes / precisions, precisions**-0.5)
     widths = ex.broadcast(ex.log(posterior.scale) - ex.log_normal_density(0), effect.shape)
-    return Reduction(
+    return Marginalisation(
+        kind="local gaussian",
         sites=[
             *(other.substituted({effect: posterior.loc}) for other in sites),
             Site.term(site.name, widths),

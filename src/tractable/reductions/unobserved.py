@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from tractable.expressions import Symbol
 from tractable.graph import Site, variables
-from tractable.reductions.base import Reduction
+from tractable.reductions.base import Marginalisation
 
 
-def remove_unobserved(sites: Sequence[Site], removable: frozenset[Symbol]) -> Reduction | None:
+def remove_unobserved(sites: Sequence[Site], removable: frozenset[Symbol]) -> Marginalisation | None:
     """Their densities integrate to one, so they leave no trace and are simulated afterwards."""
     owners = {site.variable: site for site in sites}
     pending = [site for site in sites if not (site.is_drawable and site.variable in removable)]
@@ -21,7 +21,8 @@ def remove_unobserved(sites: Sequence[Site], removable: frozenset[Symbol]) -> Re
     free = [site for site in sites if site not in needed]
     if not free:
         return None
-    return Reduction(
+    return Marginalisation(
+        kind="unobserved",
         sites=[site for site in sites if site in needed],
         removed=variables(free),
         reason="no observation depends on it, so it is simulated from its own distribution",

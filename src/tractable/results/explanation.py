@@ -11,12 +11,15 @@ from tractable import expressions as ex
 from tractable.distributions.base import show
 from tractable.frontends.proxies import Proxy, known_names
 from tractable.graph import LogTerm, Model, Site, listing, names
-from tractable.reductions import Plan
+from tractable.reductions import Marginalisation, ReducedModel
+from tractable.reductions.obstacles import why_kept
 from tractable.results import remarks
 from tractable.results.fitted import FittedModel
 from tractable.results.headline import kept_names, user_names
 from tractable.results.record import SavedRecord
 from tractable.results.tables import printable
+
+_MOST_OBSTACLES = 12
 
 
 class Text(str):
@@ -39,23 +42,23 @@ def _density(subject: Sequence[str], *given: str) -> str:
     return f"p({', '.join(subject)} | {conditions})" if conditions else f"p({', '.join(subject)})"
 
 
-def factorisation(plan: Plan) -> Iterator[str]:
+def factorisation(reduced: ReducedModel) -> Iterator[str]:
     parents: dict[str, set[ex.Symbol]] = {}
-    for site in plan.written:
+    for site in reduced.written:
         parents.setdefault(site.name, set()).update(site.parents)
-    terms = {site.name for site in plan.written if isinstance(site.distribution, LogTerm)} - {
-        site.name for site in plan.written if not isinstance(site.distribution, LogTerm)
+    terms = {site.name for site in reduced.written if isinstance(site.distribution, LogTerm)} - {
+        site.name for site in reduced.written if not isinstance(site.distribution, LogTerm)
     }
     factors = []
     for name, symbols in parents.items():
-        own, given = known_names([name], plan.written), known_names(names(symbols), plan.written)
+        own, given = known_names([name], reduced.written), known_names(names(symbols), reduced.written)
         others = [n for n in given if n not in own]
         factors.append(f"{name}({', '.join(given)})" if name in terms else _density(own, *others))
     yield f"joint = {' '.join(factors)}"
-    data, known = _observed(plan.written), kept_names(plan)
+    data, known = _observed(reduced.written), kept_names(reduced)
     factors = [_density(known, data)] * bool(known)
-    for step in reversed([step for step in plan.steps if step.is_exact]):
-        removed = user_names(step.removed, plan)
+    for step in reversed(reduced.marginalisations):
+        removed = user_names(step.removed, reduced)
         factors.append(_density(removed, *(name for name in known if name not in removed), data))
         known = list(dict.fromkeys(known + removed))
     yield f"posterior = {' '.join(factors)}"
@@ -65,26 +68,37 @@ def _were(subjects: Sequence[str]) -> str:
     return "was" if len(subjects) == 1 else "were"
 
 
-def reduction_lines(plan: Plan, model: Model) -> Iterator[str]:
+def reduction_lines(reduced: ReducedModel, model: Model) -> Iterator[str]:
     """One sentence for all the variables that went for one reason, led by the largest."""
     by_reason: dict[tuple[str, bool], list[ex.Symbol]] = {}
-    for step in plan.steps:
-        by_reason.setdefault((step.reason, step.is_exact), []).extend(step.removed)
+    for step in reduced.steps:
+        by_reason.setdefault((step.reason, isinstance(step, Marginalisation)), []).extend(step.removed)
     for (reason, is_exact), symbols in by_reason.items():
-        largest, *_ = user_names([max(symbols, key=lambda symbol: symbol.size)], plan)
+        largest, *_ = user_names([max(symbols, key=lambda symbol: symbol.size)], reduced)
         verb = "integrated out" if is_exact else "given new coordinates"
         line = f"{largest} was {verb}: {reason}."
-        if others := [name for name in user_names(symbols, plan) if name != largest]:
+        if others := [name for name in user_names(symbols, reduced) if name != largest]:
             line += f" The same holds for {listing(others)}."
         if is_exact and (
             effects := [x for x in _effects_made_of(symbols, model) if x not in (largest, *others)]
         ):
             line += f" With {'them' if others else 'it'}, {listing(effects)} {_were(effects)} {verb}."
         yield line
-    data = _observed(plan.written)
-    for site in (site for step in plan.steps for site in step.marginals):
+    data = _observed(reduced.written)
+    for site in (site for step in reduced.marginalisations for site in step.marginals):
         name = site.name if site.value.size > 1 else site.element(0)
         yield f"{name}{' | ' * bool(data)}{data} ~ {site.distribution!r}"
+
+
+def obstacle_lines(reduced: ReducedModel) -> Iterator[str]:
+    """Why the variables that are left have no closed form. Those with one reason share a sentence."""
+    kept, by_reason = set(kept_names(reduced)), dict[str, list[str]]()
+    for site in reduced.written:
+        if site.variable is not None and kept.issuperset(shown := user_names([site.variable], reduced)):
+            by_reason.setdefault(why_kept(site, reduced), []).extend(shown)
+            kept.difference_update(shown)
+    for reason, subjects in list(by_reason.items())[:_MOST_OBSTACLES]:
+        yield f"{listing(subjects, 5)}: {reason}."
 
 
 def _effects_made_of(symbols: Sequence[ex.Symbol], model: Model) -> list[str]:
@@ -101,7 +115,7 @@ def _effects_made_of(symbols: Sequence[ex.Symbol], model: Model) -> list[str]:
 def _crude(post: FittedModel) -> Iterator[str]:
     target = post.record.target
     guesses = list(post.record.crude())
-    if "modes" in vars(target) and target.modes:
+    if target.is_searched and target.modes:
         at_mode = target.coordinates.constrain(target.modes[0].point[None])
         how = "the mode" if len(target.modes) == 1 else f"the heaviest of {len(target.modes)} modes"
         for variable, site in target.coordinates.sites.items():
@@ -132,7 +146,7 @@ def explain(post: FittedModel) -> Text:
     record = post.record
     if isinstance(record, SavedRecord):
         return Text(record.notes["explanation"])
-    reductions = list(reduction_lines(record.plan, post.model))
+    reductions = list(reduction_lines(record.reduced, post.model))
     if record.target.collapsed:
         rows, distinct = max(record.target.collapsed)
         reductions.append(
@@ -143,9 +157,10 @@ def explain(post: FittedModel) -> Text:
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
         **remarks.sections(post),
-        "Factorisation": list(factorisation(record.plan)),
+        "Factorisation": list(factorisation(record.reduced)),
         "Crude estimates": list(_crude(post)),
         "Reductions": reductions or ["None applies."],
+        "Not integrated out": list(obstacle_lines(record.reduced)),
         "Method": method,
         "Checks": [*checks, *filter(None, [post.table().note])],
     }

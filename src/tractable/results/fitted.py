@@ -173,7 +173,10 @@ class FittedModel:
     def _use_closed_forms(self, quantities: Sequence[Quantity]) -> None:
         wanted = {quantity.naming.name: quantity for quantity in quantities}
         for site in (
-            site for step in self.record.plan.steps for site in step.marginals if site.name in wanted
+            site
+            for step in self.record.reduced.marginalisations
+            for site in step.marginals
+            if site.name in wanted
         ):
             if (moments := site.distribution.moments()) is None:
                 continue

@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods import Answer, Check, Estimate, Target
-from tractable.reductions import Plan
+from tractable.reductions import ReducedModel
 from tractable.results.headline import headline
 
 
@@ -28,7 +28,7 @@ def without_workings(answer: Answer) -> Answer:
 
 @dataclass
 class Record:
-    plan: Plan
+    reduced: ReducedModel
     target: Target
     answer: Answer
     evidence: Callable[[], Estimate]
@@ -42,20 +42,20 @@ class Record:
 
     @property
     def is_proper(self) -> bool:
-        return all(site.distribution.proper for site in self.plan.written)
+        return all(site.distribution.proper for site in self.reduced.written)
 
     @property
     def headline(self) -> str:
-        return headline(self.plan, self.answer)
+        return headline(self.reduced, self.answer)
 
     @property
     def integrated_out(self) -> list[str]:
-        return self.plan.integrated_out
+        return self.reduced.integrated_out
 
 
 @dataclass(kw_only=True)
 class SavedRecord(Record):
-    """Its plan has no steps and its target no dimensions. What those would tell is in the file's `notes`."""
+    """It has no rewrites, and its target no dimensions. What those would tell is in the file's `notes`."""
 
     notes: dict[str, Any]
 

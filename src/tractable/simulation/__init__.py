@@ -28,9 +28,9 @@ from tractable.frontends.formula.priors import UNSCALED
 from tractable.frontends.source import ModelSource
 from tractable.graph import LogTerm, Measure, Model, Site
 from tractable.methods import Answer, Estimate, Target
-from tractable.planner.fitter import Fitter
-from tractable.planner.promise import judge
-from tractable.reductions import Plan
+from tractable.planner.checks.promise import judge
+from tractable.planner.problem import Problem
+from tractable.reductions import ReducedModel
 from tractable.results import Record
 
 _MOST_UNDEFINED = 0.2
@@ -52,7 +52,7 @@ class Simulation(Posterior):
     ) -> None:
         answer = Answer(f"forward simulation, {draws:,} draws", np.empty((draws, 0)))
         target = Target([], np.random.SeedSequence(0))
-        record = Record(Plan(prior.sites), target, answer, lambda: Estimate(0.0, 0.0))
+        record = Record(ReducedModel(prior.sites), target, answer, lambda: Estimate(0.0, 0.0))
         super().__init__(prior, values, record, reported)
         self._setting = setting
 
@@ -105,12 +105,12 @@ def simulate(
         prior = _prior(model, data, fixed or {})
         for site in prior.sites:
             _refuse_undrawable(site)
-        fitter = Fitter(prior, goal, seed, report)  # it checks the options as for a fit
-        values, notes = _defined_draws(prior, goal.draws, np.random.default_rng(fitter.seeds))
+        problem = Problem.checked(prior, goal, seed, report)
+        values, notes = _defined_draws(prior, goal.draws, np.random.default_rng(problem.seed))
         if notes:
             prior = replace(prior, notes={**prior.notes, "Data": [*prior.notes.get("Data", ()), *notes]})
         setting = Setting(model, data, copy.deepcopy(dict(fixed or {})))
-        result = Simulation(setting, prior, values, goal.draws, fitter.reported)
+        result = Simulation(setting, prior, values, goal.draws, problem.reported)
         if any(np.isnan(x).any() for x in values.values()):
             try:
                 judge(result, 1)  # it names the element that is undefined

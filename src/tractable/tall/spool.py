@@ -19,8 +19,8 @@ from tractable.expressions import Array, Backend, Node, Symbol
 from tractable.expressions.backends import Kernel
 from tractable.expressions.curvature import is_concave
 from tractable.graph import Model, Site, distribution_of_rows, rows_of, variables
-from tractable.methods.modes import MOST_DIMENSIONS
 from tractable.tall.anchor import NeedsAllRowsError
+from tractable.thresholds import MOST_FOR_NEWTON
 
 _IN_MEMORY = 16 * 2**20  # bytes; merged rows often take no more
 
@@ -30,9 +30,9 @@ class Spooled:
         self._name, self._symbols = site.name, ex.in_order(site.symbols)
         if any(s.is_latent and s.distribution.support.discrete for s in model.sites):
             raise NeedsAllRowsError("the model has discrete unknowns")
-        if sum(symbol.size for symbol in variables(model.sites)) > MOST_DIMENSIONS:
+        if sum(symbol.size for symbol in variables(model.sites)) > MOST_FOR_NEWTON:
             raise NeedsAllRowsError(
-                f"there are over {MOST_DIMENSIONS} unknowns, and {site.name} is not linear and normal"
+                f"there are over {MOST_FOR_NEWTON} unknowns, and {site.name} is not linear and normal"
             )
         self._file, self._lock = tempfile.SpooledTemporaryFile(_IN_MEMORY), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)

@@ -13,11 +13,12 @@ import numpy as np
 
 from tractable.diagnostics import pareto_k, weights_ess
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Estimate, Goal, MethodFailedError
+from tractable.methods.base import Answer, Estimate, Goal
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.own_scale import on_own_scale
 from tractable.methods.target import Target
+from tractable.thresholds import PARETO_K
 
-_PARETO_LIMIT = 0.7
 _MOST_REDRAWS = 200
 _WIDTHS = (1.3, 2.0, 4.0, 10.0)
 SLIGHT_SPILL = 0.01
@@ -136,9 +137,9 @@ def approximate(
         f"{target.labels[stretched]} by {ratio[stretched]:.2f} and changes the log evidence by "
         f"{corrected - log_evidence:+.2g}."
     ]
-    if k > _PARETO_LIMIT:
+    if k > PARETO_K:
         fault = "its far tails are too light" if efficiency > 0.9 else "it may be much further off than that"
-        sentences.append(f"With k above {_PARETO_LIMIT}, {fault}.")
+        sentences.append(f"With k above {PARETO_K}, {fault}.")
     if elsewhere > 1e-3:
         sentences.append(f"It leaves out other modes, which hold about {100 * elsewhere:.3g}% of the mass.")
     if spill:

@@ -14,8 +14,10 @@ from typing import Literal
 import numpy as np
 
 from tractable.errors import InputError
+from tractable.expressions import Node
 from tractable.methods.approximations.gaussian import SLIGHT_SPILL, Gaussian, approximate
-from tractable.methods.base import Answer, Goal, Method, MethodFailedError, refuse_discrete
+from tractable.methods.base import Answer, Goal, Method, refuse_discrete
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.modes import Mode, derivatives
 from tractable.methods.target import Target
 
@@ -31,9 +33,9 @@ _PROBES, _FEW_PROBES = 1000, 100
 class _WithoutJacobian(Target):
     """The density on the own scale, read in unconstrained coordinates, where no bound is in the way."""
 
-    def __init__(self, target: Target) -> None:
-        self.sites, self.coordinates, self.dimension = target.sites, target.coordinates, target.dimension
-        self.node, self.device = target.total(target.sites), target.device
+    @property
+    def node(self) -> Node:
+        return self.total(self.sites)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,9 @@ def _on_own_scale(target: Target) -> tuple[Gaussian, float]:
         raise MethodFailedError(
             'a simplex or a symmetric matrix has no normal on its own scale. Use scale="unconstrained"'
         )
-    if (mode := _polished(_WithoutJacobian(target), target.modes[0])) is None:
+    if (
+        mode := _polished(_WithoutJacobian(target.sites, target.seed, device=target.device), target.modes[0])
+    ) is None:
         raise MethodFailedError(
             "on the variables' own scale the mode is on a boundary, or is not smooth, so it has no curvature "
             'to match. Use scale="unconstrained" or method="auto"'

@@ -16,7 +16,8 @@ import numpy as np
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.methods.approximations.gaussian import Gaussian, approximate, matched
-from tractable.methods.base import Answer, Goal, Method, MethodFailedError, refuse_discrete
+from tractable.methods.base import Answer, Goal, Method, refuse_discrete
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.modes import inverse_root
 from tractable.methods.target import Target
 

@@ -17,14 +17,15 @@ from tractable import expressions as ex
 from tractable import runtime
 from tractable.expressions import Array, Symbol
 from tractable.graph import variables
-from tractable.methods.base import EVIDENCE_ERROR, Answer, Check, Estimate, Goal, Method, MethodFailedError
+from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Method
 from tractable.methods.chains.bridge import bridge
 from tractable.methods.chains.running import Chains, Report
+from tractable.methods.findings import Check, MethodFailedError
 from tractable.methods.modes import Mode, climb
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target, finite_or_zero_density
 from tractable.methods.weighting.importance import Sample
-from tractable.reductions import Plan, Reduction
+from tractable.reductions import Marginalisation, ReducedModel
 
 _CHAINS, _GROUPS = 16, 4
 _SEARCHES, _TUNING_SWEEPS = 5, (4, 6, 8)
@@ -35,9 +36,9 @@ _MOST_EVIDENCE_WORK = 1e9  # counted nanoseconds for one point of the fully inte
 @dataclass(frozen=True)
 class CollapsedGibbs(Method):
     name = "collapsed Gibbs"
-    blocks: Sequence[Reduction]
+    blocks: Sequence[Marginalisation]
     """Between them they remove every effect."""
-    whole: Callable[[float], Reduction | None]
+    whole: Callable[[float], Marginalisation | None]
     """Removes all effects at once, if that takes at most the given work. Only the evidence needs it."""
 
     def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
@@ -52,7 +53,7 @@ class CollapsedGibbs(Method):
                 point[:, is_hyper] = mode.point
                 step.draw_effects(point, rng)
             proposal = TMixture([Component(1, mode.point, 1.4 * mode.root)])
-        points = np.repeat(point, _CHAINS, axis=0)
+        points, cost = np.repeat(point, _CHAINS, axis=0), sum(step.cost for step in steps)
 
         def advance(points: Array, count: int) -> Array:
             states = np.empty((len(points), count, target.dimension))
@@ -68,6 +69,7 @@ class CollapsedGibbs(Method):
                             step.draw_effects(current, own_rng)
                         states[chains, sweep] = current
 
+            runtime.count_work(count * len(points) * cost)
             runtime.in_parallel(run, list(enumerate(rng.spawn(_GROUPS))))
             return states
 
@@ -78,8 +80,7 @@ class CollapsedGibbs(Method):
             if proposal is not None:
                 proposal = _fitted(states[:, 1:, is_hyper], 1.25, proposal.components[0].root)
         gap = max(step.verify(points[:2]) for step in steps)
-        check = Check(True, f"each collapsed density agrees with the model as written, to {gap:.0e} in logs")
-        cost = sum(step.cost for step in steps)
+        check = Check(f"each collapsed density agrees with the model as written, to {gap:.0e} in logs")
         answer = Chains(self.name, target, advance, points, goal, rng, lambda: Report([check]), cost).run()
         return self._with_evidence(answer, target, is_hyper, rng)
 
@@ -120,7 +121,7 @@ def _fitted(draws: Array, inflation: float, previous: Array | None = None) -> TM
 class _Step:
     """One block's collapsed density and conditional draw, as functions of the target's coordinates."""
 
-    def __init__(self, target: Target, block: Reduction, is_hyper: Array) -> None:
+    def __init__(self, target: Target, block: Marginalisation, is_hyper: Array) -> None:
         self.target, self.block, self.is_hyper = target, block, is_hyper
         self.reduced = Target(block.sites, np.random.SeedSequence(0))
         self.is_removed = _coordinates_of(block.removed, target)
@@ -171,7 +172,7 @@ class _Step:
         values = self.reduced.coordinates.constrain(kept)
         self.block.draw_back(values, len(points), np.random.default_rng(0))
         density = self.heights(points[:, self.is_hyper], points) - self.reduced.log_jacobian(kept)
-        return Plan(self.target.sites, (self.block,)).verify(values, density)
+        return ReducedModel(self.target.sites, (self.block,)).verify(values, density)
 
 
 class _Conditional:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from tractable import native
 from tractable.expressions import Array, Symbol
 from tractable.expressions.procedures import Assign, For, Shared, Statement, counted_cost
-from tractable.methods.base import Answer, Check, Goal, MethodFailedError, refuse_discrete
+from tractable.methods.base import Answer, Goal, refuse_discrete
 from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics, replaced
 from tractable.methods.chains.metric import Metric
@@ -23,14 +24,12 @@ from tractable.methods.chains.running import (
     start_points,
     unfinished,
 )
-from tractable.methods.chains.stretching import with_stretches
+from tractable.methods.findings import Divergences, MethodFailedError
 from tractable.methods.target import Target
+from tractable.thresholds import DIVERGENCES, PILOT_SHARE, USUAL_GRADIENTS
 
 Field = TypeVar("Field", Array, Symbol)
 
-USUAL_GRADIENTS = 30_000
-"""What a run of ordinary difficulty takes."""
-_TOLERATED = 1e-3  # the share of divergent transitions that a healthy run may show
 _MOST_ROUNDS = 14
 _DEVICE_GAIN = 16  # a plan counts on a GPU to be at least this much faster than a core
 _LEAP_WORK, _LEAP_OVERHEAD = 15, 60_000  # counted nanoseconds for each dimension, and for NumPy's calls
@@ -48,7 +47,7 @@ class Steps(NamedTuple, Generic[Field]):
 
 
 def _few(divergences: float, transitions: float) -> bool:
-    return divergences <= _TOLERATED * max(transitions, 2000)
+    return divergences <= DIVERGENCES * max(transitions, 2000)
 
 
 def gradient_cost(target: Target) -> float:
@@ -130,7 +129,7 @@ class Sampler:
 
     def warmed_up(self) -> Array:
         """The last few states of the warm-up, of shape (chains, steps, dimension)."""
-        if (guide := self.target.guide) is not None:
+        if (guide := self.target.approximation) is not None:
             points = guide.draw(4 * self.chains, self.rng)
             log_weights = self.target.log_density(points) - guide.log_density(points)
             if len(typical := points[log_weights > np.median(log_weights) - 1]) >= self.chains:
@@ -140,17 +139,15 @@ class Sampler:
         self.metric = self._first_metric(points)
         return self._warm_up(points, self.acceptance_goals[0], patient=True)
 
-    def run(self, warm: Array) -> Answer:
+    def run(self, warm: Array, acceptance_goals: Sequence[float] = acceptance_goals) -> Answer:
         points = warm[:, -1]
-        for acceptance in self.acceptance_goals:
+        for acceptance in acceptance_goals:
             if acceptance != self.acceptance_goals[0]:
                 self.step /= 1.5
                 points = self._tune(points, 16, acceptance).points[:, -1]
             answer = self._sample(points)
-            if (
-                _few(answer.details["divergences"], answer.details["transitions"])
-                or self.spent > self.goal.patience
-            ):
+            has_diverged = any(isinstance(check, Divergences) for check in answer.checks)
+            if not has_diverged or self.spent > self.goal.work_budget / 2:
                 break
             points = answer.points.reshape(self.chains, -1, self.target.dimension)[:, -1]
         return answer
@@ -206,7 +203,7 @@ class Sampler:
             drifted = abs(height - previous) > 1 + float(np.std(steps.heights[healthy, late]))
             if (
                 len(x) >= enough and not (moved or drifted) and healthy.all()
-            ) or self.spent > self.goal.patience / 2:
+            ) or self.spent > PILOT_SHARE * self.goal.work_budget:
                 break
             length *= 1.35
             self.tunings = 0 if moved or drifted else self.tunings
@@ -236,7 +233,7 @@ class Sampler:
 
         def report() -> Report:
             transitions, divergences, accepted, evaluations = totals.tolist()
-            text = f"{divergences:.0f} of {transitions:,.0f} transitions diverged (limit {_TOLERATED:.1%})"
+            text = f"{divergences:.0f} of {transitions:,.0f} transitions diverged (limit {DIVERGENCES:.1%})"
             details = {
                 "transitions": int(transitions),
                 "divergences": int(divergences),
@@ -244,8 +241,7 @@ class Sampler:
                 "step_size": self.step,
                 "gradients": int(evaluations),
             }
-            return Report([Check(_few(divergences, transitions), text)], details)
+            return Report([Divergences.unless(_few(divergences, transitions), text)], details)
 
         cost = self.evaluation_cost * math.ceil(self.duration / self.step)
-        kernel, goal = with_stretches(self.target, advance, self.chains, self.goal, self.rng)
-        return Chains(self.name, self.target, kernel, points, goal, self.rng, report, cost).run()
+        return Chains(self.name, self.target, advance, points, self.goal, self.rng, report, cost).run()

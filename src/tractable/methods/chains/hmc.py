@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.chains.dynamics import DIVERGENT_ENERGY, replaced
 from tractable.methods.chains.hamiltonian import Sampler, gradient_cost
 from tractable.methods.target import Target
+from tractable.thresholds import PILOT_SHARE
 
 _MOST_LEAPS = 128
 
@@ -29,24 +29,9 @@ class HMC(Method):
         return sampler.run(sampler.warmed_up())
 
 
-@dataclass(frozen=True)
-class TrialHMC(HMC):
-    """For coordinates that may not suit, where others would cure divergences better than shorter steps."""
-
-    vet: Callable[[Array], None] = field(kw_only=True)
-    """Sees where the chains are after warm-up, and raises MethodFailedError if it is no use going on."""
-
-    def run(self, target: Target, goal: Goal, rng: np.random.Generator) -> Answer:
-        sampler = FixedLength(target, goal, rng)
-        sampler.acceptance_goals = sampler.acceptance_goals[:1]
-        points = sampler.warmed_up()
-        self.vet(points.reshape(-1, target.dimension))
-        return sampler.run(points)
-
-
 def pilot_run(target: Target, gradients: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Where chains are after a warm-up of about so many gradients, and the log density there."""
-    sampler = FixedLength(target, Goal(patience=2 * gradients * gradient_cost(target)), rng)
+    sampler = FixedLength(target, Goal(work_budget=gradients * gradient_cost(target) / PILOT_SHARE), rng)
     ends = sampler.warmed_up().reshape(-1, target.dimension)
     return ends, target.log_density(ends)
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from tractable.diagnostics import mean_ess
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Goal, Method, MethodFailedError
+from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.chains.running import Chains, Report, check_chains, heavy_modes, start_points
-from tractable.methods.chains.stretching import with_stretches
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
 
 MOST_DIMENSIONS = 200
@@ -49,9 +49,8 @@ class Metropolis(Method):
             )
         walk = _Walk(target, self.chains, rng)
         points = walk.warm_up(start_points(target, self.chains, rng), goal)
-        advance, goal = with_stretches(target, walk.advance, self.chains, goal, rng)
         return Chains(
-            self.name, target, advance, points, goal, rng, walk.report, walk.cost, is_nested=False
+            self.name, target, walk.advance, points, goal, rng, walk.report, walk.cost, is_nested=False
         ).run()
 
 
@@ -111,7 +110,9 @@ class _Walk:
         """Windows of doubling length, until one holds enough effective draws to give a covariance."""
         dimension = self.target.dimension
         length, size, enough = 4 * _TUNING_STEPS, 0.0, 15 * dimension + 40
-        while size < enough and length < _LONGEST_WINDOW and length * len(points) * self.cost < goal.patience:
+        while (
+            size < enough and length < _LONGEST_WINDOW and length * len(points) * self.cost < goal.work_budget
+        ):
             goal.progress("Tuning the proposal", size / enough)
             states = self._tune_scale(points, length)
             points, size, length = states[:, -1], self._tune_shape(states[:, length // 4 :]), 2 * length

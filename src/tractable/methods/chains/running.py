@@ -14,24 +14,22 @@ from tractable import native
 from tractable.diagnostics import chain_summary, mean_ess
 from tractable.errors import InputError
 from tractable.expressions import Array, Program
-from tractable.methods.base import Answer, Check, Goal, MethodFailedError
+from tractable.methods.base import Answer, Goal
+from tractable.methods.findings import Check, Finding, MethodFailedError, PoorMixing, SlowProgress
 from tractable.methods.modes import Mode
 from tractable.methods.target import Target
+from tractable.thresholds import MOST_SEARCHED, MOST_STEPS_A_DRAW, PILOT_SHARE
 
-_MODES_UP_TO = 40  # dimensions; in more the search costs too much, and chains start far apart instead
 _HEAVY_ENOUGH = 1e-3  # the share of the mass that makes a mode worth a visit
 _WATCHED = 256  # coordinates on which the stopping rule looks
-_FOLLOWED, _ROUGHLY_KNOWN = (
-    32,
-    12,
-)  # the slowest, on which it looks once each chain has so many effective draws
+_FOLLOWED = 32  # the slowest of them, on which alone it looks later
+_ROUGHLY_KNOWN = 12  # effective draws in each chain, from which on the slowest can be told
 _DRAWS_FOR_ONE = 6  # effective draw, beyond which they are thinned
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
 _APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
 _DEVICE_CHAINS = 128
 _SUPERCHAINS = 4
 _MOST_NUMBERS = 4 * 10**7
-_MOST_STEPS_A_DRAW = 5000  # steps of a chain for each effective draw
 
 
 def check_chains(chains: int) -> None:
@@ -49,7 +47,7 @@ def chain_count(program: Program, goal: Goal) -> int:
 
 
 def heavy_modes(target: Target) -> list[Mode]:
-    modes = target.modes if target.dimension <= _MODES_UP_TO and target.guide is None else []
+    modes = target.modes if target.dimension <= MOST_SEARCHED and target.approximation is None else []
     return [mode for mode in modes if mode.log_mass - modes[0].log_mass > math.log(_HEAVY_ENOUGH)]
 
 
@@ -63,8 +61,7 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
         elif target.starts is not None and count == 4 * chains:
             points = target.starts[rng.integers(len(target.starts), size=count)]
         elif count > 4 * chains:
-            target.anchors  # noqa: B018  (once they are known, the scatter favours them)
-            points[::2] = target.scattered(count // 2, rng)
+            points[::2] = target.knowing(near=target.feasible_points).scattered(count // 2, rng)
         else:
             points[: chains // 2] = target.scattered(2, rng)[0]  # the crude guess
         heights = target.log_density(points)
@@ -90,6 +87,7 @@ def unfinished(name: str, states: Array) -> Answer:
 class Report(NamedTuple):
     checks: Sequence[Check] = ()
     details: dict[str, Any] = {}
+    jumped: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -106,7 +104,7 @@ class Chains:
     report: Callable[[], Report] = Report
     """The kernel's own checks and details so far. A failed check stops the run."""
     cost: float = 0.0
-    """Counted nanoseconds for one step of one chain, which `goal.patience` bounds."""
+    """Counted nanoseconds for one step of one chain, which `goal.work_budget` bounds."""
     is_nested: bool = True
     """Whether the answer lays the chains end to end in four superchains, as nested R-hat compares them."""
 
@@ -122,16 +120,28 @@ class Chains:
         )
 
     def run(self) -> Answer:
-        return self._until(self.goal.ess, self.goal.draws)
+        return self._until(self.goal.ess, self.goal.draws, self.goal.work_budget)
 
-    def _is_hopeless(self, reached: float, ess: float) -> bool:
-        factor, patience = ess / max(reached, 1), self.goal.patience
-        needed = self.steps * self.chains * factor
-        is_too_long = needed * self.cost > patience or needed > _MOST_STEPS_A_DRAW * ess
-        # While chains are shorter than their memory, the effective size says little of what is to come.
-        is_long = self.steps > max(2e3, 4e4 / self.chains)
-        is_certain = reached > 5 * self.chains or needed * self.cost > 20 * patience or is_long
-        return (is_too_long and is_certain and factor > _NEARLY_DONE) or self._are_split()
+    @property
+    def _spent(self) -> float:
+        return self.steps * self.chains * self.cost
+
+    def _obstacle(self, reached: float, ess: float, draws: int, budget: float) -> Finding | None:
+        """Why the chains should stop short of `ess`, having `reached` so many effective draws."""
+        factor, steps = ess / max(reached, 1), self.steps * self.chains
+        name = self.target.labels[self._slowest]
+        text = f"{name} mixes too slowly: {reached:.0f} effective draws in {steps:,} steps"
+        # While chains are shorter than their memory, the effective size is only an upper bound.
+        is_certain = reached > 5 * self.chains or self.steps > max(2e3, 4e4 / self.chains)
+        if self._are_split() or (
+            is_certain and factor > _NEARLY_DONE and steps * factor > MOST_STEPS_A_DRAW * ess
+        ):
+            return PoorMixing(text)
+        has_seen_enough = is_certain or self._spent > PILOT_SHARE * budget / 2
+        if has_seen_enough and factor > _NEARLY_DONE and self._spent * factor > budget:
+            remaining = self._spent * (factor - 1)
+            return SlowProgress(text, remaining, lambda more: self._until(ess, draws, self._spent + more))
+        return None
 
     def _are_split(self) -> bool:
         """Whether the chains mix well where they are, far apart, and none has ever crossed."""
@@ -139,24 +149,22 @@ class Chains:
         means = x.mean(1, keepdims=True)
         return bool(means.std() > _APART * x.std(1).max() and mean_ess(x - means)[0] > _SETTLED)
 
-    def _until(self, ess: float, draws: int) -> Answer:
-        length = math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains)
-        for part in (max(length // 4, 4), length):  # a kernel that fails its checks mostly does so early
-            if all(check.passed for check in self.report().checks) or not self.steps:
-                self._grow(part - self.kept.shape[1])
+    def _until(self, ess: float, draws: int, budget: float) -> Answer:
+        first = math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains)
+        self._expected_steps: float = max(first * self.thinning, self.steps)
+        if not self.steps:  # a kernel that fails its checks mostly does so early
+            self._grow(max(first // 4, 4))
+        is_affordable = first * self.chains * self.cost < PILOT_SHARE * budget
+        if is_affordable and all(check.passed for check in self.report().checks):
+            self._grow(first - self.kept.shape[1])
         while all(check.passed for check in self.report().checks):
             if (reached := self._effective_size()) >= ess:
                 self._grow(math.ceil(draws / self.chains) - self.kept.shape[1])
                 break
             length, factor = self.kept.shape[1], ess / max(reached, 1)
-            if self._is_hopeless(reached, ess):
-                text = f"{reached:.0f} effective draws in {self.steps * self.chains:,} steps"
-                return self._answer(
-                    reached,
-                    draws,
-                    [Check(False, f"{self.target.labels[self._slowest]} mixes too slowly: {text}")],
-                )
-            self.goal.progress(f"Sampling by {self.name}", reached / ess)
+            if obstacle := self._obstacle(reached, ess, draws, budget):
+                return self._answer(reached, draws, [obstacle])
+            self._expected_steps = self.steps * factor
             # Draws that are worth so little lose next to nothing by thinning, and each has a cost afterwards.
             expected = length * self.chains * min(factor, _NEARLY_DONE)
             if expected > 2 * draws and (expected > _DRAWS_FOR_ONE * ess or self.kept.size > _MOST_NUMBERS):
@@ -182,8 +190,7 @@ class Chains:
             grown[:, start : start + size or None] = states[:, self.thinning - 1 :: self.thinning]
             self.steps += size * self.thinning
             self.goal.offer(functools.partial(unfinished, self.name, grown[:, : start + size or None]))
-            if self.steps * self.chains < 2 * self.goal.draws:
-                self.goal.progress(f"Sampling by {self.name}", 1 + start / count)
+            self.goal.progress(f"Sampling by {self.name}", min(self.steps / self._expected_steps, 1))
 
     def _effective_size(self) -> float:
         """Of the slowest coordinate, in its bulk or a tail. Near the goal, as the answer will be judged."""
@@ -221,7 +228,7 @@ class Chains:
         return np.where(accepted[:, None], moved, points)
 
     def _answer(self, ess: float, draws: int, faults: Sequence[Check] = ()) -> Answer:
-        checks, details = self.report()
+        checks, details, jumped = self.report()
         points = self.kept.reshape(-1, self.target.dimension)
         if len(self.modes) > 1:
             visits = np.bincount(self._nearest(points)[0], minlength=len(self.modes))
@@ -229,7 +236,7 @@ class Chains:
             found = bool(((visits > 0) | (expected < 20)).all())
             faults = [
                 *faults,
-                Check(found, f"the chains visit {(visits > 0).sum()} of {len(self.modes)} modes"),
+                Finding.unless(found, f"the chains visit {(visits > 0).sum()} of {len(self.modes)} modes"),
             ]
         return Answer(
             f"{self.name}, {self.chains} chains of {self.kept.shape[1]:,} draws",
@@ -237,7 +244,8 @@ class Chains:
             [*checks, *faults],
             {"names": self.target.labels, "chains": self.chains, "thinning": self.thinning, **details},
             chains=self._reported_chains,
-            extend=lambda factor: self._until(ess, math.ceil(len(points) * factor)),
+            jumped=jumped,
+            extend=lambda factor: self._until(ess, math.ceil(len(points) * factor), math.inf),
         )
 
 

@@ -12,7 +12,8 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import EVIDENCE_ERROR, Answer, Check, Estimate, Goal, MethodFailedError
+from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal
+from tractable.methods.findings import Check, MethodFailedError, Uncomputable
 from tractable.methods.modes import climb
 from tractable.methods.own_scale import whereabouts
 from tractable.methods.proposals.t_mixture import Component, TMixture
@@ -115,7 +116,7 @@ class Acceptance(Generic[AnyCover]):
     def _refuse_if_too_slow(self, chance: float, needed: float) -> None:
         work = needed * (self.target.program.work + 40 * self.target.dimension + 150)
         hopeless = grade(chance) == "unusable" and self.proposed >= _ENOUGH_TO_JUDGE
-        if work > self.goal.patience or (hopeless and work > _WORK_IF_UNUSABLE):
+        if work > self.goal.work_budget or (hopeless and work > _WORK_IF_UNUSABLE):
             raise MethodFailedError(
                 f"the acceptance rate is {100 * chance:.2g}%, which is {grade(chance)}: about {needed:.1g} "
                 f"proposals would be needed. {self.advice}"
@@ -129,11 +130,11 @@ class Acceptance(Generic[AnyCover]):
         restarts = f"; restarts with a larger one: {self.restarts}" if self.restarts else ""
         advice = f". {self.advice}" if rate < 0.1 else ""
         checks = [
-            Check(True, f"none of {self.proposed:,} proposals exceeded {bound}{restarts}"),
-            Check(True, f"the acceptance rate is {100 * rate:.3g}%, which is {grade(rate)}{advice}"),
+            Check(f"none of {self.proposed:,} proposals exceeded {bound}{restarts}"),
+            Check(f"the acceptance rate is {100 * rate:.3g}%, which is {grade(rate)}{advice}"),
         ]
         if (lost := self.unknown / self.proposed) > 0.01:
-            checks.append(Check(False, f"the density cannot be computed at {lost:.0%} of the proposals"))
+            checks.append(Uncomputable(f"the density cannot be computed at {lost:.0%} of the proposals"))
         return Answer(
             f"{name}, {100 * rate:.3g}% of {self.proposed:,} proposals accepted",
             np.vstack(self.kept)[: self.goal.draws],

@@ -17,9 +17,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Check, Estimate, Goal, Method, MethodFailedError, refuse_discrete
+from tractable.methods.base import Answer, Estimate, Goal, Method, refuse_discrete
 from tractable.methods.envelopes.acceptance import anchors_of, grade
 from tractable.methods.envelopes.supremum import cast_rays
+from tractable.methods.findings import Check, MethodFailedError, Uncomputable
 from tractable.methods.own_scale import on_own_scale
 from tractable.methods.target import Target
 
@@ -99,10 +100,10 @@ def _sample(target: Target, scale: _Scale, starts: Array, goal: Goal, rng: np.ra
         kept.append(x[passed])
         accepted, proposed, evaluations = accepted + len(kept[-1]), proposed + count, evaluations + len(seen)
     checks = [
-        Check(True, f"the log density is concave on {scale.name} scale at all {evaluations} points evaluated")
+        Check(f"the log density is concave on {scale.name} scale at all {evaluations} points evaluated")
     ]
     if unknown:
-        checks.append(Check(False, f"the density cannot be computed at {unknown} proposals"))
+        checks.append(Uncomputable(f"the density cannot be computed at {unknown} proposals"))
     low, high = hull.log_areas
     # A parabola lies a third of the way from chord to hull. The truth is always within two such errors.
     evidence = Estimate(low + (high - low) / 3, (high - low) / 3 + 1e-9)

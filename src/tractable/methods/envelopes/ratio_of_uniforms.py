@@ -16,9 +16,10 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Goal, Method, MethodFailedError
+from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.envelopes.acceptance import Acceptance, Trials, anchors_of
 from tractable.methods.envelopes.supremum import Rays, ascend, best_points, cast_rays
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.own_scale import whereabouts
 from tractable.methods.proposals.t_mixture import Component
 from tractable.methods.target import Target

@@ -16,7 +16,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Goal, Method, MethodFailedError
+from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.envelopes.acceptance import Acceptance, Trials, anchors_of, clusters_of
 from tractable.methods.envelopes.supremum import (
     Rays,
@@ -24,6 +24,7 @@ from tractable.methods.envelopes.supremum import (
     best_points,
     cast_rays,
 )
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.own_scale import on_own_scale, whereabouts
 from tractable.methods.proposals.given import Given, UserProposal, check_given
 from tractable.methods.proposals.mixtures import HeavyMixture

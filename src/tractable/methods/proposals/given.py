@@ -18,8 +18,8 @@ from tractable.errors import InputError, suggestion
 from tractable.expressions import Array, Shape, Symbol
 from tractable.graph import listing
 from tractable.graph.coordinates import support_of
-from tractable.methods.base import MethodFailedError
 from tractable.methods.envelopes.supremum import DEPTH, Rays, cast_rays, trusted_log_density
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.own_scale import whereabouts
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target

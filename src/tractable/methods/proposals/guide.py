@@ -19,7 +19,7 @@ _MEAN_BEND = 2.6820  # of sqrt(e**2 + _KNEE**2), for a standard normal e
 _SKEW_OF_BEND = 1.008  # the third cumulant that one unit of bend adds
 
 
-class Guide(NamedTuple):
+class TransportProposal(NamedTuple):
     """`noise = [hyperparameters, 1] @ trend + scales * (e + bends * sqrt(e**2 + knee**2))`."""
 
     mixture: TMixture | None
@@ -28,7 +28,7 @@ class Guide(NamedTuple):
     bends: Array
 
     @classmethod
-    def plain(cls, mixture: TMixture | None, normals: int) -> Guide:
+    def plain(cls, mixture: TMixture | None, normals: int) -> TransportProposal:
         leading = 0 if mixture is None else mixture.dimension
         return cls(mixture, np.zeros((leading + 1, normals)), np.ones(normals), np.zeros(normals))
 
@@ -75,17 +75,17 @@ class Guide(NamedTuple):
             total += np.log(1 - self.bends * bent / root).sum(1) - np.log(slack * self.scales).sum()
         return total - 0.5 * np.vecdot(noise, noise)  # type: ignore[no-any-return]
 
-    def refitted(self, points: Array, weights: Array) -> Guide:
+    def refitted(self, points: Array, weights: Array) -> TransportProposal:
         return self._replace(
             mixture=self.mixture and self.mixture.refitted(points[:, : self.dimension], weights)
         )
 
-    def split(self, points: Array, weights: Array) -> Guide:
+    def split(self, points: Array, weights: Array) -> TransportProposal:
         return self._replace(
             mixture=self.mixture and self.mixture.split(points[:, : self.dimension], weights)
         )
 
-    def bent_to(self, points: Array, gradients: Array) -> Guide:
+    def bent_to(self, points: Array, gradients: Array) -> TransportProposal:
         """Regress each noise coordinate's gradient on that coordinate, its square and the hyperparameters."""
         first, noise = points[:, : self.dimension], points[:, self.dimension :]
         shared = np.column_stack([first, np.ones(len(first))])
@@ -100,4 +100,4 @@ class Guide(NamedTuple):
         bends = np.clip(2 * quadratic * variances**1.5 / _SKEW_OF_BEND, -0.5, 0.5)
         trend = inverse @ (excess - linear * noise - quadratic * (noise * noise - 1)) * variances
         trend[-1] -= np.sqrt(variances) * bends * _MEAN_BEND
-        return Guide(self.mixture, trend, np.sqrt(variances), bends)
+        return TransportProposal(self.mixture, trend, np.sqrt(variances), bends)

@@ -9,30 +9,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from tractable.expressions import Array
-from tractable.methods.base import MethodFailedError
 from tractable.methods.chains.running import heavy_modes
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Proposal
 
 _JUDGES = 1000  # draws
 _FAR = 6.0  # times the median distance from the centre
-_SCORES = np.linspace(-2, 2, 9)  # the normal scores at which a marginal is matched
-_NOT_NORMAL = 1.2  # Kolmogorov's statistic, which normal draws with a fitted mean and sd rarely reach
 
 
 def imitate(target: Target, points: Array, sizes: Array, judges: Array) -> Proposal:
     """`sizes` is each coordinate's effective number of points, and `judges` are independent of those."""
     judges = judges[:: len(judges) // _JUDGES + 1]
     candidates: list[Proposal] = [*_around_modes(target, points), *_ellipses(points, sizes)]
-    if (warp := _Warp.to_normal(points, sizes)).columns.size:
-        candidates += [_Warped(inner, warp) for inner in _ellipses(warp.apply(points)[0], sizes)]
     if not candidates:
         raise MethodFailedError("the draws do not vary, so they say nothing about the evidence")
     return max(
@@ -101,43 +95,3 @@ def _validated_covariance(standard: Array, size: float) -> Array:
         logs = np.log(np.square(other @ axes).mean(0) + 1e-12)
         total += (axes * np.exp(_pooled(logs, np.full(len(logs), 4 / size)))) @ axes.T / 2
     return total
-
-
-class _Warp(NamedTuple):
-    """A piecewise linear map of some coordinates, from one row of knots each to another."""
-
-    columns: Array
-    sources: Array
-    images: Array
-
-    @classmethod
-    def to_normal(cls, points: Array, sizes: Array) -> _Warp:
-        """For the coordinates that are visibly not normal, such as skewed and discrete ones."""
-        knots = np.quantile(points, ndtr(_SCORES), axis=0).T
-        scores = (knots - points.mean(0)[:, None]) / points.std(0)[:, None]
-        distances = np.abs(ndtr(scores) - ndtr(_SCORES)).max(1) * np.sqrt(sizes)
-        columns = np.flatnonzero((distances > _NOT_NORMAL) & (np.diff(knots) > 0).all(1))
-        return cls(columns, knots[columns], np.tile(_SCORES, (len(columns), 1)))
-
-    def apply(self, points: Array) -> tuple[Array, Array]:
-        """The images, and the log Jacobian at each point."""
-        points, log_jacobian = points.copy(), np.zeros(len(points))
-        for column, source, image in zip(*self):
-            piece = np.searchsorted(source[1:-1], points[:, column])
-            slopes = np.diff(image) / np.diff(source)
-            points[:, column] = image[piece] + slopes[piece] * (points[:, column] - source[piece])
-            log_jacobian += np.log(slopes)[piece]
-        return points, log_jacobian
-
-
-class _Warped(NamedTuple):
-    inner: Proposal
-    warp: _Warp
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        columns, sources, images = self.warp
-        return _Warp(columns, images, sources).apply(self.inner.draw(count, rng))[0]
-
-    def log_density(self, points: Array) -> Array:
-        images, log_jacobian = self.warp.apply(points)
-        return self.inner.log_density(images) + log_jacobian

@@ -18,7 +18,8 @@ from scipy.special import roots_hermitenorm
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods.base import Answer, Check, Estimate, Goal, Method, MethodFailedError, Weighted
+from tractable.methods.base import Answer, Estimate, Goal, Method, Weighted
+from tractable.methods.findings import Check, MethodFailedError
 from tractable.methods.quadrature import grid
 from tractable.methods.quadrature.lattice import mesh, moment_gap, shares_of, trapezoid
 from tractable.methods.quadrature.refinement import Refiner, log_share
@@ -99,7 +100,6 @@ class GaussHermite(Method):
             grid.draw(lattices, goal.draws, rng),
             [
                 Check(
-                    True,
                     f"a rule of lower order agrees to {gap:.1g} sd, and an adaptive grid to {missed:.1g}",
                 )
             ],

@@ -18,21 +18,13 @@ import numpy as np
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.limits import GRID
-from tractable.methods.base import (
-    Answer,
-    Check,
-    Deferred,
-    Estimate,
-    Goal,
-    Method,
-    MethodFailedError,
-    Weighted,
-    refuse_discrete,
-)
+from tractable.methods.base import Answer, Deferred, Estimate, Goal, Method, Weighted, refuse_discrete
+from tractable.methods.findings import Check, MethodFailedError, Uncomputable
 from tractable.methods.quadrature import ranges
 from tractable.methods.quadrature.lattice import Lattice, shares_of, trapezoid
-from tractable.methods.quadrature.refinement import BETTER, MOST_LATTICES, Refiner, is_one_line, weighted_gaps
+from tractable.methods.quadrature.refinement import BETTER, Refiner, is_one_line, weighted_gaps
 from tractable.methods.target import Target
+from tractable.thresholds import MOST_GRIDS
 
 _FIRST_POINTS = {1: 257, 2: 65}  # and 17 beyond
 _LONGEST_SIDE = 70_000
@@ -81,8 +73,8 @@ class Grid(Method):
             ]
             self._refuse_coarse(lattices, rough, tolerance)
             return self._answer(lattices, goal, rng)
-        sharing = 150 * np.clip(len(target.modes), 1, MOST_LATTICES)
-        affordable = max(goal.patience / (target.program.work + sharing), 20_000)
+        sharing = 150 * np.clip(len(target.modes), 1, MOST_GRIDS)
+        affordable = max(goal.work_budget / (target.program.work + sharing), 20_000)
         if is_one_line(target):  # no other method would do better
             affordable += _FINER_THAN_SCAN * len(target.search.scans[0].nodes)
         refiner = Refiner(target, self.rule, min(GRID.most, affordable))
@@ -127,14 +119,12 @@ class Grid(Method):
     ) -> Answer:
         log_evidence, shares = shares_of(lattices)
         gap = float(weighted_gaps(lattices).sum())
-        checks = [Check(True, f"no mass lies beyond the grid, and two resolutions agree to {gap:.1g} sd")]
+        checks = [Check(f"no mass lies beyond the grid, and two resolutions agree to {gap:.1g} sd")]
         lost = float(shares @ [lattice.mass_beside(np.isnan(lattice.logs)) for lattice in lattices])
         if lost > _MOST_UNKNOWN:
             checks.append(
-                Check(
-                    False,
+                Uncomputable(
                     f"the density cannot be computed next to {min(lost, 1):.2%} of the mass",
-                    blames_density=True,
                 )
             )
         return Answer(

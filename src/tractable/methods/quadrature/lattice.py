@@ -16,7 +16,7 @@ from typing import Protocol
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import MethodFailedError
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
 
 Rule = Callable[[Array], Array]

@@ -13,7 +13,8 @@ import numpy as np
 
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
-from tractable.methods.base import MethodFailedError, Weighted
+from tractable.methods.base import Weighted
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.quadrature.lattice import moment_gap
 from tractable.methods.target import Target
 

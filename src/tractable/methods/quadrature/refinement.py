@@ -15,12 +15,13 @@ import numpy as np
 
 from tractable import limits
 from tractable.expressions import Array
-from tractable.methods.base import EndlessDensityError, MethodFailedError
+from tractable.methods.findings import EndlessDensity, MethodFailedError
 from tractable.methods.modes import Mode, inverse_root
 from tractable.methods.quadrature.lattice import Chart, Lattice, Rule, margins, moment_gap, shares_of
 from tractable.methods.quadrature.warping import CORE, Warped
 from tractable.methods.scanning import Scan
 from tractable.methods.target import Target
+from tractable.thresholds import MOST_GRIDS
 
 BETTER = 'Use method="importance", "smc" or "nuts"'
 _LARGEST_STEP = {1: 1 / 32, 2: 1 / 4}  # and 1/2 beyond: the cells must be small enough to draw from
@@ -30,12 +31,11 @@ _FIRST_REACH, _TAIL, _FURTHEST = 6, 2, 200
 _NARROW, _MOST_SHRINKS = 0.4, 20
 _CHEAP_POINTS, _CHEAP_WORK = 10_000, 600
 _CLAIM_DF, _MOST_CLAIMS = 20, 1e8
-MOST_LATTICES = 8  # beyond them, sharing the density out among the modes costs too much
 
 
 def is_one_line(target: Target) -> bool:
     """Whether one lattice along a scan takes the place of one for each mode."""
-    return target.dimension == 1 and len(target.modes) > MOST_LATTICES
+    return target.dimension == 1 and len(target.modes) > MOST_GRIDS
 
 
 def log_share(modes: Sequence[Mode], index: int, points: Array) -> Array | float:
@@ -170,8 +170,8 @@ class Refiner(NamedTuple):
                     ends = [min(ends[0], -CORE - _TAIL), max(ends[1], CORE + _TAIL)]
                 if max(map(abs, ends)) > _FURTHEST:
                     name = self.target.labels[axis]
-                    raise EndlessDensityError(
-                        f"the density of {name} does not die away, however far the grid goes"
+                    raise MethodFailedError(
+                        EndlessDensity(f"the density of {name} does not die away, however far the grid goes")
                     )
                 wanted.append(ends)
             if wanted != reach:

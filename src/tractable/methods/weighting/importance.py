@@ -11,30 +11,22 @@ import numpy as np
 
 from tractable.diagnostics import resample, smooth_weights, weights_ess
 from tractable.expressions import Array
-from tractable.methods.base import (
-    EVIDENCE_ERROR,
-    Answer,
-    Check,
-    Estimate,
-    Goal,
-    Method,
-    MethodFailedError,
-    Weighted,
-)
+from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Method, Weighted
+from tractable.methods.findings import MethodFailedError, Uncomputable, UnevenWeights
 from tractable.methods.profiles import MOST_FOLLOWED, along_ridges
 from tractable.methods.proposals.given import Given, UserProposal, check_given
-from tractable.methods.proposals.guide import Guide
+from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.scouting import missed_points
+from tractable.thresholds import PARETO_K
 
-Adaptive = TypeVar("Adaptive", TMixture, Guide)
+Adaptive = TypeVar("Adaptive", TMixture, TransportProposal)
 
-PARETO_LIMIT = 0.7
 _GOOD_EFFICIENCY, _EXCELLENT_EFFICIENCY, _GOOD_K = 0.5, 0.8, 0.5
 _MOST_ROUNDS, _MOST_REPAIRS = 10, 5
 _MOST_SCOUTED = 50  # dimensions of a transported target; in more, some heavy weights are to be expected
-_MISSED = "the density has a ridge or a shoulder that the proposal misses"
+_MISSED = UnevenWeights("the density has a ridge or a shoulder that the proposal misses")
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
 _FOR_A_TAIL, _FEW_MODES = 2, 10
@@ -115,8 +107,8 @@ class Importance(Method):
             given = UserProposal(target, self.proposal, "proposal", rng)
             given.verify(rng, bounded=False)
             return weigh(target, given, Sample.drawn(target, given, 2000, rng), goal, rng)
-        if target.guide is not None:
-            guide, sample = adapt(target, target.guide, goal, rng)
+        if target.approximation is not None:
+            guide, sample = adapt(target, target.approximation, goal, rng)
             if target.dimension <= _MOST_SCOUTED and len(missed_points(target, guide, *sample[:2], rng)):
                 raise MethodFailedError(_MISSED)
             return weigh(target, guide, sample, goal, rng)
@@ -151,7 +143,7 @@ def _cost(target: Target) -> float:
 def adapt(
     target: Target, proposal: Adaptive, goal: Goal, rng: np.random.Generator
 ) -> tuple[Adaptive, Sample]:
-    """The best proposal within the goal's patience, and the draws of all that were nearly as good."""
+    """The best proposal within the goal's work_budget, and the draws of all that were nearly as good."""
     dimension = proposal.dimension
     count = first_count = max(400, 25 * dimension)
     pool: list[tuple[Array, Array, Adaptive]] = []
@@ -169,7 +161,7 @@ def adapt(
         rounds.append((score, proposal, sample))
         is_good = score > (_GOOD_EFFICIENCY if round_ else _EXCELLENT_EFFICIENCY)
         spent = sum(len(sample.points) for _, _, sample in rounds) * _cost(target)
-        if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.patience / 2:
+        if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.work_budget / 2:
             break
         pool.append((sample.points, sample.log_weights + proposal.log_density(sample.points), proposal))
         proposal = _improved(proposal, pool[-4:], grow=round_ > 0)
@@ -203,17 +195,15 @@ def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], gro
 
 def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: np.random.Generator) -> Answer:
     """Draw from a fixed proposal until the goal is met."""
-    most = min(_MOST_NUMBERS / target.dimension, max(goal.patience / _cost(target), 8 * goal.ess))
+    most = min(_MOST_NUMBERS / target.dimension, max(goal.work_budget / _cost(target), 8 * goal.ess))
 
     def grown(sample: Sample, ess: float) -> Sample:
         while (reached := sample.smoothed()[0].ess) < ess:
             count = len(sample.points)
             needed = 1.06 * ess * count / max(reached, 1e-9)
             if needed > most:
-                raise MethodFailedError(
-                    f"only {reached / count:.2%} of the importance draws count, "
-                    f"so {needed:.2g} would be needed"
-                )
+                text = f"only {reached / count:.2%} of the importance draws count"
+                raise MethodFailedError(UnevenWeights(f"{text}, so {needed:.2g} would be needed"))
             goal.progress("Importance sampling", reached / ess)
             goal.offer(functools.partial(_unfinished, sample, rng))
             sample = sample.joined(
@@ -223,17 +213,15 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
 
     raw = grown(sample, _SPARE * goal.ess)
     for _ in range(2):  # the estimate of k is noisy, and bounded weights show their bound late
-        if raw.smoothed()[1] > PARETO_LIMIT and 2 * len(raw.points) < most:
+        if raw.smoothed()[1] > PARETO_K and 2 * len(raw.points) < most:
             raw = raw.joined(Sample.drawn(target, proposal, len(raw.points), rng))
     sample, k = raw.smoothed()
     count, chosen = len(sample.points), resample(sample.log_weights, goal.draws, rng)
-    checks = [Check(k <= PARETO_LIMIT, f"the weights have Pareto k {k:.2f} (limit {PARETO_LIMIT})")]
+    checks = [UnevenWeights.unless(k <= PARETO_K, f"the weights have Pareto k {k:.2f} (limit {PARETO_K})")]
     if sample.unknown > 0.01 * count:
         checks.append(
-            Check(
-                False,
+            Uncomputable(
                 f"the density cannot be computed at {sample.unknown / count:.0%} of the draws",
-                blames_density=True,
             )
         )
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import Goal, MethodFailedError
+from tractable.methods.base import Goal
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.proposals.mixtures import Blend, HeavyMixture
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
@@ -45,14 +46,14 @@ Move = Callable[[Particles], tuple[Particles, float]]
 
 class Path:
     def __init__(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        self.target, self.rng, self.patience = target, rng, goal.patience
+        self.target, self.rng, self.work_budget = target, rng, goal.work_budget
         self.reference, self.origin = reference_for(target, rng)
         self.cost = target.program.work + 60 * target.dimension + 300
         self.evaluations = self.unknown = 0
 
     def at(self, points: Array) -> Particles:
         self.evaluations += len(points)
-        if self.evaluations * self.cost > self.patience:
+        if self.evaluations * self.cost > self.work_budget:
             raise MethodFailedError(
                 f'tempering had not finished after {self.evaluations:,} evaluations. Try method="nuts"'
             )
@@ -72,7 +73,7 @@ class Path:
         """Up to `count` draws of the reference where the target is positive, and how common those are."""
         batches: list[Particles] = []
         drawn = found = 0
-        most = max(min(_MOST_SEARCH, self.patience / 3) / self.cost, count)
+        most = max(min(_MOST_SEARCH, self.work_budget / 3) / self.cost, count)
         while found < count and drawn < most:
             size = min(math.ceil(1.1 * (count - found) * drawn / max(found, 1)), 200_000) if drawn else count
             batch = self.at(self.reference.draw(size, self.rng))

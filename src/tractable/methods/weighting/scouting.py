@@ -12,7 +12,7 @@ import numpy as np
 
 from tractable.diagnostics import resample, weights_ess
 from tractable.expressions import Array
-from tractable.methods.proposals.guide import Guide
+from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
 
@@ -24,7 +24,7 @@ _LOG_CALM, _LOG_HEAVY, _LOG_CAP = np.log([6, 15, 3000])  # weights, in units of 
 
 def missed_points(
     target: Target,
-    proposal: TMixture | Guide,
+    proposal: TMixture | TransportProposal,
     points: Array,
     log_weights: Array,
     rng: np.random.Generator,

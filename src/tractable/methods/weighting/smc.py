@@ -21,7 +21,8 @@ from tractable import limits
 from tractable.diagnostics import pareto_k, resample, weights_ess
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.methods.base import EVIDENCE_ERROR, Answer, Check, Estimate, Goal, Method, MethodFailedError
+from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Method
+from tractable.methods.findings import Check, Finding, MethodFailedError, Uncomputable
 from tractable.methods.proposals.mixtures import clustered
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
@@ -62,7 +63,7 @@ class SMC(Method):
         independent = correlation <= _FORGOTTEN
         kinship = "count as independent" if independent else "count by family"
         checks.append(
-            Check(True, f"the last moves left a correlation of {max(correlation, 0):.2f}, so draws {kinship}")
+            Check(f"the last moves left a correlation of {max(correlation, 0):.2f}, so draws {kinship}")
         )
         return Answer(
             f"sequential Monte Carlo, {count:,} particles through {len(run.stages)} temperatures "
@@ -147,18 +148,18 @@ class Tempering:
             if attempt and drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:  # the second fit sees those
                 break
         checks = [
-            Check(
+            Finding.unless(
                 drift <= _MOST_DRIFT,
                 f"the last moves shifted no mean by over {drift:.2f} sd (limit {_MOST_DRIFT})",
             )
         ]
         if (lost := (path.unknown - unknown) / (path.evaluations - evaluations)) > 0.02:
-            checks.append(Check(False, f"the density cannot be computed at {lost:.0%} of the last moves"))
+            checks.append(Uncomputable(f"the density cannot be computed at {lost:.0%} of the last moves"))
         return checks, correlation
 
     def evidence(self) -> Estimate:
         """By weighting draws from the last mixture where it fits well, which is far cheaper than replays."""
-        self.path.patience = math.inf
+        self.path.work_budget = math.inf
         with np.errstate(all="ignore"):
             proposal = self.path.defended(self.mixture)
             sample = Sample.drawn(self.path.target, proposal, 20_000, self.rng)

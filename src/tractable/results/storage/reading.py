@@ -19,7 +19,7 @@ from tractable.frontends.source import ModelSource, build_with_inputs
 from tractable.graph import Model, Naming, Quantity, Values, listing
 from tractable.graph.regression import Regression
 from tractable.methods import Answer, Check, Estimate, Target
-from tractable.reductions import Plan
+from tractable.reductions import ReducedModel
 from tractable.results.estimates import Estimates
 from tractable.results.fitted import FittedModel
 from tractable.results.prediction.transfer import places_of, unknown_elements
@@ -87,11 +87,11 @@ class Reader:
             details={key: notes[key] for key in notes.keys() & {"mean_shift"}},
         )
         record = SavedRecord(
-            Plan(model.sites),
+            ReducedModel(model.sites),
             Target([], np.random.SeedSequence(seed)),
             answer,
             lambda: Estimate(**notes["log_evidence"]) if notes["log_evidence"] else refit(model, seed),
-            [Check(check["passed"], check["text"]) for check in notes["checks"]],
+            [Check(check["text"], passed=check["passed"]) for check in notes["checks"]],
             notes["abandoned"],
             seed=seed,
             notes=notes,

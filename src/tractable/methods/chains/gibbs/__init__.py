@@ -14,7 +14,7 @@ import numpy as np
 from tractable import native
 from tractable.expressions import Array, Symbol
 from tractable.expressions.procedures import Assign, For, Shared, counted_cost
-from tractable.methods.base import Answer, Check, Goal, Method, MethodFailedError
+from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.chains.gibbs.jumping import Jumping
 from tractable.methods.chains.gibbs.ridges import Ridges, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
@@ -22,7 +22,7 @@ from tractable.methods.chains.gibbs.state import ADAPTATION, State, Unknowns
 from tractable.methods.chains.gibbs.sweep import Sweep
 from tractable.methods.chains.running import Chains, Report, chain_count, check_chains
 from tractable.methods.chains.slicing import pooled
-from tractable.methods.chains.stretching import with_stretches
+from tractable.methods.findings import Check, MethodFailedError
 from tractable.methods.target import Target
 
 _WINDOW = 100  # sweeps
@@ -51,13 +51,12 @@ class Gibbs(Method):
         chains = self.chains or chain_count(target.program, goal)
         points = feasible_points(target, chains, rng)
         sampler = _Sampler(target, points, rng)
-        if 2 * _WINDOW * chains * sampler.cost > goal.patience:
+        if 2 * _WINDOW * chains * sampler.cost > goal.work_budget / 2:
             raise MethodFailedError("a sweep costs too much, since few elements are independent")
         points = sampler.warm_up(points, goal)
-        advance, goal = with_stretches(target, sampler.advance, chains, goal, rng)
         is_nested = self.chains is None
         return Chains(
-            self.name, target, advance, points, goal, rng, sampler.report, sampler.cost, is_nested
+            self.name, target, sampler.advance, points, goal, rng, sampler.report, sampler.cost, is_nested
         ).run()
 
 
@@ -155,11 +154,13 @@ class _Sampler:
         return points
 
     def report(self) -> Report:
+        jumps = [jump.jumps for jump in self.sweep.jumps if isinstance(jump, Jumping)]
         return Report(
-            [Check(True, "each conditional agrees with the joint density")],
+            [Check("each conditional agrees with the joint density")],
             {
                 "updates": self.sweep.kinds,
-                "jumps": any(isinstance(jump, Jumping) for jump in self.sweep.jumps),
+                "jumps": bool(jumps),
                 "ridges": self.ridges.directions,
             },
+            frozenset(effect.name for factor in jumps for effect in factor.axes),
         )

@@ -14,7 +14,7 @@ from tractable.distributions.matrices import WishartFamily
 from tractable.expressions import Node, Shape, Symbol
 from tractable.expressions.procedures import Assign, Draw, Statement, counted_cost
 from tractable.methods.chains.gibbs.state import Formula, State, Unknowns, Update, agrees
-from tractable.reductions import Reduction
+from tractable.reductions import Marginalisation
 from tractable.reductions.conjugate import conjugate_update
 from tractable.reductions.discrete import sum_discrete
 from tractable.reductions.gaussian import integrate_gaussian
@@ -24,7 +24,7 @@ _AFFORDABLE = 2e5  # counted nanoseconds for a chain; a dearer draw must cost ab
 
 
 class ExactDraw(Update):
-    def __init__(self, unknowns: Unknowns, reduction: Reduction, kind: str) -> None:
+    def __init__(self, unknowns: Unknowns, reduction: Marginalisation, kind: str) -> None:
         self.unknowns, self.reduction, self.kind = unknowns, reduction, kind
         (site,) = reduction.conditionals
         assert site.variable is not None
@@ -115,7 +115,7 @@ def exact_draws(
     return draws
 
 
-def _candidates(unknowns: Unknowns, left: dict[Symbol, None]) -> Iterator[tuple[Reduction | None, str]]:
+def _candidates(unknowns: Unknowns, left: dict[Symbol, None]) -> Iterator[tuple[Marginalisation | None, str]]:
     """`left` shrinks as candidates are taken. Blocks come first, since correlation does not slow them."""
     sites = unknowns.target.sites
     if len(left) > 1 and (block := integrate_gaussian(sites, frozenset(left))):

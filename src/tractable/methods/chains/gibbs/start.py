@@ -10,10 +10,10 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Array, Symbol
-from tractable.methods.base import MethodFailedError
 from tractable.methods.chains.gibbs.colours import Colour, Neighbourhood, addends
 from tractable.methods.chains.gibbs.state import Formula, State, Unknowns
 from tractable.methods.chains.running import start_points
+from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
 
 _PENALTY = 2.0**100  # sums of it are exact, so equally broken candidates tie, and the nearest wins

@@ -7,7 +7,6 @@ import functools
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.base import MethodFailedError
 from tractable.methods.chains.gibbs.colours import Neighbourhood, addends
 from tractable.methods.chains.gibbs.exact import exact_draws
 from tractable.methods.chains.gibbs.interweaving import interweavings
@@ -17,6 +16,7 @@ from tractable.methods.chains.gibbs.state import ADAPTATION, Unknowns, Update
 from tractable.methods.chains.gibbs.steps import ColourStep
 from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.chains.slicing import Slices
+from tractable.methods.findings import MethodFailedError
 
 _JUMP = ", and jumps between modes"
 

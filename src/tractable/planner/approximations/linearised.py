@@ -1,0 +1,86 @@
+"""A transport map for effects that enter through a curve, taken from the curve's tangent.
+
+The tangent is averaged over the ends of a short pilot run, and is dropped if it fits poorly at some of them.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.expressions.affine import NotAffineError
+from tractable.graph import Values, joint_log_density
+from tractable.methods import MethodFailedError, Target
+from tractable.methods.chains.hmc import pilot_run
+from tractable.methods.proposals.guide import TransportProposal
+from tractable.methods.proposals.t_mixture import Component, TMixture
+from tractable.planner.approximations.gaussian import GaussianApproximator
+from tractable.planner.approximations.proposal import NewTarget, Transported
+from tractable.reductions import ReducedModel, prune
+from tractable.reductions.gaussian import GaussianSystem
+from tractable.reductions.reparameterisations.curves import Curves
+from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
+from tractable.reductions.sparsity import FillsInError
+from tractable.thresholds import MOST_FOR_A_FACTORISATION
+
+_PILOT_GRADIENTS = 12_000
+_PROBES = 32
+_WORST_MISFIT = 12.0  # in the log density
+
+
+def pooled_guess(curves: Curves, new_target: NewTarget, rng: np.random.Generator) -> Values:
+    """A point near the one curve that fits all groups best. So few variables can be searched widely."""
+    sites, effects = curves.pooled()
+    target = new_target(prune(sites).sites)
+    if not (effects and target.dimension and target.modes):
+        return {}
+    point, _, root = target.modes[0]
+    around = point + rng.standard_normal((_PROBES, len(point))) @ root.T
+    values = target.coordinates.constrain(np.vstack([point, around]))
+    guess = {symbol: x[:1] for symbol, x in values.items()}
+    known = {effect: node for effect, node in effects.items() if node.symbols <= values.keys()}
+    for effect, x in zip(known, ex.evaluate(list(known.values()), values, _PROBES + 1)):
+        # Equal effects would lie in the neck of a funnel. A group has only its share of the data.
+        spread = x.std(0) * math.sqrt(max(effect.shape, default=1))
+        guess[effect] = x[:1] + spread * rng.standard_normal(effect.shape) / 2
+    return guess
+
+
+def linearised_transport(
+    model: ReducedModel, curves: Curves, target: Target, new_target: NewTarget, rng: np.random.Generator
+) -> Transported | None:
+    try:
+        pilot = _typical_draws(target, rng)
+        system = _tangent_system(curves, pilot, new_target, rng)
+    except (MethodFailedError, NotAffineError, FillsInError):
+        return None
+    model, count, size = (
+        model.followed_by(transport(model.sites, system)),
+        len(next(iter(pilot.values()))),
+        system.noise.size,
+    )
+    target = new_target(model.sites)
+    others = target.points_of({**pilot, system.noise: np.zeros((count, size))}, count)[:, :-size]
+    mixture = TMixture([Component(1, others.mean(0), np.diag(others.std(0)))]) if others.size else None
+    return Transported(model, target.knowing(approximation=TransportProposal.plain(mixture, size)))
+
+
+def _typical_draws(target: Target, rng: np.random.Generator) -> Values:
+    ends, log_densities = pilot_run(target, _PILOT_GRADIENTS, rng)
+    least = np.quantile(log_densities, 0.75) - 10 - 4 * math.sqrt(target.dimension)
+    return target.coordinates.constrain(ends[log_densities > least])
+
+
+def _tangent_system(
+    curves: Curves, pilot: Values, new_target: NewTarget, rng: np.random.Generator
+) -> GaussianSystem:
+    linear, count = curves.linearised(pilot), len(next(iter(pilot.values())))
+    (misfits,) = ex.evaluate([joint_log_density(curves.sites) - joint_log_density(linear)], pilot, count)
+    if not np.ptp(misfits) < _WORST_MISFIT + math.sqrt(sum(symbol.size for symbol in pilot)):
+        raise MethodFailedError("the curves are far from their tangents")
+    latent = LatentGaussian(linear, curves.latents)
+    if latent.others:
+        return GaussianApproximator(latent, new_target, rng).fit().system
+    return GaussianSystem(linear, latent.latents, MOST_FOR_A_FACTORISATION)

@@ -1,0 +1,99 @@
+"""The promise: every parameter and reported quantity has enough effective draws."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tractable.diagnostics import rhat_limit
+from tractable.errors import InputError
+from tractable.frontends.proxies import Proxy
+from tractable.graph import listing
+from tractable.methods import Check, Finding
+from tractable.results import FittedModel
+from tractable.results.estimates import Estimates
+from tractable.thresholds import RHAT
+
+_MCSE_SLACK = 1.3  # an estimated error is itself noisy, and the worst of many is tested
+_FEW_CHAINS = 8  # more, which a user may ask for, are each too short to reach it
+_FEW_ELEMENTS = 32
+
+
+class Verdict(NamedTuple):
+    checks: list[Check]
+    shortfall: float
+    """By what factor the effective size must grow; at most 1 if the promise is kept."""
+
+
+def judge(post: FittedModel, ess: float) -> Verdict:
+    names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
+    parts = post.estimates(names)
+    _refuse_undefined(post, names)
+    found = Estimates.joined(parts)
+    sd, mcse, size, rhat, heavy, constant = (
+        found.sd,
+        found.mcse,
+        found.ess,
+        found.rhat,
+        found.heavy,
+        found.constant,
+    )
+    tested = int((~constant).sum())
+    if not tested:
+        return Verdict([], 0)
+
+    def element(row: int) -> str:
+        edges = np.cumsum([len(part.ess) for part in parts])
+        index = int(np.searchsorted(edges, row, side="right"))
+        quantity = post.model.quantity(names[index])
+        if isinstance(quantity.naming, Proxy):
+            return listing(quantity.naming.known_as)
+        return quantity.naming.element(quantity.places[row - edges[index]])
+
+    with np.errstate(all="ignore"):
+        for_mean = np.where(heavy | constant | (mcse == 0), np.inf, np.square(_MCSE_SLACK * sd / mcse))
+    effective = np.where(constant, np.inf, np.fmin(size, for_mean))
+    worst = int(np.argmin(effective))
+    least, shortfall = float(effective[worst]), ess / max(float(effective[worst]), 1.0)
+    checks = [
+        Finding.unless(
+            least >= ess,
+            f"{element(worst)} has the fewest effective draws, {least:,.0f} (promised: {ess:,.0f})",
+        )
+    ]
+    if chains := post.record.answer.chains:
+        limits = np.full(len(rhat), rhat_limit(tested, chains, max(ess, least)))
+        if chains <= _FEW_CHAINS:
+            is_top = np.isin(names, list(_top_level(post)))
+            limits[np.repeat(is_top, [len(part.ess) for part in parts])] = RHAT
+        worst = int(np.argmax(np.where(constant, -np.inf, rhat - limits)))
+        text = (
+            f"{element(worst)} has the R-hat nearest its limit, {rhat[worst]:.3f} (limit {limits[worst]:.3f})"
+        )
+        checks.append(Finding.unless(rhat[worst] <= limits[worst], text))
+        if not checks[-1].passed:
+            shortfall = max(shortfall, 1.5)
+    return Verdict(checks, shortfall if math.isfinite(shortfall) else 1e6)
+
+
+def _top_level(post: FittedModel) -> set[str]:
+    """All but the long arrays whose priors are themselves unknown, as those of group effects are."""
+    sites = post.model.sites
+    effects = {site.name for site in sites if site.parents and math.prod(site.naming.shape) > _FEW_ELEMENTS}
+    return {*post.model.parameters, *post.reported} - effects
+
+
+def _refuse_undefined(post: FittedModel, names: list[str]) -> None:
+    for name, found in zip(names, post.estimates(names)):
+        if np.isnan(found.mean).any():
+            quantity = post.model.quantity(name)
+            shares = np.isnan(post[name].reshape(post.draws, -1)[:, quantity.places]).mean(0)
+            if shares.any():
+                row = int(np.argmax(shares))
+                raise InputError(
+                    f"{quantity.elements[row]} is not defined in {shares[row]:.1%} of the draws: "
+                    "a function or a "
+                    "distribution is given a value outside its domain, such as a negative scale."
+                )

@@ -1,0 +1,72 @@
+"""The table of findings: the check that looks for each kind, and the remedies for it.
+
+Checks run in the order of the rows. The first row that has a finding, and a remedy that applies, gives the
+next plan. Where there is none, the next route does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from tractable.methods import Check, Finding
+from tractable.methods.findings import Divergences, PoorMixing, SlowProgress, Uncomputable, UnevenWeights
+from tractable.planner.analysis import Analysis
+from tractable.planner.checks import (
+    coefficient_modes,
+    funnel,
+    group_modes,
+    listed_modes,
+    mirror_image,
+    power_tails,
+    reduced_fit,
+    verification,
+)
+from tractable.planner.plan import Attempt, Plan, Run
+
+Remedy = Callable[[Attempt, Any], Plan | Analysis | None]
+"""Given the attempt and its finding: a changed plan, a changed analysis to plan from afresh, or None."""
+
+
+class Row(NamedTuple):
+    kind: type[Finding]
+    remedies: Sequence[Remedy] = ()
+    check: Callable[[Run], Iterable[Check]] | None = None
+    """None if the method finds it, or the verification that every run has."""
+
+
+_FOR_A_FUNNEL = [funnel.partly_centred, funnel.non_centred]
+
+TABLE = [
+    Row(verification.SumCutShort, [verification.longer_sum]),
+    Row(verification.WrongRewrite, [verification.without_that_step]),
+    Row(Uncomputable, [verification.without_last_step]),
+    Row(coefficient_modes.OtherMode, [coefficient_modes.start_there], coefficient_modes.check),
+    Row(mirror_image.MirrorImage, [mirror_image.fold], mirror_image.check),
+    Row(listed_modes.UnlistedModes, [], listed_modes.check),
+    Row(group_modes.MissedGroupMode, [group_modes.gibbs_with_jumps], group_modes.check_without_jumps),
+    Row(group_modes.RareGroupMode, [group_modes.jump_more], group_modes.check_with_jumps),
+    Row(funnel.WeakEffects, _FOR_A_FUNNEL),
+    Row(funnel.MissedNeck, _FOR_A_FUNNEL, funnel.check),
+    Row(Divergences, _FOR_A_FUNNEL),
+    Row(PoorMixing, _FOR_A_FUNNEL),
+    Row(SlowProgress, _FOR_A_FUNNEL),
+    Row(UnevenWeights, [power_tails.suspect_the_prior]),
+    Row(reduced_fit.MissedByName, [], reduced_fit.check),
+]
+
+
+def remedied(attempt: Attempt) -> Plan | Analysis | None:
+    plan = attempt.plan
+    for kind, remedies, _ in TABLE:
+        for finding in (finding for finding in attempt.findings if isinstance(finding, kind)):
+            for remedy in (remedy for remedy in remedies if remedy not in plan.remedies):
+                if isinstance(outcome := remedy(attempt, finding), Plan):
+                    applied = (*plan.remedies, remedy)
+                    return replace(
+                        outcome, route=plan.route, remedies=applied, resume=None, original=plan.first
+                    )
+                if outcome is not None:
+                    return outcome
+    return None

@@ -1,0 +1,146 @@
+"""Runs one plan: the method, the drawing back of what was integrated out, and the checks."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tractable import runtime
+from tractable.diagnostics.tails import DRAWS_FOR_A_TAIL
+from tractable.errors import InputError, UnreliableError
+from tractable.graph import Values
+from tractable.graph.subscripts import refuse_cut_subscripts
+from tractable.methods import Answer, Estimate, Finding, MethodFailedError
+from tractable.methods.chains.bridge import bridge
+from tractable.methods.findings import SlowProgress
+from tractable.planner.checks.listed_modes import refuse_unresolved
+from tractable.planner.checks.power_tails import has_power_tails
+from tractable.planner.checks.promise import judge
+from tractable.planner.checks.rounding import rounding_error
+from tractable.planner.checks.verification import WrongRewrite, rounded_away, verified
+from tractable.planner.diagnosis import refuse_if_improper
+from tractable.planner.plan import Attempt, Plan, Run, findings_among
+from tractable.planner.propriety import refuse_overflow
+from tractable.planner.remedies import TABLE
+from tractable.reductions import WrongReductionError
+from tractable.results import FittedModel, Record
+from tractable.results.rounding import RoundedAwayError
+
+_MOST_EXTENSIONS, _MOST_GROWTH = 8, 64  # a run that is still short of its promise is not merely unlucky
+
+
+class LatestDraws:
+    """The newest draws of a fit, with the checks that they fail. They are completed only if asked for."""
+
+    def __init__(self) -> None:
+        self.finished: FittedModel | None = None
+        self.unfinished: Callable[[], FittedModel] | None = None
+
+    def get(self) -> FittedModel | None:
+        with contextlib.suppress(UnreliableError, InputError):
+            return self.unfinished() if self.unfinished else self.finished
+        return self.finished
+
+
+def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws) -> Attempt:
+    refuse_if_improper(plan)
+    refuse_unresolved(plan.target)
+    fitted, start = None, runtime.counted_work()
+    try:
+        fitted = _checked(plan, plan.analysis.problem.rng_for("attempt", len(earlier)), latest)
+        findings = findings_among(fitted.record.checks)
+    except MethodFailedError as failure:
+        findings = [failure.finding]
+    except WrongReductionError as failure:
+        findings = [WrongRewrite(str(failure), failure.step)]
+    except UnreliableError as failure:
+        findings = [Finding(str(failure))]
+    except np.linalg.LinAlgError:
+        findings = [Finding("its numbers overflowed")]
+    work = runtime.counted_work() - start
+    if fitted is not None:
+        total = max(work + sum(other.work for other in earlier), 1)
+        fitted.record.abandoned = [f"{x.summary} ({x.work / total:.0%} of the work)" for x in earlier]
+    if findings and isinstance(findings[0], SlowProgress):
+        findings = [finding for finding in findings if type(finding) is not Finding]  # its draws are too few
+    return Attempt(plan, findings, fitted, work)
+
+
+def _checked(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> FittedModel:
+    fitted = _long_enough(plan, rng, latest)
+    record = fitted.record
+    if plan.target.dimension and record.answer.approximation is None:
+        for check in (row.check for row in TABLE if row.check):
+            is_sound = not findings_among(record.checks)
+            record.checks += check(Run(plan, record.answer, fitted.values, is_sound, rng))
+    return fitted
+
+
+def _long_enough(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> FittedModel:
+    """The method sees only its own coordinates, so it may have to go on for the sake of other quantities."""
+    asked = plan.analysis.problem.goal
+
+    def offer(so_far: Callable[[], Answer]) -> None:
+        latest.unfinished = lambda: _unfinished(plan, so_far(), rng)
+
+    draws = max(asked.draws, plan.least_draws, DRAWS_FOR_A_TAIL * has_power_tails(plan.model))
+    goal, growth = replace(asked, draws=draws, work_budget=plan.work_budget, offer=offer), 1.0
+    answer = plan.resume(plan.work_budget) if plan.resume else plan.method.run(plan.target, goal, rng)
+    for _ in range(_MOST_EXTENSIONS):
+        fitted = _completed(plan, answer, rng)
+        has_failed = bool(findings_among(fitted.record.checks))
+        try:
+            verdict = judge(fitted, asked.ess)
+        except RoundedAwayError as error:
+            raise rounded_away(plan.model, error) from None
+        fitted.record.checks += verdict.checks
+        latest.finished, latest.unfinished = fitted, None
+        factor = min(1.15 * verdict.shortfall, 4.0)
+        if has_failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
+            break
+        answer = (
+            answer.extend(factor) if answer.extend else plan.method.run(plan.target, goal.scaled(growth), rng)
+        )
+    return fitted
+
+
+def _unfinished(plan: Plan, answer: Answer, rng: np.random.Generator) -> FittedModel:
+    fitted = _completed(plan, answer, rng)
+    verdict = judge(fitted, plan.analysis.problem.goal.ess)
+    fitted.record.checks += [*verdict.checks, Finding("the method had not finished")]
+    return fitted
+
+
+def _completed(plan: Plan, answer: Answer, rng: np.random.Generator) -> FittedModel:
+    """With draws of every variable, and the rewrites verified at some of them."""
+    problem, target = plan.analysis.problem, plan.target
+    answer = replace(answer, has_power_tails=has_power_tails(plan.model))
+    values: Values = target.coordinates.constrain(answer.points)
+    if not problem.model.proper:
+        refuse_overflow(values)
+    plan.model.draw_back(values, len(answer.points), rng)
+    problem.model.audit(values)
+    refuse_cut_subscripts(problem.model.sites, values)
+    checks, gap = verified(plan.model, target, answer, values)
+
+    @np.errstate(all="ignore")
+    def evidence() -> Estimate:
+        value, error = (
+            answer.evidence() if answer.evidence else bridge(target, answer, problem.rng_for("bridge"))
+        )
+        return Estimate(value, error + gap + rounding_error(plan.model.observed_sites, values))
+
+    record = Record(
+        plan.model,
+        target,
+        answer,
+        evidence,
+        [*answer.checks, *checks],
+        [],
+        lambda: problem.crude,
+        problem.seed,
+    )
+    return FittedModel(problem.model, values, record, problem.reported)

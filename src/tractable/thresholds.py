@@ -1,0 +1,68 @@
+"""The numbers that decide a route or a verdict, each with its reason.
+
+Work is in counted nanoseconds. They come from the sizes of expressions and never from a clock, so a seed
+always gives the same plan. What only tunes one algorithm, such as its number of probes, stands beside it.
+"""
+
+# Dimensions
+
+SMALL = 30
+"""Up to here all modes can be searched for, and methods that use no gradient are efficient."""
+MOST_SEARCHED = 40
+"""Up to here chains start at the modes and jump between them. Beyond, they start far apart."""
+MOST_FOR_NEWTON = 250
+"""Beyond it one Newton step, with its dense Hessian, costs as much as a short chain."""
+FEW_COEFFICIENTS = 12
+"""So few are cheaper to weight as they are than to transport, and their modes can be counted."""
+FEW_EFFECTS = 4
+"""Fewer effects make no funnel that a plain method could not cross."""
+LARGE_ARRAY = 10
+"""Integrating out fewer elements saves little, and can leave a funnel that no longer shows in the graph."""
+MOST_HYPERPARAMETERS = 20
+"""Beyond it their mode is costly to find, and a poor place at which to approximate the likelihood."""
+FEW_COUPLED = 64
+"""Discrete elements that a marginalisation may couple. Each then costs a whole evaluation in every sweep."""
+MOST_SLICED = 2000
+"""Beyond it a sweep of slice steps costs more than a long Hamiltonian run."""
+MOST_GRIDS = 8
+"""Modes that each get a grid. Sharing the density out among them costs the square of their number."""
+
+# Work
+
+USUAL_GRADIENTS = 30_000
+"""What a Hamiltonian run of ordinary difficulty takes. Budgets are multiples of its cost."""
+WORTH_A_PILOT = 2e9
+"""A shorter run is not compared with other methods, since setting one up takes about a tenth of this."""
+PILOT_SHARE = 0.2
+"""Of the work that a run is expected to need, what may go on finding a better one."""
+LAST_RESORT = 5e10
+"""For a method that cannot estimate how long it will take, where no other is likely to succeed."""
+COSTLY_POINT = 8000
+"""Beyond it the extra points of a two-dimensional grid cost more than adapting a proposal does."""
+MOST_FOR_A_SUM = 3e6
+"""For one point. A longer sum over counts costs more than sampling them."""
+MOST_FOR_A_FACTORISATION = 3e6
+"""For one point. With more fill-in, a transport map costs more than the better mixing is worth."""
+MOST_STEPS_A_DRAW = 5000
+"""A chain that needs more for each effective draw cannot be trusted to have seen the whole posterior."""
+
+# Verdicts
+
+RHAT = 1.01
+"""As Vehtari et al. (2021) recommend."""
+PARETO_K = 0.7
+"""Beyond it importance sampling converges too slowly to be of use (Vehtari et al. 2024)."""
+DIVERGENCES = 1e-3
+"""A share of the transitions. A healthy run shows fewer, and they leave no bias that calibration can see."""
+REWRITE_GAP = 2e-3
+"""In the log density: above the worst rounding that is allowed, and far below any real error in a rewrite."""
+ROUNDING_NOISE = 0.25
+"""In the log density. More would visibly change the weights of draws."""
+MISSED_MASS = 0.02
+"""The share of the posterior that a mode may hold unseen. The promised draws put a mass to about this."""
+MISSED_VARIANCE = 0.25
+"""Of one effect's variance, which is an eighth of its sd. Less cannot be told from the noise of the probe."""
+UNSEARCHED_PRIOR = 0.01
+"""The prior mass that a scan may leave out. Under the model, it is the chance that the truth is there."""
+SHALLOW_NECK = 10.0
+"""If the log density falls by less as a spread goes to zero, the neck of its funnel may hold mass."""
