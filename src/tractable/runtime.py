@@ -103,6 +103,7 @@ def _remembering_interrupts() -> Iterator[None]:
         finally:  # even after a second Ctrl-C
             _job.is_interrupted = False
 
+
 def count_work(nanoseconds: float) -> None:
     _job.work += nanoseconds
 

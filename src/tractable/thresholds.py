@@ -16,8 +16,6 @@ FEW_COEFFICIENTS = 12
 """So few are cheaper to weight as they are than to transport, and their modes can be counted."""
 FEW_EFFECTS = 4
 """Fewer effects make no funnel that a plain method could not cross."""
-LARGE_ARRAY = 10
-"""Integrating out fewer elements saves little, and can leave a funnel that no longer shows in the graph."""
 MOST_HYPERPARAMETERS = 20
 """Beyond it their mode is costly to find, and a poor place at which to approximate the likelihood."""
 FEW_COUPLED = 64

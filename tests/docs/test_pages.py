@@ -10,6 +10,7 @@ import pytest
 
 import tractable as tr
 from tractable import reductions
+from tractable.planner import remedies
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
@@ -43,6 +44,14 @@ def test_the_new_reduction(run_page):
         made.test_upper_end()
     finally:
         reductions.RULES.remove(made.integrate_upper_end)
+
+
+def test_the_new_check(run_page, monkeypatch):
+    made = run_page("CONTRIBUTING.md")
+    monkeypatch.setattr(
+        remedies, "TABLE", [*remedies.TABLE, remedies.Row(made.RareOutcome, [made.draw_more], made.check)]
+    )
+    made.test_rare_outcome()
 
 
 def test_one_line_registers_a_distribution_or_a_method(tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from references import MAX_Z, Quadrature, assert_evidence, assert_moments, run_with_only
+from references import MAX_Z, Quadrature, assert_evidence, assert_moments, run_with_only, steps
 from scipy import special, stats
 
 import tractable as tr

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from references import MAX_Z, Quadrature, assert_evidence, assert_moments
-from scipy import special
+from scipy import special, stats
 
 import tractable as tr
 from tractable.methods import scanning
@@ -134,3 +134,20 @@ def test_ripples_on_a_bare_density_with_tails_that_have_no_variance():
     x = np.tan(np.linspace(-np.pi / 2, np.pi / 2, 200_001))
     assert_evidence(post, np.log(np.pi * np.exp(2 * np.cos(9 * x) * np.exp(-x * x / 50)).mean()))
     assert post.summary().mcse.isna().all()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_narrow_peaks_on_a_plateau_are_all_found(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.uniform(0, 1000, 30)
+    y[:3], y[3:5] = rng.normal(y[0], 0.02, 3), rng.normal(y[3], 0.02, 2)
+    model = tr.bugs("""model {
+      m ~ dunif(0, 1000)
+      for (i in 1:30) { z[i] ~ dbern(0.1); y[i] ~ dnorm(ifelse(z[i], m, 500), ifelse(z[i], 2500, 1 / 90000)) }
+    }""")
+
+    def log_density(m):
+        return sum(np.log(0.1 * stats.norm.pdf(x, m, 0.02) + 0.9 * stats.norm.pdf(x, 500, 300)) for x in y)
+
+    exact = Quadrature(log_density, (0, 1000, 100_001))
+    assert_moments(tr.fit(model, {"y": y}, seed=seed), "m", *exact.moments(exact.nodes[0]))

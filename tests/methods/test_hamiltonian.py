@@ -12,12 +12,12 @@ from tractable import expressions as ex
 from tractable.expressions.procedures import Assign, For, Interpreter
 from tractable.fitting.building import build
 from tractable.methods import Goal, Target
-from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics
 from tractable.methods.chains.hmc import FixedLength
 from tractable.methods.chains.metric import Metric
 from tractable.methods.chains.nuts import NoUTurn
 from tractable.methods.chains.running import Chains
+from tractable.methods.chains.skew import SkewMap
 from tractable.native.machine import host
 from tractable.native.running import NativeRunner
 
@@ -36,15 +36,15 @@ def target_of(model):
 
 @pytest.fixture(params=RUNNERS)
 def flow(request):
-    """Positions and momenta, side by side, after five leaps under a full metric with bends."""
+    """Positions and momenta, side by side, after five leaps under a full metric with skew."""
     rng, dynamics = np.random.default_rng(0), Dynamics(target_of(skewed))
     body = [Assign(dynamics.with_step(ex.as_node(0.2))), dynamics.evaluate, For(5, dynamics.leap)]
     metric = Metric.dense(rng.normal(size=11) / 4, np.eye(11) + rng.normal(size=(11, 11)) / 8)
-    bends = Bends(np.array([0, 2]), np.array([0.1, -0.2]), np.array([0.8, 1.1]), np.array([-0.45, 0.25]))
+    skew = SkewMap(np.array([0, 2]), np.array([0.1, -0.2]), np.array([0.8, 1.1]), np.array([-0.45, 0.25]))
 
     def run(states):
         runner = RUNNERS[request.param](body, len(states), rng)
-        dynamics.set_metric(runner, metric, bends)
+        dynamics.set_metric(runner, metric, skew)
         runner[dynamics.here.position], runner[dynamics.momentum] = np.hsplit(states, 2)
         runner.run(0)
         return np.hstack([runner[dynamics.here.position], runner[dynamics.momentum]])

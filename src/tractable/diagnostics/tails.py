@@ -51,7 +51,7 @@ def tail_shape(draws: ArrayLike, are_powers: bool = False) -> Floats:
         top = distances[enough, -pareto.tail_length(n) - 1 :]
         with np.errstate(divide="ignore", invalid="ignore"):
             hill = np.nan_to_num(np.log(top[:, 1:] / top[:, :1]).mean(axis=1), posinf=0)
-        is_power = (fitted > 0.3) if are_powers else (fitted > 0.6) & (hill > 0.8)
+        is_power = (fitted > 0.3) if are_powers else (fitted > 0.5) & (hill > 0.8)
         combined = hill if are_powers else np.maximum(fitted, np.minimum(hill, 1))
         shapes[columns[block][enough]] = np.where(is_power, combined, fitted)
     return shapes

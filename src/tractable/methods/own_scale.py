@@ -14,9 +14,9 @@ def on_own_scale(target: Target, log_density: Callable[[Array], Array], elements
     """A log density in the target's coordinates, as one of the variables themselves."""
     with np.errstate(all="ignore"):
         points = target.unconstrain(np.asarray(elements, dtype=float))
-        inside, heights = np.isfinite(points).all(1), np.full(len(points), -np.inf)
-        heights[inside] = log_density(points[inside]) - target.log_jacobian(points[inside])
-    return heights
+        inside, log_densities = np.isfinite(points).all(1), np.full(len(points), -np.inf)
+        log_densities[inside] = log_density(points[inside]) - target.log_jacobian(points[inside])
+    return log_densities
 
 
 def whereabouts(target: Target, point: Array) -> str:

@@ -26,7 +26,7 @@ class Profiles:
     def __init__(self, target: Target, point: Array, root: Array, axes: Sequence[int] | Array) -> None:
         self.target, self.points = target, np.tile(point, (len(axes), 1))
         self.bases = np.array([_given(root, axis) for axis in axes])
-        self.heights = np.zeros(len(axes))
+        self.log_densities = np.zeros(len(axes))
 
     def advance(self, strides: Array, tolerance: float) -> Array:
         """Move, and climb again. Returns the log marginal densities; NaN where the climb found no top."""
@@ -34,15 +34,19 @@ class Profiles:
         is_open = np.ones(len(self.points), dtype=bool)
         for _ in range(_MOST_CORRECTIONS):
             *found, gains, _, is_settled = newton_step(self.target, self.points[is_open], self.bases[is_open])
-            self.points[is_open], self.bases[is_open], self.heights[is_open] = found
+            self.points[is_open], self.bases[is_open], self.log_densities[is_open] = found
             is_open[is_open] = ((gains > tolerance) | ~is_settled) & np.isfinite(found[2])
             if not is_open.any():
                 break
         widths = np.linalg.svdvals(self.bases)
-        return np.where(is_open, np.nan, self.heights + np.log(widths * math.sqrt(2 * math.pi)).sum(1))
+        return np.where(is_open, np.nan, self.log_densities + np.log(widths * math.sqrt(2 * math.pi)).sum(1))
 
     def keep(self, chosen: Array) -> None:
-        self.points, self.bases, self.heights = self.points[chosen], self.bases[chosen], self.heights[chosen]
+        self.points, self.bases, self.log_densities = (
+            self.points[chosen],
+            self.bases[chosen],
+            self.log_densities[chosen],
+        )
 
 
 def _given(root: Array, axis: int) -> Array:
@@ -71,7 +75,7 @@ def along_ridges(target: Target, proposal: TMixture, must_hold_mass: bool) -> TM
         log_shares = log_marginals + np.log(np.abs(strides[np.arange(len(axes)), axes])) - mode.log_mass
         squares = np.square((target.constrain(points) - middle) / spreads).max(1)
         matters = (log_shares + np.log1p(squares) > _LOG_SLIGHT) & (log_shares > _LOG_NEGLIGIBLE)
-        log_weights = profiles.heights - proposal.log_density(points) - mode.log_mass
+        log_weights = profiles.log_densities - proposal.log_density(points) - mode.log_mass
         for k in np.flatnonzero(matters & (log_weights + np.log1p(squares / 9) > _LOG_THIN)):
             root = lower_root(np.column_stack([1.2 * profiles.bases[k], 0.6 * strides[k]]))
             extra.append(Component(0.01 + min(math.exp(log_shares[k]), 0.1), points[k].copy(), root))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.modes import Mode, climb
+from tractable.methods.modes import Mode, climb, inverse_root
 from tractable.methods.scanning import Scan, scan, turns
 from tractable.thresholds import MOST_FOR_NEWTON, SMALL, UNSEARCHED_PRIOR
 
@@ -52,21 +52,21 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
         return Search(modes)
     count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 256))
     points = target.scattered(count, rng)
-    heights = target.log_density(points)
-    if not np.isfinite(heights).any() and len(target.feasible_points):
+    log_densities = target.log_density(points)
+    if not np.isfinite(log_densities).any() and len(target.feasible_points):
         target = target.knowing(near=target.feasible_points)  # the likelihood is zero on most of the prior
         points = np.vstack([target.feasible_points, target.scattered(count, rng)])
-        heights = target.log_density(points)
-    best = np.argsort(-heights, kind="stable")[:400]
-    best = best[np.isfinite(heights[best])]
+        log_densities = target.log_density(points)
+    best = np.argsort(-log_densities, kind="stable")[:400]
+    best = best[np.isfinite(log_densities[best])]
     if single or not len(best):
         return Search(climb(target, points[best[:1]]) if len(best) else [])
     starts = _peaks(points[best])[: 16 if target.dimension <= 2 else 6 if target.dimension < 20 else 3]
-    if target.dimension > 2:  # height says little about a narrow mode's basin, so some starts ignore it
+    if target.dimension > 2:  # the density says little of a narrow mode's basin, so some starts ignore it
         starts = np.vstack([starts, points[rng.choice(best[: len(best) * 2 // 3 + 1], len(starts) // 2 + 4)]])
     modes = climb(target, starts)
     if target.dimension == 1:
-        return _on_a_line(target, modes, points[best, 0], heights[best], rng)
+        return _on_a_line(target, modes, points[best, 0], log_densities[best], rng)
     is_rough = False
     if modes and len(starts := _peaks_on_rays(target, modes[0])):
         modes, is_rough = climb(target, starts, known=modes, grace=1), True
@@ -78,21 +78,28 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
 
 
 def _on_a_line(
-    target: Target, modes: list[Mode], x: Array, heights: Array, rng: np.random.Generator
+    target: Target, modes: list[Mode], x: Array, log_densities: Array, rng: np.random.Generator
 ) -> Search:
     """In one dimension the scatter is a first scan, to which the gaps between its points are added."""
     order = np.argsort(x)
     parts = int(np.clip(_SEARCH_WORK / (10 * len(x) * max(target.program.work, 1)), 1, 8))
     mesh = np.interp(np.arange(parts * (len(x) - 1) + 1) / parts, np.arange(len(x)), x[order])
-    heights = target.log_density(mesh[:, None]) if parts > 1 else heights[order]
-    if not modes or (len(modes) == 1 and not (turns(heights) < 0).any()):
+    log_densities = target.log_density(mesh[:, None]) if parts > 1 else log_densities[order]
+    if not modes or (len(modes) == 1 and not (turns(log_densities) < 0).any()):
         return Search(modes)
     nodes = np.concatenate(
         [mesh, target.scattered(_FIRST_NODES, rng)[:, 0], [mode.point[0] for mode in modes]]
     )
-    found = scan(target, 0, modes[0].point[None], nodes, resolves_summits=True)
-    modes = _climbed(target, found, modes)
+    found = scan(target, 0, modes[0].point[None], nodes, resolves_peaks=True)
+    if len(modes := _climbed(target, found, modes)) > 1:
+        found = scan(target, 0, modes[0].point[None], found.nodes, True, _narrowest(modes, 0))
+        modes = _climbed(target, found, modes)
     return Search(modes, _are_all(modes), [found])
+
+
+def _narrowest(modes: list[Mode], axis: int) -> float:
+    """The least sd along an axis, with the other coordinates held. Unseen peaks may be as narrow."""
+    return float(min(1 / np.linalg.norm(inverse_root(mode.root)[:, axis]) for mode in modes))
 
 
 def _scanned(target: Target, modes: list[Mode], rng: np.random.Generator) -> Search:
@@ -105,7 +112,9 @@ def _scanned(target: Target, modes: list[Mode], rng: np.random.Generator) -> Sea
         for index, (axis, _, nodes, _, unresolved) in enumerate(scans):
             # Once a mesh has run to its limit, more lines would only make it coarser.
             origins = np.array([mode.point for mode in modes[: 1 if unresolved else _MOST_LINES]])
-            scans[index] = scan(target, axis, origins, np.append(nodes, scatter[:, axis]))
+            scans[index] = scan(
+                target, axis, origins, np.append(nodes, scatter[:, axis]), narrowest=_narrowest(modes, axis)
+            )
             modes = _climbed(target, scans[index], modes)
         if modes[0].log_mass < top + 1:
             break
@@ -154,10 +163,10 @@ def _peaks_on_rays(target: Target, mode: Mode) -> Array:
         origins, rays = origins + [mode.point] * target.dimension, [*rays, *np.diag(scales)]
     distances = np.append(-_RAY[::-1], _RAY)[:, None]
     points = np.array(origins)[:, None] + distances * np.array(rays)[:, None]
-    heights = target.log_density(points.reshape(-1, target.dimension)).reshape(len(rays), -1)
-    is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:]) + 1e-3
-    is_peak[np.arange(len(rays)), np.clip(heights.argmax(1) - 1, 0, is_peak.shape[1] - 1)] = False
-    return np.asarray(points[:, 1:-1][is_peak][np.argsort(-heights[:, 1:-1][is_peak])[:4]])
+    log_densities = target.log_density(points.reshape(-1, target.dimension)).reshape(len(rays), -1)
+    is_peak = log_densities[:, 1:-1] > np.maximum(log_densities[:, :-2], log_densities[:, 2:]) + 1e-3
+    is_peak[np.arange(len(rays)), np.clip(log_densities.argmax(1) - 1, 0, is_peak.shape[1] - 1)] = False
+    return np.asarray(points[:, 1:-1][is_peak][np.argsort(-log_densities[:, 1:-1][is_peak])[:4]])
 
 
 def _relabelled(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
@@ -183,7 +192,7 @@ def _recombined(target: Target, modes: list[Mode], count: int, rng: np.random.Ge
 
 
 def _peaks(points: Array) -> Array:
-    """Of points in falling order of height, those with no higher one among their nearest neighbours."""
+    """Of points in falling order of density, those with no higher one among their nearest neighbours."""
     count, dimension = points.shape
     if count < 8:
         return points

@@ -16,8 +16,8 @@ from tractable.expressions.curvature import is_concave
 from tractable.expressions.layout import Broadcast
 from tractable.graph import Coordinates, Site, Values, simulate
 from tractable.methods.feasibility import moved_into_support
-from tractable.methods.modes import Mode, last_foothold
-from tractable.methods.proposals.guide import TransportProposal
+from tractable.methods.modes import Mode, last_iterate
+from tractable.methods.proposals.transported import TransportProposal
 from tractable.methods.search import Search, find_modes
 from tractable.native import SelfCompiling
 from tractable.reductions.base import Reparameterisation, symbols_in_bounds
@@ -214,14 +214,14 @@ class Target:
             else np.vstack([found, moved_into_support(self, rng.permutation(points)[:64], rng)])
         )
 
-    def summit(self, rng: np.random.Generator) -> tuple[Array, Array]:
+    def best_point(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """The best point that a search reaches, mode or not, and a root of the covariance there."""
         is_small = self.dimension <= _CLIMBED_UP_TO and not self.coordinates.is_discrete.any()
         if is_small and self.modes:
             return self.modes[0].point, self.modes[0].root
         points = self.scattered(32, rng)
         best = points[np.argmax(self.log_density(points))]
-        return last_foothold(self, best) if is_small else (best, np.ones((self.dimension, 1)))
+        return last_iterate(self, best) if is_small else (best, np.ones((self.dimension, 1)))
 
     def _scattered(self, count: int, rng: np.random.Generator) -> Array:
         """The crude guess, the origin, the prior, and every order of magnitude."""

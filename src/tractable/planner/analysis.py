@@ -12,11 +12,11 @@ from tractable.graph import Site, Values, listing, names, variables
 from tractable.graph.validation import has_atoms
 from tractable.methods import Direct, Target
 from tractable.methods.target import Origin
-from tractable.planner.approximations.linearised import linearised_transport, pooled_guess
+from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
 from tractable.planner.crude import as_values
 from tractable.planner.learnt_coordinates import open_funnel, order_components, shorten_tails
-from tractable.planner.marginalising import Exclusions, Marginalised, for_chains, marginalise
+from tractable.planner.marginalising import Exclusions, Marginalised, marginalise
 from tractable.planner.problem import Problem
 from tractable.reductions import RULES, ReducedModel, Reparameterisation, Rewrite, prune
 from tractable.reductions.reparameterisations.curves import Curves
@@ -81,8 +81,6 @@ class Analysis:
         model = self.marginalised.reduced
         if model.discrete_size:
             return None
-        if sum(symbol.size for symbol in model.variables) > thresholds.SMALL:
-            model = for_chains(self.marginalised, self.exclusions)
         if 0 < self.target(model).dimension <= thresholds.SMALL:
             self.target(model).expect_independent_draws()
         return self._in_order(model)
@@ -119,8 +117,7 @@ class Analysis:
         if not self.has_curved_effects:
             return None
         (model, curves), rng = self.curves, self.problem.rng_for("tangent")
-        target = self.new_target(model.sites, self._guess | pooled_guess(curves, self.new_target, rng))
-        found = linearised_transport(model, curves, target, self.new_target, rng)
+        found = linearised_transport(model, curves, self.target(model), self.new_target, rng)
         return found if found and self.exclusions.allowed(found.model.steps[-1]) else None
 
     @cached_property
@@ -181,11 +178,9 @@ class Analysis:
             self._targets[last] = target
         return self._targets[last]
 
-    def new_target(
-        self, sites: Sequence[Site], guess: Values | None = None, origin: Origin | None = None
-    ) -> Target:
+    def new_target(self, sites: Sequence[Site], origin: Origin | None = None) -> Target:
         seed = self.problem.seed_for("search", len(sites))
-        return Target(sites, seed, lambda: guess or self._guess, self.problem.device, origin)
+        return Target(sites, seed, lambda: self._guess, self.problem.device, origin)
 
     @cached_property
     def _guess(self) -> Values:

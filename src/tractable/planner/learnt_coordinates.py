@@ -139,8 +139,8 @@ def order_components(target: Target, rng: np.random.Generator) -> Reparameterisa
         return None
     # Far in the tails, one term can hide the asymmetry of the others.
     scattered = target.scattered(PROBES, rng)
-    if np.isfinite((heights := target.log_density(scattered[-8:])).max()):
-        points[0] = scattered[-8:][heights.argmax()]
+    if np.isfinite((log_densities := target.log_density(scattered[-8:])).max()):
+        points[0] = scattered[-8:][log_densities.argmax()]
 
     def near_a_mode() -> Values:
         modes = climb(target, points) if target.dimension <= MOST_FOR_NEWTON else []

@@ -16,9 +16,7 @@ from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.planner.crossed import for_large_factors
 from tractable.reductions import RULES, ReducedModel, Rewrite, Rule
 from tractable.reductions.base import touching
-from tractable.reductions.conjugate import integrate_conjugate
 from tractable.reductions.discrete import sum_discrete, sum_discrete_array
-from tractable.reductions.gaussian import integrate_gaussian
 from tractable.reductions.local_gaussian import integrate_beside_indicators
 from tractable.reductions.reparameterisations.innovations import use_levels
 from tractable.reductions.reparameterisations.sorting import hold_in_order
@@ -78,25 +76,4 @@ def _integrated(summed: ReducedModel, exclusions: Exclusions) -> Marginalised:
         return Marginalised(summed, summed, found)
     return Marginalised(
         summed, summed.followed_by(exclusions.allowed(found)).reduced(exclusions.applied(RULES))
-    )
-
-
-def for_chains(marginalised: Marginalised, exclusions: Exclusions) -> ReducedModel:
-    """With only large arrays integrated out. Without its mean or spread, a funnel cannot be opened."""
-
-    def is_large(step: Rewrite) -> bool:
-        return sum(symbol.size for symbol in step.removed) >= thresholds.LARGE_ARRAY
-
-    def large_conjugate(sites: Sequence[Site], removable: frozenset[Symbol]) -> Rewrite | None:
-        return integrate_conjugate(sites, frozenset(x for x in removable if x.size >= thresholds.LARGE_ARRAY))
-
-    def large_gaussian(sites: Sequence[Site], removable: frozenset[Symbol]) -> Rewrite | None:
-        step = integrate_gaussian(sites, removable)
-        return step if step and is_large(step) else None
-
-    summed, reduced, _ = marginalised
-    if all(step.outputs and is_large(step) for step in reduced.steps[len(summed.steps) :]):
-        return reduced
-    return summed.reduced(
-        exclusions.applied([sum_discrete_array, large_gaussian, large_conjugate, sum_discrete])
     )

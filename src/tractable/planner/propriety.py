@@ -73,7 +73,7 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
 
     Only a trend that three distances agree on counts, since rounding can do anything so far out.
     """
-    point, root = target.summit(rng)
+    point, root = target.best_point(rng)
     # On a plateau a climb ends anywhere, and from far along it the way back would look level too.
     point = np.where(target.is_transformed & (np.abs(root).max(1) > 100), np.clip(point, -20, 20), point)
     # A ray that is too short would make any density look flat; one that is too long only hides a fault.
@@ -91,26 +91,30 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
     # Off the axis of any funnel: along that the density rises for ever, though its mass is finite.
     point = point + 0.01 * (1 + np.abs(point)) * rng.standard_normal(len(point))
 
-    def heights_at(distances: Array) -> Array:
+    def log_densities_at(distances: Array) -> Array:
         probes = np.nan_to_num(point + distances[..., None] * rays[:, None])
         return target.raw_log_density(probes.reshape(-1, target.dimension)).reshape(len(rays), -1)
 
-    heights = heights_at(np.where(is_log[:, None], _LOG_DISTANCES, _DISTANCES))
-    if (is_lost := np.where(is_log, np.isnan(heights).all(1), ~np.isfinite(heights).any(1))).any():
+    log_densities = log_densities_at(np.where(is_log[:, None], _LOG_DISTANCES, _DISTANCES))
+    if (
+        is_lost := np.where(is_log, np.isnan(log_densities).all(1), ~np.isfinite(log_densities).any(1))
+    ).any():
         # Precision ran out first. The density is at fault if it was level until shortly before that.
-        ladder = heights_at(np.where(is_log[:, None], _LADDER, _LONG_LADDER / np.abs(rays).max(1)[:, None]))
+        ladder = log_densities_at(
+            np.where(is_log[:, None], _LADDER, _LONG_LADDER / np.abs(rays).max(1)[:, None])
+        )
         ends = np.where(is_log[:, None], np.isnan(ladder), ~np.isfinite(ladder)).argmax(1)[:, None]
         last = np.take_along_axis(ladder, ends - np.array([5, 4, 3]), axis=1)
         is_level = is_lost & (np.ptp(last, axis=1) < np.where(is_log, 2e-3, 1e-7))
-        heights = np.where(is_level[:, None], last[:, :1], heights)
-    first, second = -np.diff(heights).T
+        log_densities = np.where(is_level[:, None], last[:, :1], log_densities)
+    first, second = -np.diff(log_densities).T
     integrable = np.where(is_log, 1e-6, math.log(10) * 1.001)
     steady = np.abs(first - second) <= 1e-3 * (1 + np.abs(first))
     guilty = np.flatnonzero(
-        steady & (second <= integrable) & np.nan_to_num(rays).any(1) & (np.abs(heights) < 1e9).all(1)
+        steady & (second <= integrable) & np.nan_to_num(rays).any(1) & (np.abs(log_densities) < 1e9).all(1)
     )
     if guilty.size:
-        raise InputError(_complaint(target, point, rays[guilty[0]], heights[guilty[0]]))
+        raise InputError(_complaint(target, point, rays[guilty[0]], log_densities[guilty[0]]))
 
 
 def refuse_exact_fit(target: Target, starts: Array) -> None:
@@ -134,8 +138,8 @@ def refuse_exact_fit(target: Target, starts: Array) -> None:
             continue
         site = list(coordinates.sites.values())[owners[axis]]
         prior = target.total([site], extra=[coordinates.jacobian[owners[axis]]])
-        (heights,) = ex.evaluate([prior], {coordinates.free: np.array(points)}, len(points))
-        if (gains - np.diff(heights)).min() > 0.5:
+        (log_densities,) = ex.evaluate([prior], {coordinates.free: np.array(points)}, len(points))
+        if (gains - np.diff(log_densities)).min() > 0.5:
             raise InputError(
                 "The posterior is improper: the model can match some data exactly, so its mass grows "
                 f"without limit as {target.labels[axis]} {'falls' if step < 0 else 'grows'}. If the data "
@@ -169,13 +173,13 @@ def refuse_overflow(values: Values) -> None:
             )
 
 
-def _complaint(target: Target, point: Array, ray: Array, heights: Array) -> str:
+def _complaint(target: Target, point: Array, ray: Array, log_densities: Array) -> str:
     involved = np.flatnonzero(np.abs(ray) > 1e-4 * np.abs(ray).max())
     names = listing(list(dict.fromkeys(target.labels[axis] for axis in involved)))
     behind = target.raw_log_density((point - 20 * ray)[None])[0]
     if (
-        abs(behind - heights[0]) < 1e-3
-        and np.ptp(heights) < 1e-3
+        abs(behind - log_densities[0]) < 1e-3
+        and np.ptp(log_densities) < 1e-3
         and not target.is_transformed[involved].any()
     ):
         cause = (

@@ -36,7 +36,7 @@ class Row(NamedTuple):
     """None if the method finds it, or the verification that every run has."""
 
 
-_FOR_A_FUNNEL = [funnel.partly_centred, funnel.non_centred]
+_FOR_A_FUNNEL = [funnel.partly_centred, funnel.non_centred, funnel.non_centred_before_marginalising]
 
 TABLE = [
     Row(verification.SumCutShort, [verification.longer_sum]),
@@ -55,6 +55,10 @@ TABLE = [
     Row(UnevenWeights, [power_tails.suspect_the_prior]),
     Row(reduced_fit.MissedByName, [], reduced_fit.check),
 ]
+
+
+def checks_in_order() -> list[Callable[[Run], Iterable[Check]]]:
+    return [row.check for row in TABLE if row.check]
 
 
 def remedied(attempt: Attempt) -> Plan | Analysis | None:

@@ -55,13 +55,12 @@ def hamiltonian_budget(target: Target, runs: float = 4) -> float:
 def named_method(analysis: Analysis) -> Plan | None:
     method, model = analysis.problem.method, analysis.requested
     assert method is not None
+    is_adaptive = isinstance(method, Importance) and method.proposal is None
     if not analysis.target(model).dimension:
         method = Direct()
-    elif isinstance(method, HMC | NUTS | Gibbs | Metropolis) or (
-        isinstance(method, Importance) and method.proposal is None
-    ):
+    elif isinstance(method, HMC | NUTS | Gibbs | Metropolis | SMC) or is_adaptive:
         model = analysis.with_short_tails(model)
-    elif isinstance(method, SMC) and analysis.target(model).dimension > 3:
+    if isinstance(method, SMC) and analysis.target(model).dimension > 3:
         model = analysis.with_open_funnel(model) or model  # tempering would miss the neck, and not know
     return plan_for(analysis, model, method)
 

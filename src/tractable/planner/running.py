@@ -24,7 +24,7 @@ from tractable.planner.checks.verification import WrongRewrite, rounded_away, ve
 from tractable.planner.diagnosis import refuse_if_improper
 from tractable.planner.plan import Attempt, Plan, Run, findings_among
 from tractable.planner.propriety import refuse_overflow
-from tractable.planner.remedies import TABLE
+from tractable.planner.remedies import checks_in_order
 from tractable.reductions import WrongReductionError
 from tractable.results import FittedModel, Record
 from tractable.results.rounding import RoundedAwayError
@@ -73,7 +73,7 @@ def _checked(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> Fitte
     fitted = _long_enough(plan, rng, latest)
     record = fitted.record
     if plan.target.dimension and record.answer.approximation is None:
-        for check in (row.check for row in TABLE if row.check):
+        for check in checks_in_order():
             is_sound = not findings_among(record.checks)
             record.checks += check(Run(plan, record.answer, fitted.values, is_sound, rng))
     return fitted

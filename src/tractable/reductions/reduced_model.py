@@ -133,8 +133,8 @@ def _rounding_noise(nodes: Sequence[Node], values: Values, count: int) -> Array:
         copies = np.repeat(x, repeats, axis=0)
         is_whole = (x == np.floor(x)).all()
         shaken[symbol] = copies if is_whole else copies * (1 + 1e-15 * rng.standard_normal(copies.shape))
-    heights = np.array(ex.evaluate(nodes, shaken, count * repeats)).reshape(len(nodes), count, repeats)
-    return np.asarray(np.ptp(heights, axis=2).sum(0))
+    log_densities = np.array(ex.evaluate(nodes, shaken, count * repeats)).reshape(len(nodes), count, repeats)
+    return np.asarray(np.ptp(log_densities, axis=2).sum(0))
 
 
 def prune(sites: Sequence[Site], keep: frozenset[Symbol] = frozenset()) -> ReducedModel:

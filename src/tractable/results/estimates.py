@@ -136,7 +136,8 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
                 np.square(_spread(centred, rule.weights * (rule.rims == shell)) / sd) for shell in (1, 2)
             )
             heavy = ~np.isfinite(sd) | ((outer > 0.8 * inner) & (outer > 1e-4))
-            error += np.abs((rule.weights * (rule.rims > 0)) @ centred) * (outer > 1e-4)
+            # Shells that each add at most 0.8 of the last come to four times as much as it.
+            error += 4 * np.abs((rule.weights * (rule.rims == 2)) @ centred) * (outer > 1e-4)
     use = ~estimates.constant & np.isfinite(sd) & ~heavy
     estimates.heavy = heavy & ~estimates.constant
     estimates.mean[use], estimates.sd[use], estimates.mcse[use] = mean[use], sd[use], error[use]

@@ -1,7 +1,7 @@
 """The gradient of a black box, by central differences whose steps fit the density's own scale.
 
 A second difference is about (step / sd) ** 2, so it shows when a step is too long. Differences that drown
-in the rounding of the heights show when it is too short. Only such steps are taken again. Nothing is kept
+in the rounding of the density show when it is too short. Only such steps are taken again. Nothing is kept
 between calls: the gradient is a function of the point alone, as Hamiltonian methods require.
 """
 
@@ -17,10 +17,10 @@ _MOST_BEND, _GOOD_BEND = 1e-3, 1e-6
 _ROUNDS = 4
 
 
-def central_differences(box: BlackBox, points: Array, heights: Array) -> Array:
+def central_differences(box: BlackBox, points: Array, log_densities: Array) -> Array:
     """NaN where the density is zero."""
     slopes = np.full(points.shape, np.nan)
-    rows, columns = np.nonzero(np.broadcast_to(np.isfinite(heights)[:, None], points.shape))
+    rows, columns = np.nonzero(np.broadcast_to(np.isfinite(log_densities)[:, None], points.shape))
     with np.errstate(all="ignore"):
         room = np.minimum(points - box.space.lower, box.space.upper - points)
         unit = np.minimum(room, np.maximum(1, np.where(room < np.inf, 1, 0.01) * np.abs(points)))
@@ -28,7 +28,7 @@ def central_differences(box: BlackBox, points: Array, heights: Array) -> Array:
         for _ in range(_ROUNDS):
             if not len(rows):
                 break
-            centres, middle = points[rows, columns], heights[rows]
+            centres, middle = points[rows, columns], log_densities[rows]
             steps = np.maximum(steps, np.abs(np.spacing(centres)))
             ends = centres + np.array([[1], [-1]]) * steps
             probes = np.tile(points[rows], (2, 1, 1))

@@ -69,8 +69,10 @@ class Slopes(_Opaque):
     """The gradient, given the point and the log density there."""
 
     def kernel(self, backend: Backend) -> Kernel:
-        def run(points: Array, heights: Array) -> Array:
-            return central_differences(self.detail, _rows(points), np.ravel(heights)).reshape(points.shape)
+        def run(points: Array, log_densities: Array) -> Array:
+            return central_differences(self.detail, _rows(points), np.ravel(log_densities)).reshape(
+                points.shape
+            )
 
         return run
 

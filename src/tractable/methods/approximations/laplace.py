@@ -57,9 +57,9 @@ class LaplaceApproximation(Method):
         refuse_discrete(target)
         if not target.modes:
             raise MethodFailedError('no mode was found. Use method="variational" or "nuts"')
-        normal, height = self._normal(target, rng)
+        normal, log_density = self._normal(target, rng)
         title = f"Laplace ({'own' if normal.own_scale else 'unconstrained'} scale)"
-        answer = approximate(title, normal, height + normal.log_volume, target, goal, rng)
+        answer = approximate(title, normal, log_density + normal.log_volume, target, goal, rng)
         inverse = np.linalg.inv(normal.root)
         details = {"mode": normal.centre, "hessian": -inverse.T @ inverse}
         return dataclasses.replace(answer, details=details | dict(answer.details))
@@ -114,7 +114,7 @@ def _polished(target: Target, start: Mode) -> Mode | None:
     point, basis, sd = start.point, start.root, np.linalg.norm(start.root, axis=1)
     spans, settled = _SPANS[:, None, None], False
     for _ in range(_MOST_ITERATIONS):
-        heights, gradients, hessians = derivatives(target, np.tile(point, (4, 1)), spans * basis)
+        log_densities, gradients, hessians = derivatives(target, np.tile(point, (4, 1)), spans * basis)
         if not (np.isfinite(gradients).all() and np.isfinite(hessians).all()):
             return None
         # Opposite spans cancel the odd powers of the step, and Richardson's extrapolation its square.
@@ -125,10 +125,10 @@ def _polished(target: Target, start: Mode) -> Mode | None:
         basis, step = basis @ scaling, gradient @ scaling
         if settled and np.abs(curvatures - 1).max() < 0.01:
             is_smooth = np.abs(np.linalg.eigvalsh(far - near)).max() < 0.1
-            return Mode(point + basis @ step, float(heights[0]), basis) if is_smooth else None
+            return Mode(point + basis @ step, float(log_densities[0]), basis) if is_smooth else None
         length = float(np.linalg.norm(step))
         trials = point + _LENGTHS[:, None] * (basis @ step) / max(1, length / 3)
-        # Close to the mode, rounding hides any gain in height.
+        # Close to the mode, rounding hides any gain in density.
         point = trials[0 if length < 0.01 else target.log_density(trials).argmax()]
         settled = length < _SETTLED
         if (np.abs(point - start.point) + np.linalg.norm(basis, axis=1) > _FURTHEST * sd).any():

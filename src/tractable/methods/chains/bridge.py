@@ -18,7 +18,7 @@ from tractable.diagnostics import mean_ess
 from tractable.errors import UnreliableError
 from tractable.expressions import Array
 from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate
-from tractable.methods.proposals.imitation import imitate
+from tractable.methods.proposals.from_draws import fitted_proposal
 from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Sample
 
@@ -58,7 +58,7 @@ def bridge(target: Target, answer: Answer, rng: np.random.Generator) -> Estimate
 def _bridged(target: Target, answer: Answer, rng: np.random.Generator) -> Estimate:
     # A proposal looks too good at the draws that it was fitted to, which would bias the evidence downwards.
     fitting, held_out = _halves(answer)
-    proposal = imitate(target, fitting.points, fitting.effective(fitting.points), held_out.points)
+    proposal = fitted_proposal(target, fitting.points, fitting.effective(fitting.points), held_out.points)
     at_posterior = target.log_density(held_out.points) - proposal.log_density(held_out.points)
 
     dimension = target.dimension

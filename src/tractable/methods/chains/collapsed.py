@@ -142,7 +142,7 @@ class _Step:
         self.effects = ex.Program([hyper, others, self.noise], [effects])
         self.cost = (_TRIES + 1) * self.density.work + self.effects.work
 
-    def heights(self, hyper: Array, points: Array) -> Array:
+    def log_densities(self, hyper: Array, points: Array) -> Array:
         return finite_or_zero_density(self.density(hyper, points[..., self.is_other])[0])
 
     def best_hyperparameters(self, point: Array) -> Mode:
@@ -158,7 +158,7 @@ class _Step:
         log_weights = -proposal.log_density(options).reshape(-1, count)
         options = options.reshape(_TRIES + 1, count, -1)
         chosen = np.argmax(
-            log_weights + self.heights(options, points) + rng.gumbel(size=log_weights.shape), axis=0
+            log_weights + self.log_densities(options, points) + rng.gumbel(size=log_weights.shape), axis=0
         )
         points[:, self.is_hyper] = options[chosen, np.arange(count)]
 
@@ -171,12 +171,12 @@ class _Step:
         kept = points[:, ~self.is_removed]
         values = self.reduced.coordinates.constrain(kept)
         self.block.draw_back(values, len(points), np.random.default_rng(0))
-        density = self.heights(points[:, self.is_hyper], points) - self.reduced.log_jacobian(kept)
+        density = self.log_densities(points[:, self.is_hyper], points) - self.reduced.log_jacobian(kept)
         return ReducedModel(self.target.sites, (self.block,)).verify(values, density)
 
 
 class _Conditional:
-    """The `Surface` of the hyperparameters, with the other blocks' effects held as they are at `point`."""
+    """The `Objective` of the hyperparameters, with the other blocks' effects held as they are at `point`."""
 
     has_gradient = False
 
@@ -185,7 +185,7 @@ class _Conditional:
 
     def log_density(self, points: Array) -> Array:
         parts = np.array_split(points, math.ceil(len(points) / 16))
-        return np.concatenate([self.step.heights(part, self.point) for part in parts])
+        return np.concatenate([self.step.log_densities(part, self.point) for part in parts])
 
     raw_log_density = log_density
 

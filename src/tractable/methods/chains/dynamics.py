@@ -16,8 +16,8 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.expressions import Node, Operand, Symbol, special
 from tractable.expressions.procedures import Assign, For, Runner, Shared, Statement, Subroutine
-from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.metric import Metric
+from tractable.methods.chains.skew import SkewMap
 from tractable.methods.target import Target
 
 DIVERGENT_ENERGY = 1000.0
@@ -62,25 +62,25 @@ class Dynamics:
         self._turn = half, cosine, sine = Symbol("half step"), Symbol("cosine"), Symbol("sine")
         self._axes = axes = np.flatnonzero(target.is_transformed)
         self._centre, self._scales = Shared("centre", vector), Shared("scales", vector)
-        self._bends = [Shared(name, axes.shape) for name in Bends._fields[1:]]
+        self._skew = [Shared(name, axes.shape) for name in SkewMap._fields[1:]]
         self._blocks, self._stretches = Shared("blocks"), Shared("stretches", (_BLOCK,))
         self._directions = Shared("directions", (_BLOCK, *vector))
 
-        moving, straight = Symbol("moving", vector), Symbol("straight", vector)
+        moving, unskewed = Symbol("moving", vector), Symbol("unskewed", vector)
         along = moving @ ex.matrix_transpose(self._directions) * self._stretches
         block = Assign({moving: moving + along @ self._directions})
         stretch = Subroutine([For(self._blocks, [block], [self._directions, self._stretches])])
-        bent, slopes, _ = Bends(axes, *self._bends).bent(straight[axes])  # type: ignore[arg-type]
+        skewed, slopes = SkewMap(axes, *self._skew).forward(unskewed[axes])  # type: ignore[arg-type]
         others = np.flatnonzero(~target.is_transformed)
-        point = ex.take(ex.join([bent, straight[others]]), np.argsort(np.concatenate([axes, others])))
+        point = ex.take(ex.join([skewed, unskewed[others]]), np.argsort(np.concatenate([axes, others])))
         log_jacobian = ex.sum_over(ex.log(slopes))
-        (pulled_back,) = ex.gradient(ex.sum_over(point * here.gradient) + log_jacobian, [straight])
+        (pulled_back,) = ex.gradient(ex.sum_over(point * here.gradient) + log_jacobian, [unskewed])
         program = target.gradient_program
         self.evaluate = Subroutine(
             [
                 Assign({moving: here.position}),
                 stretch,
-                Assign({straight: self._centre + self._scales * moving}),
+                Assign({unskewed: self._centre + self._scales * moving}),
                 Assign({here.point: point}),
                 Assign(dict(zip((here.log_density, here.gradient), program.outputs)), program),
                 Assign(
@@ -115,7 +115,7 @@ class Dynamics:
         gain = self.log_joint - log_joint
         return ex.where(gain < math.inf, gain, -math.inf)
 
-    def set_metric(self, runner: Runner, metric: Metric, bends: Bends) -> None:
+    def set_metric(self, runner: Runner, metric: Metric, skew: SkewMap) -> None:
         spare = -len(metric.stretches) % _BLOCK
         runner[self._centre], runner[self._scales] = metric.centre, metric.scales
         runner[self._blocks] = blocks = (len(metric.stretches) + spare) // _BLOCK
@@ -123,8 +123,8 @@ class Dynamics:
         runner[self._directions] = np.pad(metric.directions, [(0, spare), (0, 0)]).reshape(
             blocks, *self._directions.shape
         )
-        for symbol, straight, values in zip(self._bends, (0.0, 1.0, 0.0), bends[1:]):
-            runner[symbol] = _placed(values, self._axes.searchsorted(bends.axes), straight, symbol.size)
+        for symbol, identity, values in zip(self._skew, (0.0, 1.0, 0.0), skew[1:]):
+            runner[symbol] = _placed(values, self._axes.searchsorted(skew.axes), identity, symbol.size)
 
 
 def _placed(values: ex.Array, places: ex.Array, elsewhere: float, size: int) -> ex.Array:

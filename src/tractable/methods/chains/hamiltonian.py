@@ -13,7 +13,6 @@ from tractable import native
 from tractable.expressions import Array, Symbol
 from tractable.expressions.procedures import Assign, For, Shared, Statement, counted_cost
 from tractable.methods.base import Answer, Goal, refuse_discrete
-from tractable.methods.chains.bends import Bends
 from tractable.methods.chains.dynamics import Dynamics, replaced
 from tractable.methods.chains.metric import Metric
 from tractable.methods.chains.running import (
@@ -24,6 +23,7 @@ from tractable.methods.chains.running import (
     start_points,
     unfinished,
 )
+from tractable.methods.chains.skew import SkewMap
 from tractable.methods.findings import Divergences, MethodFailedError
 from tractable.methods.target import Target
 from tractable.thresholds import DIVERGENCES, PILOT_SHARE, USUAL_GRADIENTS
@@ -39,7 +39,7 @@ class Steps(NamedTuple, Generic[Field]):
     """Arrays by chain and transition, or the tables that hold them."""
 
     points: Field
-    heights: Field
+    log_densities: Field
     gradients: Field
     acceptance: Field
     diverged: Field
@@ -76,7 +76,7 @@ class Sampler:
         self.chains = chains or chain_count(target.gradient_program, goal)
         self.evaluation_cost = gradient_cost(target)
         self.metric = Metric.diagonal(np.zeros(target.dimension), np.ones(target.dimension))
-        self.bends = Bends()
+        self.skew = SkewMap()
         self.dynamics = Dynamics(target)
         self.sizes = Symbol("step size")
         """A table, with one for each chain and transition."""
@@ -104,7 +104,7 @@ class Sampler:
     def transitions(self, points: Array, count: int, with_gradients: bool = True) -> Steps[Array]:
         runner, last = self.runner, self._last
         if is_refitted := last is None or last[1] is not self.metric:
-            self.dynamics.set_metric(runner, self.metric, self.bends)
+            self.dynamics.set_metric(runner, self.metric, self.skew)
         if is_new := last is None or is_refitted or not np.array_equal(last[0], points):
             runner[self.dynamics.here.position] = self.whitened(points)
         runner[self._is_new], runner[self._count] = is_new, count
@@ -120,24 +120,25 @@ class Sampler:
         return steps
 
     def whitened(self, points: Array) -> Array:
-        return np.asarray(self.metric.whitened(self.bends.straightened(points)))
+        return np.asarray(self.metric.whitened(self.skew.inverse(points)))
 
     def refit(self, points: Array, gradients: Array) -> None:
-        self.bends = Bends.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
-        straight = self.bends.straightened(points)
-        self.metric = self.metric.refitted(straight, self.bends.pulled_back(straight, gradients), self.rng)
+        self.skew = SkewMap.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
+        self.metric = self.metric.refitted(
+            self.skew.inverse(points), self.skew.pulled_back(points, gradients), self.rng
+        )
 
     def warmed_up(self) -> Array:
         """The last few states of the warm-up, of shape (chains, steps, dimension)."""
-        if (guide := self.target.approximation) is not None:
-            points = guide.draw(4 * self.chains, self.rng)
-            log_weights = self.target.log_density(points) - guide.log_density(points)
+        if (proposal := self.target.approximation) is not None:
+            points = proposal.draw(4 * self.chains, self.rng)
+            log_weights = self.target.log_density(points) - proposal.log_density(points)
             if len(typical := points[log_weights > np.median(log_weights) - 1]) >= self.chains:
-                self.metric = Metric.diagonal(*guide.moments)
-                return self._warm_up(typical[: self.chains], self.acceptance_goals[0], patient=False)
+                self.metric = Metric.diagonal(*proposal.moments)
+                return self._warm_up(typical[: self.chains], self.acceptance_goals[0], is_cold=False)
         points = start_points(self.target, self.chains, self.rng)
         self.metric = self._first_metric(points)
-        return self._warm_up(points, self.acceptance_goals[0], patient=True)
+        return self._warm_up(points, self.acceptance_goals[0], is_cold=True)
 
     def run(self, warm: Array, acceptance_goals: Sequence[float] = acceptance_goals) -> Answer:
         points = warm[:, -1]
@@ -176,22 +177,22 @@ class Sampler:
         self.step = math.exp(float(np.mean(logs[len(logs) // 2 :])))
         return Steps(*(np.concatenate(field, axis=1) for field in zip(*parts)))
 
-    def _warm_up(self, points: Array, acceptance: float, patient: bool) -> Array:
-        """Rounds of growing length, until the height of the density and the metric have both settled."""
-        length, height = max(3.0, 48 / self.chains), -math.inf
-        enough = min(40 + 2 * self.target.dimension, 300) if patient else 60
+    def _warm_up(self, points: Array, acceptance: float, is_cold: bool) -> Array:
+        """Rounds of growing length, until the log density and the metric have both settled."""
+        length, log_density = max(3.0, 48 / self.chains), -math.inf
+        enough = min(40 + 2 * self.target.dimension, 300) if is_cold else 60
         for round_ in range(_MOST_ROUNDS):
             self.goal.progress("Warming up", round_ / _MOST_ROUNDS)
             steps = self._tune(points, math.ceil(length), acceptance)
             if round_ and steps.diverged.mean() > 0.9:
                 raise MethodFailedError("nearly every transition diverges, however short the step")
-            points, healthy = self._replace_strays(steps)
+            points, healthy = self._restart_stuck_chains(steps)
             late = slice(steps.points.shape[1] // 4, None)
             x, g = (
                 field[healthy, late].reshape(-1, self.target.dimension)
                 for field in (steps.points, steps.gradients)
             )
-            previous, height = height, float(np.median(steps.heights[healthy, late]))
+            previous, log_density = log_density, float(np.median(steps.log_densities[healthy, late]))
             spreads = [self.whitened(x).std(0)]
             if len(heavy_modes(self.target)) < 2 and steps.acceptance.mean() > 0.1:
                 self.refit(x, g)
@@ -200,7 +201,7 @@ class Sampler:
             widest = np.sort(np.nan_to_num(spreads[1]))[-3:].mean()
             self.duration = math.pi / 2 * float(np.clip(widest, 1, min(1.5 + round_**2 / 2, 25)))
             moved = np.abs(np.log(spreads[0] / spreads[1])).max() > 0.5
-            drifted = abs(height - previous) > 1 + float(np.std(steps.heights[healthy, late]))
+            drifted = abs(log_density - previous) > 1 + float(np.std(steps.log_densities[healthy, late]))
             if (
                 len(x) >= enough and not (moved or drifted) and healthy.all()
             ) or self.spent > PILOT_SHARE * self.goal.work_budget:
@@ -209,10 +210,10 @@ class Sampler:
             self.tunings = 0 if moved or drifted else self.tunings
         return self._tune(points, max(4, 128 // self.chains), acceptance).points
 
-    def _replace_strays(self, steps: Steps[Array]) -> tuple[Array, Array]:
+    def _restart_stuck_chains(self, steps: Steps[Array]) -> tuple[Array, Array]:
         """A chain that is stuck, or far below the others, starts again from one of them."""
-        points, heights = steps.points[:, -1].copy(), steps.heights[:, -1]
-        healthy = heights > np.median(heights) - 20 - 8 * math.sqrt(self.target.dimension)
+        points, log_densities = steps.points[:, -1].copy(), steps.log_densities[:, -1]
+        healthy = log_densities > np.median(log_densities) - 20 - 8 * math.sqrt(self.target.dimension)
         moving = steps.acceptance.mean(1) > 0.05 * steps.acceptance.mean()
         healthy &= moving | ~(healthy & moving).any()
         points[~healthy] = points[self.rng.choice(np.flatnonzero(healthy), int((~healthy).sum()))]

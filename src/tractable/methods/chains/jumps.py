@@ -55,11 +55,16 @@ class Jumps:
         for effect in self.axes:
             many[effect] = np.array(many[effect])
             many[effect][::tries] = values[effect]
-        heights = self.program.batched(count * tries, *many.values())[0].reshape(count, tries, self.groups)
+        log_densities = self.program.batched(count * tries, *many.values())[0].reshape(
+            count, tries, self.groups
+        )
         by_group = {
-            x: np.moveaxis(many[x], axis + 1, 1).reshape(*heights.shape, -1) for x, axis in self.axes.items()
+            x: np.moveaxis(many[x], axis + 1, 1).reshape(*log_densities.shape, -1)
+            for x, axis in self.axes.items()
         }
-        return by_group, special.softmax(np.nan_to_num(heights, nan=-1e300, posinf=-1e300, neginf=-1e300), 1)
+        return by_group, special.softmax(
+            np.nan_to_num(log_densities, nan=-1e300, posinf=-1e300, neginf=-1e300), 1
+        )
 
     def moved(self, values: Values, tries: int, rng: np.random.Generator) -> Values:
         options, chances = self.candidates(values, tries, rng)

@@ -81,7 +81,7 @@ class _Walk:
         moves = self._moves(steps)
         slack = self.rng.standard_exponential((chains, steps)).tolist()
         accepted: list[list[bool]] = [[] for _ in points]
-        here, heights = points, self.target.log_density(points).tolist()
+        here, log_densities = points, self.target.log_density(points).tolist()
         for start in range(0, steps, self.depth):
             depth = min(self.depth, steps - start)
             reachable = here[:, None] + self._paths[: 2**depth, :depth] @ moves[:, start : start + depth]
@@ -89,10 +89,10 @@ class _Walk:
             paths = [0] * chains
             for chain in range(chains):
                 for step, allowance in enumerate(slack[chain][start : start + depth]):
-                    height = table.item(chain, paths[chain] + (1 << step) - 1)
-                    accepted[chain].append(moved := height > heights[chain] - allowance)
+                    log_density = table.item(chain, paths[chain] + (1 << step) - 1)
+                    accepted[chain].append(moved := log_density > log_densities[chain] - allowance)
                     if moved:
-                        paths[chain], heights[chain] = paths[chain] + (1 << step), height
+                        paths[chain], log_densities[chain] = paths[chain] + (1 << step), log_density
             here = reachable[range(chains), paths]
         taken = np.array(accepted)
         self.accepted, self.proposed = self.accepted + int(taken.sum()), self.proposed + taken.size

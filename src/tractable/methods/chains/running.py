@@ -64,13 +64,13 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
             points[::2] = target.knowing(near=target.feasible_points).scattered(count // 2, rng)
         else:
             points[: chains // 2] = target.scattered(2, rng)[0]  # the crude guess
-        heights = target.log_density(points)
-        usable = np.isfinite(heights)
+        log_densities = target.log_density(points)
+        usable = np.isfinite(log_densities)
         if modes:
-            usable &= heights > modes[0].log_density - 3 * target.dimension - 30
+            usable &= log_densities > modes[0].log_density - 3 * target.dimension - 30
         if usable.sum() >= chains or (usable.any() and count > 4 * chains):
             is_typical = modes or target.starts is not None
-            order = np.flatnonzero(usable) if is_typical else np.argsort(-heights)[: usable.sum()]
+            order = np.flatnonzero(usable) if is_typical else np.argsort(-log_densities)[: usable.sum()]
             return points[np.resize(order, chains)]
     if modes:
         return np.tile(modes[0].point, (chains, 1))

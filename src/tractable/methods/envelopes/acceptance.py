@@ -32,7 +32,7 @@ class Trials(NamedTuple):
     log_chances: Array
     """Of the density to the cover; NaN where the density cannot be computed."""
     log_uniforms: Array
-    """Of each point's height to the cover."""
+    """Of each point's ordinate to the cover."""
     elements: Array | None = None
     """The points on their own scale, if some may lie outside the support."""
 

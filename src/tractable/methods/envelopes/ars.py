@@ -115,7 +115,7 @@ def _sample(target: Target, scale: _Scale, starts: Array, goal: Goal, rng: np.ra
             "names": target.labels,
             "scale": scale.name.split()[-1],
             "abscissae": hull.x,
-            "log_densities": hull.heights,
+            "log_densities": hull.log_densities,
             "acceptance_rate": accepted / proposed,
             "grade": grade(accepted / proposed),
             "evaluations": evaluations,
@@ -127,34 +127,36 @@ def _sample(target: Target, scale: _Scale, starts: Array, goal: Goal, rng: np.ra
 class Hull:
     """Straight pieces, each falling at some rate from a top, to the left or right, for some length."""
 
-    def __init__(self, x: Array, heights: Array, walls: Array) -> None:
+    def __init__(self, x: Array, log_densities: Array, walls: Array) -> None:
         """The density is zero beyond the walls, and beyond any point at which it is found to be."""
         order = np.argsort(x)
-        x, heights = x[order], heights[order]
-        positive = np.flatnonzero(np.isfinite(heights))
+        x, log_densities = x[order], log_densities[order]
+        positive = np.flatnonzero(np.isfinite(log_densities))
         if len(positive) <= positive[-1] - positive[0]:  # the support has a hole
             raise _NotConcaveError(x[positive[np.diff(positive).argmax()] + 1])
         self.walls = np.concatenate([[walls.min()], x, [walls.max()]])[[positive[0], positive[-1] + 2]]
-        x, heights = x[positive], heights[positive]
+        x, log_densities = x[positive], log_densities[positive]
         # Between close neighbours a slope is mostly rounding.
-        apart = np.diff(x, prepend=-np.inf) > 1e-6 * np.ptp(x[heights > heights.max() - 2])
-        self.x, self.heights = x[apart], heights[apart]
+        apart = np.diff(x, prepend=-np.inf) > 1e-6 * np.ptp(x[log_densities > log_densities.max() - 2])
+        self.x, self.log_densities = x[apart], log_densities[apart]
         if len(self.x) < 3:
             raise MethodFailedError(f"the density is positive at too few points to build a hull. {_ADVICE}")
         self._verify()
         self._build()
 
     def _verify(self) -> None:
-        x, heights = self.x, self.heights
-        chords = heights[:-2] + (heights[2:] - heights[:-2]) * (x[1:-1] - x[:-2]) / (x[2:] - x[:-2])
-        drops = heights.max() - heights[1:-1]
-        sags = chords - heights[1:-1] > 1e-7 + 1e-5 * drops + 1e-13 * np.abs(chords)
+        x, log_densities = self.x, self.log_densities
+        chords = log_densities[:-2] + (log_densities[2:] - log_densities[:-2]) * (x[1:-1] - x[:-2]) / (
+            x[2:] - x[:-2]
+        )
+        drops = log_densities.max() - log_densities[1:-1]
+        sags = chords - log_densities[1:-1] > 1e-7 + 1e-5 * drops + 1e-13 * np.abs(chords)
         if sags.any():
             raise _NotConcaveError(x[1:-1][sags][drops[sags].argmin()])
 
     def _build(self) -> None:
         x, widths = self.x, np.diff(self.x)
-        slopes = np.diff(self.heights) / widths
+        slopes = np.diff(self.log_densities) / widths
         # How far across each gap the extensions of its neighbours' chords meet. The end gaps have only one.
         meetings = np.nan_to_num((slopes[1:-1] - slopes[2:]) / (slopes[:-2] - slopes[2:]), nan=0.5)
         meetings = np.concatenate([[0], np.clip(meetings, 0, 1), [1]]) * widths
@@ -163,7 +165,7 @@ class Hull:
         if ((rises >= 0) & (lengths == np.inf)).any():
             raise MethodFailedError("the density does not fall in one of its tails, so it is improper")
         real = lengths > 0
-        starts, tops = np.tile(x, 2)[real], np.tile(self.heights, 2)[real]
+        starts, tops = np.tile(x, 2)[real], np.tile(self.log_densities, 2)[real]
         signs, lengths, rises = np.repeat([1, -1], len(x))[real], lengths[real], rises[real]
         climbs = np.where(rises > 0, lengths, 0)
         self.starts, self.tops = starts + signs * climbs, tops + rises * climbs
@@ -171,17 +173,17 @@ class Hull:
         self.rates = np.maximum(np.abs(rises), 1e-12 / lengths)
         self.log_masses = _log_masses(self.tops, self.rates, lengths)
         chord_rates = np.maximum(np.abs(slopes), 1e-12 / widths)
-        under = _log_masses(np.maximum(self.heights[:-1], self.heights[1:]), chord_rates, widths)
+        under = _log_masses(np.maximum(self.log_densities[:-1], self.log_densities[1:]), chord_rates, widths)
         self.log_areas = sorted([float(logsumexp(under)), float(logsumexp(self.log_masses))])
 
-    def tightened(self, x: Array, heights: Array) -> Hull:
-        return Hull(np.append(self.x, x), np.append(self.heights, heights), self.walls)
+    def tightened(self, x: Array, log_densities: Array) -> Hull:
+        return Hull(np.append(self.x, x), np.append(self.log_densities, log_densities), self.walls)
 
     def squeeze(self, x: Array) -> Array:
-        return np.interp(x, self.x, self.heights, left=-np.inf, right=-np.inf)  # type: ignore[no-any-return]
+        return np.interp(x, self.x, self.log_densities, left=-np.inf, right=-np.inf)  # type: ignore[no-any-return]
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Points that are uniform under the hull, with their heights in logs."""
+        """Points that are uniform under the hull, with the logs of their ordinates."""
         masses = np.exp(self.log_masses - self.log_masses.max())
         piece = rng.choice(len(masses), count, p=masses / masses.sum())
         falls = -np.log1p(rng.random(count) * np.expm1(-self.rates[piece] * self.lengths[piece]))

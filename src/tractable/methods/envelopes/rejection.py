@@ -141,8 +141,10 @@ def _automatic(target: Target, goal: Goal, margin: float, rng: np.random.Generat
     points = np.vstack([rays.points, sample.points[:500]])
 
     def largest_ratios(points: Array) -> Array:
-        heights = target.log_density(points)
-        return np.array([np.nanmax(heights - candidate.log_density(points)) for candidate in candidates])
+        log_densities = target.log_density(points)
+        return np.array(
+            [np.nanmax(log_densities - candidate.log_density(points)) for candidate in candidates]
+        )
 
     # A candidate's bound is only known from below until it is searched, and what that finds binds them all.
     lowest, searched = largest_ratios(points), dict[int, Envelope]()

@@ -53,17 +53,20 @@ def cast_rays(
         [anchor.centre + _LENGTHS[:, None] * _directions(anchor.root, rng)[:, None] for anchor in anchors]
     )
     floor = float(target.log_density(paths[:, 0]).max()) - depth
-    heights, alive = np.full(paths.shape[:2], np.nan), np.arange(len(paths))
+    log_densities, alive = np.full(paths.shape[:2], np.nan), np.arange(len(paths))
     for start in range(0, len(_LENGTHS), _BLOCK):  # a ray that has faded is not followed into overflow
         block = paths[alive, start : start + _BLOCK]
         found = trusted_log_density(target, block.reshape(-1, dimension)).reshape(block.shape[:2])
-        heights[alive, start : start + _BLOCK] = found
+        log_densities[alive, start : start + _BLOCK] = found
         if not len(alive := alive[found[:, -1] > floor]):
             break
-    kept, following = heights > floor, np.pad(heights[:, 1:], ((0, 0), (0, 1)), constant_values=np.nan)
-    at_wall = (following == -np.inf) & (heights > floor + depth - _NEGLIGIBLE)
+    kept, following = (
+        log_densities > floor,
+        np.pad(log_densities[:, 1:], ((0, 0), (0, 1)), constant_values=np.nan),
+    )
+    at_wall = (following == -np.inf) & (log_densities > floor + depth - _NEGLIGIBLE)
     is_open_end = ~(following > floor) & ~at_wall & np.pad(kept[:, :-1], ((0, 0), (1, 0)))
-    return Rays(paths[kept], heights[kept], is_open_end[kept], floor, paths[heights == -np.inf])
+    return Rays(paths[kept], log_densities[kept], is_open_end[kept], floor, paths[log_densities == -np.inf])
 
 
 def _directions(root: Array, rng: np.random.Generator) -> Array:
@@ -82,9 +85,9 @@ def trusted_log_density(target: Target, points: Array) -> Array:
     back = target.unconstrain(target.constrain(points))
     is_faithful = np.abs(back - points) <= 1e-6 + 1e-12 * np.abs(points)
     trusted = (is_faithful | (target.coordinates.is_discrete & np.isfinite(back))).all(1)
-    heights = np.full(len(points), np.nan)
-    heights[trusted] = target.log_density(points[trusted])
-    return heights
+    log_densities = np.full(len(points), np.nan)
+    log_densities[trusted] = target.log_density(points[trusted])
+    return log_densities
 
 
 def ascend(
@@ -105,8 +108,8 @@ def ascend(
 
     def evaluate(trials: Array, climbers: Array) -> Array:
         flat = trials.reshape(-1, dimension)
-        heights = trusted_log_density(target, flat)
-        found = np.where((heights > floor)[:, None], objectives(flat, heights), -np.inf)
+        log_densities = trusted_log_density(target, flat)
+        found = np.where((log_densities > floor)[:, None], objectives(flat, log_densities), -np.inf)
         own = found.reshape(len(climbers), -1, goals)[np.arange(len(climbers)), :, climbers % goals]
         return np.where(own < np.inf, own, -np.inf)
 

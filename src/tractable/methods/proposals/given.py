@@ -72,13 +72,13 @@ class UserProposal:
 
     def _best_known(self) -> Component:
         points = np.vstack([self.trial_points, self._elsewhere])
-        heights = self.target.log_density(points)
-        if heights.max() == -np.inf:
+        log_densities = self.target.log_density(points)
+        if log_densities.max() == -np.inf:
             raise MethodFailedError(
                 f'the density is zero at {_TRIAL_DRAWS} draws from the {self.role}. Use method="smc"'
             )
-        centre = points[heights.argmax()]
-        spread = np.median(np.abs(points[heights > -np.inf] - centre), axis=0)
+        centre = points[log_densities.argmax()]
+        spread = np.median(np.abs(points[log_densities > -np.inf] - centre), axis=0)
         return Component(1, centre, np.diag(np.where(spread > 0, spread, 1)))
 
     def draw_elements(self, count: int, rng: np.random.Generator) -> Array:
@@ -110,12 +110,13 @@ class UserProposal:
         target = self.target
         rays = cast_rays(target, self.anchors, rng, DEPTH if bounded else _WEIGHT_DEPTH)
         points = np.vstack([rays.points, self._elsewhere])
-        heights = np.append(rays.log_densities, trusted_log_density(target, self._elsewhere))
+        log_densities = np.append(rays.log_densities, trusted_log_density(target, self._elsewhere))
         own = self.log_density(points)
-        if (missed := (heights > -np.inf) & ~(own > -np.inf)).any():
+        if (missed := (log_densities > -np.inf) & ~(own > -np.inf)).any():
             raise MethodFailedError(
                 f"the {self.role} misses part of the support: it is zero at "
-                f"{whereabouts(target, points[missed][heights[missed].argmax()])}, where the density is not. "
+                f"{whereabouts(target, points[missed][log_densities[missed].argmax()])}, "
+                "where the density is not. "
                 f"Widen it, or leave the {self.role} out for an automatic one"
             )
         far = rays.runaway((1 if bounded else 2) * rays.log_densities - own[: len(rays.points)])

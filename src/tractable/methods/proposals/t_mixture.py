@@ -6,7 +6,6 @@ by as much as the draws' own noise warrants.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,58 +26,15 @@ def _log_t(squares: Array, dimension: int, df: float) -> Array:
     return constant - (df + dimension) / 2 * np.log1p(squares / df)
 
 
-def _skewed(t: Array, skews: Array) -> Array:
-    """The inverse of Yeo and Johnson's transformation: it stretches one tail and shortens the other."""
-    powers = 1 - skews * np.sign(t)
-    return np.sign(t) * np.expm1(np.log1p(powers * np.abs(t)) / powers)  # type: ignore[no-any-return]
-
-
-@functools.cache
-def _skew_table() -> tuple[Array, Array, Array, Array]:
-    """For a range of skews: a skewed normal's mean and sd, and its mean of y * |y| once standardised."""
-    skews, t = np.linspace(-0.6, 0.6, 25), np.linspace(-6, 6, 121)
-    weights, y = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum(), _skewed(t, skews[:, None])
-    means = y @ weights
-    sds = np.sqrt(np.square(y - means[:, None]) @ weights)
-    y = (y - means[:, None]) / sds[:, None]
-    return skews, means, sds, (y * np.abs(y)) @ weights
-
-
 class Component(NamedTuple):
-    """`centre + root @ y`, where each y is a t variable, skewed and then standardised.
-
-    The log of a scale typically has an exponential tail on one side and a cliff on the other.
-    """
+    """`centre + root @ t`, for a standard multivariate t."""
 
     share: float
     centre: Array
     root: Array
-    skews: Array | None = None
 
     def whiten(self, points: Array) -> Array:
-        return (points - self.centre) @ inverse_root(self.root).T  # type: ignore[no-any-return]
-
-    def _skew_moments(self, skews: Array) -> tuple[Array, Array]:
-        known, means, sds, _ = _skew_table()
-        return np.interp(skews, known, means), np.interp(skews, known, sds)
-
-    def place(self, t: Array) -> Array:
-        if self.skews is not None:
-            means, sds = self._skew_moments(self.skews)
-            t = (_skewed(t, self.skews) - means) / sds
-        return self.centre + t @ self.root.T  # type: ignore[no-any-return]
-
-    def locate(self, points: Array) -> tuple[Array, Array | float]:
-        """The inverse of `place`, and its log Jacobian."""
-        y, log_jacobian = self.whiten(points), -float(np.log(np.diag(self.root)).sum())
-        if self.skews is None:
-            return y, log_jacobian
-        means, sds = self._skew_moments(self.skews)
-        y = means + sds * y
-        signs, logs = np.sign(y), np.log1p(np.abs(y))
-        powers = 1 - self.skews * signs
-        t = signs * np.expm1(powers * logs) / powers
-        return t, log_jacobian + np.log(sds).sum() + np.vecdot(powers - 1, logs)
+        return np.asarray((points - self.centre) @ inverse_root(self.root).T)
 
 
 class TMixture:
@@ -86,9 +42,8 @@ class TMixture:
         total = sum(component.share for component in components)
         self.components = [component._replace(share=component.share / total) for component in components]
         self.dimension = len(components[0].centre)
-        self.df = (
-            6.0 + 2 * self.dimension
-        )  # fixed degrees of freedom would waste ever more as dimensions grow
+        # Fixed degrees of freedom would waste ever more draws as dimensions grow.
+        self.df = 6.0 + 2 * self.dimension
 
     @classmethod
     def around(cls, modes: Sequence[Mode]) -> TMixture:
@@ -109,13 +64,13 @@ class TMixture:
         owners = np.searchsorted(np.cumsum([c.share for c in self.components])[:-1], rng.random(count))
         for index, component in enumerate(self.components):
             mine = owners == index if len(self.components) > 1 else slice(None)
-            points[mine] = component.place(points[mine])
+            points[mine] = component.centre + points[mine] @ component.root.T
         return np.asarray(points)
 
     def _log_parts(self, points: Array) -> Array:
         parts = np.empty((len(self.components), len(points)))
         for part, component in zip(parts, self.components):
-            whitened, log_jacobian = component.locate(points)
+            whitened, log_jacobian = component.whiten(points), -np.log(np.diag(component.root)).sum()
             squares, dimension = np.einsum("ij,ij->i", whitened, whitened), self.dimension
             core = math.log1p(-_DEFENCE) + _log_t(squares, dimension, self.df)
             wide = _log_t(squares / _DEFENCE_SCALE**2, dimension, _DEFENCE_DF) - dimension * math.log(
@@ -176,10 +131,4 @@ def _moved(component: Component, points: Array, weights: Array) -> Component:
         1 - min(1, 2 * dimension * noise),
     )
     root = component.root @ np.linalg.cholesky(np.eye(dimension) * (1 + 1e-9) + change)
-    moved = Component(component.share, component.centre + component.root @ mean, root)
-    y = moved.whiten(points)
-    y -= weights @ y
-    asymmetry = (weights @ (y * np.abs(y))) / np.maximum(weights @ (y * y), 1e-300)
-    asymmetry *= np.maximum(0, 1 - 1.5 * noise / np.maximum(asymmetry**2, 1e-300))
-    skews, _, _, asymmetries = _skew_table()
-    return moved._replace(skews=np.interp(asymmetry, asymmetries, skews) if asymmetry.any() else None)
+    return Component(component.share, component.centre + component.root @ mean, root)

@@ -118,14 +118,14 @@ class Lattice:
         return float(np.fmax.reduce(self.logs, axis=None))
 
     @cached_property
-    def heights(self) -> Array:
+    def densities(self) -> Array:
         """The density of t, relative to its largest value."""
         return np.exp(np.fmax(self.logs - self._top, -np.inf))
 
     def masses(self, thin: Sequence[int] = ()) -> Array:
-        """Heights times weights, with only every second node along the axes in `thin`."""
+        """Densities times weights, with only every second node along the axes in `thin`."""
         weights = [thinned(self.rule, x) if i in thin else self.rule(x) for i, x in enumerate(self.axes)]
-        return self.heights * functools.reduce(np.multiply.outer, weights)
+        return self.densities * functools.reduce(np.multiply.outer, weights)
 
     @cached_property
     def fine(self) -> Array:
@@ -156,11 +156,11 @@ class Lattice:
         """
         inner = (slice(1, -1),) * self.logs.ndim
         with np.errstate(all="ignore"):
-            bends = [
+            curvatures = [
                 -np.diff(self.logs[(*inner[:axis], slice(None), *inner[axis + 1 :])], 2, axis)
                 for axis in range(self.logs.ndim)
             ]
-            least = functools.reduce(np.minimum, bends)
+            least = functools.reduce(np.minimum, curvatures)
             sharp = (least > 1) & (least < np.inf)
         errors = self.fine[inner][sharp] * 2 * np.exp(-2 * math.pi**2 / least[sharp])
         return float(2 * np.linalg.norm(errors) / self.fine.sum())  # their signs vary along the ridge
@@ -193,25 +193,25 @@ class Lattice:
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """By the inverse of the CDF over cells, then evenly within the cell."""
-        heights, sharpened = self.heights, self.heights.copy()
+        densities, sharpened = self.densities, self.densities.copy()
         # Spreading a node over its cell adds step**2 / 12 to the variance; sharpening takes it off first.
-        for axis in range(heights.ndim):
-            rises, view = np.diff(heights.swapaxes(0, axis), axis=0) / 24, sharpened.swapaxes(0, axis)
+        for axis in range(densities.ndim):
+            rises, view = np.diff(densities.swapaxes(0, axis), axis=0) / 24, sharpened.swapaxes(0, axis)
             view[:-1] -= rises
             view[1:] += rises
         cdf = np.cumsum(
             np.maximum(sharpened, 0) * functools.reduce(np.multiply.outer, map(trapezoid, self.axes))
         )
-        is_by_wall = np.zeros(heights.shape, dtype=bool)
-        for axis in range(heights.ndim) if (is_wall := ~np.isfinite(self.logs)).any() else ():
+        is_by_wall = np.zeros(densities.shape, dtype=bool)
+        for axis in range(densities.ndim) if (is_wall := ~np.isfinite(self.logs)).any() else ():
             is_wall = is_by_wall = is_wall | np.roll(is_wall, 1, axis) | np.roll(is_wall, -1, axis)
 
         def drawn(count: int) -> tuple[Array, Array]:
             # In order, the search is several times faster.
             places = rng.permutation(cdf.searchsorted(np.sort(rng.random(count)) * cdf[-1]))
-            t = rng.random((heights.ndim, count))
+            t = rng.random((densities.ndim, count))
             for row, axis, step, cells in zip(
-                t, self.axes, self.steps, np.unravel_index(places, heights.shape)
+                t, self.axes, self.steps, np.unravel_index(places, densities.shape)
             ):
                 starts = np.maximum(axis - step / 2, axis[0])
                 row *= (np.minimum(axis + step / 2, axis[-1]) - starts)[cells]

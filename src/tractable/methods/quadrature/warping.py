@@ -28,7 +28,7 @@ class Warped(NamedTuple):
     def along(cls, target: Target, scan: Scan) -> Warped:
         from scipy.interpolate import BSpline
 
-        masses, places = scan.heights[0] + np.log(np.gradient(scan.nodes)), np.arange(len(scan.nodes))
+        masses, places = scan.log_densities[0] + np.log(np.gradient(scan.nodes)), np.arange(len(scan.nodes))
         is_kept = cells_near(places[masses > masses.max() - NEGLIGIBLE], _MARGIN, len(places))
         first, last = places[masses > masses.max() - _EMPTY][[0, -1]]
         nodes = scan.nodes[is_kept | ((places % _SPARSE == 0) & (first < places) & (places < last))]

@@ -15,17 +15,17 @@ from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Metho
 from tractable.methods.findings import MethodFailedError, Uncomputable, UnevenWeights
 from tractable.methods.profiles import MOST_FOLLOWED, along_ridges
 from tractable.methods.proposals.given import Given, UserProposal, check_given
-from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.proposals.t_mixture import TMixture
+from tractable.methods.proposals.transported import TransportProposal
 from tractable.methods.target import Target
-from tractable.methods.weighting.scouting import missed_points
+from tractable.methods.weighting.coverage import uncovered_points
 from tractable.thresholds import PARETO_K
 
 Adaptive = TypeVar("Adaptive", TMixture, TransportProposal)
 
 _GOOD_EFFICIENCY, _EXCELLENT_EFFICIENCY, _GOOD_K = 0.5, 0.8, 0.5
 _MOST_ROUNDS, _MOST_REPAIRS = 10, 5
-_MOST_SCOUTED = 50  # dimensions of a transported target; in more, some heavy weights are to be expected
+_MOST_PROBED = 50  # dimensions of a transported target; in more, some heavy weights are to be expected
 _MISSED = UnevenWeights("the density has a ridge or a shoulder that the proposal misses")
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
@@ -108,10 +108,10 @@ class Importance(Method):
             given.verify(rng, bounded=False)
             return weigh(target, given, Sample.drawn(target, given, 2000, rng), goal, rng)
         if target.approximation is not None:
-            guide, sample = adapt(target, target.approximation, goal, rng)
-            if target.dimension <= _MOST_SCOUTED and len(missed_points(target, guide, *sample[:2], rng)):
+            adapted, sample = adapt(target, target.approximation, goal, rng)
+            if target.dimension <= _MOST_PROBED and len(uncovered_points(target, adapted, *sample[:2], rng)):
                 raise MethodFailedError(_MISSED)
-            return weigh(target, guide, sample, goal, rng)
+            return weigh(target, adapted, sample, goal, rng)
         if not target.modes:
             raise MethodFailedError("no mode was found to build a proposal around")
         proposal, sample = adapt(target, TMixture.around(target.modes), goal, rng)
@@ -119,9 +119,10 @@ class Importance(Method):
             return weigh(target, proposal, sample, goal, rng)
         is_followed = 1 < target.dimension <= MOST_FOLLOWED and len(target.modes) <= _FEW_MODES
         for repairs in range(_MOST_REPAIRS + 1):
-            # A rough density gets the keener search. A variance may not exist, so the last is for mass.
+            # Once anything was missed, or with several modes, the search also looks for rare points that
+            # carry variance. A variance may not exist, so the last search is again for mass alone.
             for_variance = (repairs > 0 or len(target.modes) > 2) and repairs < _MOST_REPAIRS
-            missed = missed_points(target, proposal, *sample[:2], rng, for_variance)
+            missed = uncovered_points(target, proposal, *sample[:2], rng, for_variance)
             mended = proposal.covering(missed) if len(missed) else proposal
             if is_followed and not repairs:
                 mended = along_ridges(target, mended, must_hold_mass=not len(missed))
@@ -175,9 +176,9 @@ def adapt(
 
 def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], grow: bool) -> Adaptive:
     """Refit to all recent draws, weighted as if they came from the mixture of their proposals."""
-    points, heights = (np.concatenate([part[i] for part in pool]) for i in (0, 1))
+    points, log_densities = (np.concatenate([part[i] for part in pool]) for i in (0, 1))
     sources = np.array([math.log(len(drawn)) + source.log_density(points) for drawn, _, source in pool])
-    log_weights = heights - np.logaddexp.reduce(sources)
+    log_weights = log_densities - np.logaddexp.reduce(sources)
     # Flatten the weights until enough points count to estimate a covariance.
     wanted = min(8 * proposal.dimension + 30, 0.5 * np.isfinite(log_weights).sum())
     while weights_ess(log_weights) < wanted:

@@ -14,11 +14,11 @@ from tractable.expressions.affine import NotAffineError
 from tractable.graph import Values, joint_log_density
 from tractable.methods import MethodFailedError, Target
 from tractable.methods.chains.hmc import pilot_run
-from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.proposals.t_mixture import Component, TMixture
+from tractable.methods.proposals.transported import TransportProposal
 from tractable.planner.approximations.gaussian import GaussianApproximator
 from tractable.planner.approximations.proposal import NewTarget, Transported
-from tractable.reductions import ReducedModel, prune
+from tractable.reductions import ReducedModel
 from tractable.reductions.gaussian import GaussianSystem
 from tractable.reductions.reparameterisations.curves import Curves
 from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
@@ -26,26 +26,7 @@ from tractable.reductions.sparsity import FillsInError
 from tractable.thresholds import MOST_FOR_A_FACTORISATION
 
 _PILOT_GRADIENTS = 12_000
-_PROBES = 32
 _WORST_MISFIT = 12.0  # in the log density
-
-
-def pooled_guess(curves: Curves, new_target: NewTarget, rng: np.random.Generator) -> Values:
-    """A point near the one curve that fits all groups best. So few variables can be searched widely."""
-    sites, effects = curves.pooled()
-    target = new_target(prune(sites).sites)
-    if not (effects and target.dimension and target.modes):
-        return {}
-    point, _, root = target.modes[0]
-    around = point + rng.standard_normal((_PROBES, len(point))) @ root.T
-    values = target.coordinates.constrain(np.vstack([point, around]))
-    guess = {symbol: x[:1] for symbol, x in values.items()}
-    known = {effect: node for effect, node in effects.items() if node.symbols <= values.keys()}
-    for effect, x in zip(known, ex.evaluate(list(known.values()), values, _PROBES + 1)):
-        # Equal effects would lie in the neck of a funnel. A group has only its share of the data.
-        spread = x.std(0) * math.sqrt(max(effect.shape, default=1))
-        guess[effect] = x[:1] + spread * rng.standard_normal(effect.shape) / 2
-    return guess
 
 
 def linearised_transport(

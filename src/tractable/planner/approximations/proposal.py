@@ -11,8 +11,8 @@ import numpy as np
 from tractable.expressions.affine import NotAffineError
 from tractable.graph import Site
 from tractable.methods import Goal, MethodFailedError, Target
-from tractable.methods.proposals.guide import TransportProposal
 from tractable.methods.proposals.t_mixture import TMixture
+from tractable.methods.proposals.transported import TransportProposal
 from tractable.methods.weighting.importance import adapt
 from tractable.planner.approximations.gaussian import GaussianApproximation, GaussianApproximator
 from tractable.reductions import ReducedModel
@@ -54,49 +54,51 @@ def _proposal(
 ) -> tuple[TransportProposal, bool]:
     _, approximate, modes, has_nuisance = fitted
     mixture = TMixture.around(modes) if modes else None
-    guide = TransportProposal.plain(mixture, target.dimension - approximate.dimension)
-    variance = _log_weight_variance(target, approximate, guide, rng)
+    proposal = TransportProposal.plain(mixture, target.dimension - approximate.dimension)
+    variance = _log_weight_variance(target, approximate, proposal, rng)
     if variance < _WORTH_SKEWING and mixture is not None and not has_nuisance:
         # The cheap density is then as good to adapt on.
-        guide = guide._replace(mixture=adapt(approximate, mixture, Goal(), rng)[0])
+        proposal = proposal._replace(mixture=adapt(approximate, mixture, Goal(), rng)[0])
     elif variance < _HOPELESS:
-        points = guide.draw(60 + 6 * approximate.dimension, rng)
-        heights, gradients = target.value_and_gradient(points)
+        points = proposal.draw(60 + 6 * approximate.dimension, rng)
+        log_densities, gradients = target.value_and_gradient(points)
         # Far out in the hyperparameters the approximation is no fit at all, and would sway the regression.
         misfits = np.nan_to_num(
             np.linalg.norm((gradients + points)[:, approximate.dimension :], axis=1), nan=np.inf
         )
-        usable = np.isfinite(heights) & (misfits < 3 * np.median(misfits))
+        usable = np.isfinite(log_densities) & (misfits < 3 * np.median(misfits))
         if usable.mean() > 0.6:
-            bent = guide.bent_to(points[usable], gradients[usable])
+            skewed = proposal.fitted_to(points[usable], gradients[usable])
             if (
-                lower := _log_weight_variance(target, approximate, bent, rng)
+                lower := _log_weight_variance(target, approximate, skewed, rng)
             ) < 1.5 * variance + _WORTH_SKEWING:
-                guide, variance = bent, lower
-    return guide, variance < _NOISIEST and _variance_in_tails(target, guide, rng) < _NOISIEST_TAIL + variance
+                proposal, variance = skewed, lower
+    return proposal, variance < _NOISIEST and _variance_in_tails(
+        target, proposal, rng
+    ) < _NOISIEST_TAIL + variance
 
 
-def _variance_in_tails(target: Target, guide: TransportProposal, rng: np.random.Generator) -> float:
+def _variance_in_tails(target: Target, proposal: TransportProposal, rng: np.random.Generator) -> float:
     """Of the log weights, where a hyperparameter is far out. With sparse groups the map fails there."""
-    if guide.mixture is None:
+    if proposal.mixture is None:
         return 0.0
-    _, centre, root, _ = guide.mixture.main
+    _, centre, root = proposal.mixture.main
     axes = (root @ root.T / np.linalg.norm(root, axis=1)).T[:_MOST_TAILS]
     count = int(np.clip(1e7 / (len(axes) * target.program.work), 24, 100))
     first = np.repeat(centre + 3 * np.vstack([axes, -axes]), count, axis=0)
-    points = guide.draw_given(first, rng)
-    log_weights = target.log_density(points) - guide.log_density(points)
+    points = proposal.draw_given(first, rng)
+    log_weights = target.log_density(points) - proposal.log_density(points)
     return float(np.nan_to_num(log_weights.reshape(-1, count).var(1)).max())
 
 
 def _log_weight_variance(
-    target: Target, approximate: Target, guide: TransportProposal, rng: np.random.Generator
+    target: Target, approximate: Target, proposal: TransportProposal, rng: np.random.Generator
 ) -> float:
     """What the weights would have even once the proposal for the hyperparameters was adapted."""
-    points = guide.draw(48, rng)
+    points = proposal.draw(48, rng)
     first = points[:, : approximate.dimension]
-    gaps = target.log_density(points) - approximate.log_density(first) - guide.log_density(points)
-    gaps += 0 if guide.mixture is None else guide.mixture.log_density(first)
+    gaps = target.log_density(points) - approximate.log_density(first) - proposal.log_density(points)
+    gaps += 0 if proposal.mixture is None else proposal.mixture.log_density(first)
     if not (usable := np.isfinite(gaps)).any():
         raise MethodFailedError("the data are impossible wherever the approximation lies")
     if usable.mean() < 0.8:

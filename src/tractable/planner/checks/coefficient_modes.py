@@ -58,13 +58,13 @@ def check(run: Run) -> Iterator[OtherMode]:
         nodes = np.append(mesh, evenly_spaced(x, 16))
         points, odds = np.array(evenly_spaced(draws, _LINES)), list[float]()
         for point in points:
-            line = scan(target, axis, point[None], nodes, resolves_summits=True)
-            masses = line.heights[0] + np.log(np.gradient(line.nodes))
+            line = scan(target, axis, point[None], nodes, resolves_peaks=True)
+            masses = line.log_densities[0] + np.log(np.gradient(line.nodes))
             is_far = (line.nodes < x.min() - x.std()) | (line.nodes > x.max() + x.std())
             odds.append(np.logaddexp.reduce(masses[is_far]) - np.logaddexp.reduce(masses[~is_far]))
             if not odds[0] > _SUSPECT:
                 break
-            point[axis] = line.nodes[np.where(is_far, line.heights[0], -np.inf).argmax()]
+            point[axis] = line.nodes[np.where(is_far, line.log_densities[0], -np.inf).argmax()]
         if np.median(odds) > _MISSED:
             text = f"the chains miss another mode of {target.labels[axis]}"
             yield OtherMode(text, points, bool(np.median(odds) > _DOMINANT))

@@ -21,6 +21,7 @@ from tractable.reductions import Rewrite
 from tractable.reductions.reparameterisations.funnels import (
     EffectLikelihood,
     estimate_likelihoods,
+    has_unknown_scale,
     non_centre,
     partly_centre,
 )
@@ -73,6 +74,22 @@ def non_centred(attempt: Attempt, finding: Finding) -> Plan | None:
     return _reparameterised(plan, non_centre(plan.first.model.sites, frozenset(plan.first.model.variables)))
 
 
+def non_centred_before_marginalising(attempt: Attempt, finding: Finding) -> Plan | None:
+    """Once the mean or the spread of some effects is integrated out, their funnel no longer shows."""
+    plan, analysis = attempt.plan, attempt.plan.analysis
+    if analysis.problem.method is not None or not isinstance(plan.method, HMC | NUTS):
+        return None
+    summed, reduced, _ = analysis.marginalised
+    effects = {site.variable for site in summed.sites if has_unknown_scale(site)}
+    hidden = [site for site in reduced.sites if site.variable in effects and not has_unknown_scale(site)]
+    if not hidden or plan.target.approximation is not None:
+        return None
+    opened = summed.followed_by(
+        analysis.exclusions.allowed(non_centre(summed.sites, frozenset(reduced.variables)))
+    )
+    return replace(plan.on(opened), method=HMC())
+
+
 def _reparameterised(plan: Plan, step: Rewrite | None) -> Plan | None:
     if not plan.analysis.exclusions.allowed(step):
         return None
@@ -118,7 +135,7 @@ def _mass_beyond(target: Target, points: Array, axis: int, side: int) -> float:
         return 0.0
     moved = np.repeat(near[None, :: len(near) // _MOST_CARRIED + 1], len(_DEPTHS) + 1, axis=0)
     moved[1:, :, axis] += side * (edge - mouth) * _DEPTHS[:, None]
-    heights = target.log_density(moved.reshape(-1, target.dimension)).reshape(len(moved), -1)
-    ratios = np.exp(np.minimum(np.nan_to_num(heights[1:] - heights[0], nan=-np.inf), _LOG_CAP))
+    log_densities = target.log_density(moved.reshape(-1, target.dimension)).reshape(len(moved), -1)
+    ratios = np.exp(np.minimum(np.nan_to_num(log_densities[1:] - log_densities[0], nan=-np.inf), _LOG_CAP))
     totals = ratios.sum(0)  # where the data hold the effects, a lucky few are large, and they mean nothing
     return float((totals.mean() - 2 * totals.std() / np.sqrt(len(totals))) * len(near) / len(points))

@@ -23,7 +23,7 @@ _WALL_PROBES, _TIE_PROBES = 24, 200
 def rounding_faults(target: Target, answer: Answer, is_rewritten: bool) -> Iterator[Finding]:
     if answer.chains and _stops_short(target, answer.points):
         yield Uncomputable("the draws end where rounding stops them, not where the density falls")
-    if is_rewritten and _is_walled_in(target, answer.points):
+    if is_rewritten and _is_uncomputable_nearby(target, answer.points):
         yield Uncomputable("the density cannot be computed just beyond the draws")
     if answer.chains and _has_ties(target, answer.points):
         yield Finding("some values are closer together than rounding can tell apart")
@@ -66,11 +66,11 @@ def _noise(target: Target, points: Array) -> float:
     if not (np.ptp(some, axis=0) < _CONCENTRATED * (1 + np.abs(some[0]))).any():
         return 0.0
     steps = np.outer(range(4), _STRIDES)[..., None] * np.spacing(some)
-    heights = target.log_density((some + steps).reshape(-1, target.dimension)).reshape(4, -1)
-    return float(np.median(np.abs(np.diff(heights, 3, axis=0))) / 3)  # of a normal, 0.67 sqrt(20) sds
+    log_densities = target.log_density((some + steps).reshape(-1, target.dimension)).reshape(4, -1)
+    return float(np.median(np.abs(np.diff(log_densities, 3, axis=0))) / 3)  # of a normal, 0.67 sqrt(20) sds
 
 
-def _is_walled_in(target: Target, points: Array) -> bool:
+def _is_uncomputable_nearby(target: Target, points: Array) -> bool:
     """Methods take an unknown density for zero, and would pile their draws up against it."""
     if not target.dimension or target.coordinates.is_discrete.any():
         return False

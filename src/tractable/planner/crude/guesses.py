@@ -120,7 +120,7 @@ def least_squares(node: Node, guess: Guess) -> Regression | None:
     sources = list(dict.fromkeys(source for term in terms for source, _ in term.factors))
     edges = np.cumsum([0, *(source.size for source in sources)])
     starts, width, rows = dict(zip(sources, edges)), int(edges[-1]), np.arange(node.size)[:, None]
-    if width > node.size or node.size * width**2 > _MOST_PRODUCTS:
+    if width > node.size or not np.isfinite(guess.value).any() or node.size * width**2 > _MOST_PRODUCTS:
         return None
     design, offset = np.zeros((node.size, width)), np.zeros(node.size)
     for weight, factors in terms:

@@ -63,15 +63,6 @@ class Curves:
         shapes = [set(x.shape) for x in self.effects if any(x in node.symbols for node in self.nodes)]
         return bool(shapes and set.intersection(*shapes))
 
-    def pooled(self) -> tuple[list[Site], dict[Symbol, Node]]:
-        """The model with each effect held at its prior mean, and those means."""
-        means: dict[Symbol, Node] = {}
-        for site in self.sites:
-            if site.variable in self.effects and site.is_latent and site.stages is None:
-                (mean,) = ex.substitute([site.distribution.parameters["loc"]], means)
-                means[site.variable] = ex.broadcast(mean, site.value.shape)
-        return [site.substituted(means) for site in self.sites if site.variable not in means], means
-
     def linearised(self, draws: Values) -> list[Site]:
         lines = {node: tangent(node, self.latents, draws) for node in self.nodes}
         return [site.substituted(lines) for site in self.sites]

@@ -44,10 +44,10 @@ def fold_reflection(sites: Sequence[Site], draws: Values, are_mixed: bool) -> Re
         some = evenly_spaced(draws[symbol], _PROBES)
         probes[symbol] = np.concatenate([-some if symbol in chosen else some for chosen in [(), *subsets]])
     nodes = [ex.sum_over(site.guarded_log_density) for site in involved]
-    heights = np.array(ex.evaluate(nodes, probes, (len(subsets) + 1) * _PROBES)).reshape(
+    log_densities = np.array(ex.evaluate(nodes, probes, (len(subsets) + 1) * _PROBES)).reshape(
         len(nodes), -1, _PROBES
     )
-    gains = heights[:, 1:] - heights[:, :1]
+    gains = log_densities[:, 1:] - log_densities[:, :1]
     totals = np.nan_to_num(np.median(gains.sum(0), axis=1), nan=-np.inf)
     shares = {symbol: _share_in_bounds(-draws[symbol], symbol) for symbol in signed}
     totals += np.log([min(shares[symbol] for symbol in chosen) for chosen in subsets])

@@ -60,11 +60,11 @@ def _is_exchangeable(sites: Sequence[Site], key: Site) -> bool:
         rng.standard_normal((count, space.free.size)) * np.geomspace([0.3], [300], count)
     )
     x, is_chosen = values[variable], rng.random((count, *shape[:-1], 1)) < 0.5
-    heights, *others = (
+    log_densities, *others = (
         program.batched(count, *(values | {variable: np.where(is_chosen, x.take(order, -1), x)}).values())[0]
         for order in dict.fromkeys(map(tuple, (labels, np.r_[1, 0, labels[2:]], np.roll(labels, 1))))
     )
-    return all(densities_agree(heights, moved) for moved in others)
+    return all(densities_agree(log_densities, moved) for moved in others)
 
 
 def _in_order(sites: list[Site], place: int) -> Reparameterisation:

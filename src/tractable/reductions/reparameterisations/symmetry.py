@@ -51,10 +51,12 @@ def break_symmetry(
     return None
 
 
-def densities_agree(heights: Array, others: Array) -> bool:
+def densities_agree(log_densities: Array, others: Array) -> bool:
     """Whether log densities agree, also in where they are zero. Far out, rounding may spoil both."""
-    is_same = np.isclose(heights, others, rtol=1e-10, atol=1e-8) | ~(np.fmax(heights, others) > -_LOST)
-    return bool((heights > -_LOST).any() and is_same.all())
+    is_same = np.isclose(log_densities, others, rtol=1e-10, atol=1e-8) | ~(
+        np.fmax(log_densities, others) > -_LOST
+    )
+    return bool((log_densities > -_LOST).any() and is_same.all())
 
 
 def has_shared_bounds(site: Site) -> bool:

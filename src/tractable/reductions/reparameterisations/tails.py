@@ -24,7 +24,7 @@ def on_sinh_scale(
 ) -> Reparameterisation:
     """The arrays have an entry for each unconstrained coordinate of the model."""
     space = Coordinates(sites)
-    columns = np.split([is_heavy, centres, scales], np.cumsum(space.sizes)[:-1], axis=1)
+    columns = np.split(np.stack([is_heavy, centres, scales]), np.cumsum(space.sizes)[:-1], axis=1)
     outputs: dict[Symbol, Node] = {}
     inverse: dict[Symbol, Node] = {}
     units: dict[Site, Site] = {}

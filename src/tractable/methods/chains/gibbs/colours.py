@@ -17,7 +17,7 @@ from tractable.expressions.procedures import Shared
 from tractable.expressions.sums import Sum
 from tractable.methods.chains.gibbs.state import Formula
 
-_PATIENT_ROUNDS = 6
+_GENTLE_ROUNDS = 6
 
 
 def addends(terms: Sequence[Node], held: Symbol) -> list[Node]:
@@ -79,7 +79,7 @@ class Neighbourhood:
                 break
             for late, early in zip(*(x.tolist() for x in np.divmod(clashes, len(chosen)))):
                 if chosen[early]:
-                    chosen[late if round_ < _PATIENT_ROUNDS else early + 1 : late + 1] = False
+                    chosen[late if round_ < _GENTLE_ROUNDS else early + 1 : late + 1] = False
         return chosen
 
 

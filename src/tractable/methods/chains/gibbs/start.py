@@ -64,8 +64,8 @@ def _climbed(unknowns: Unknowns, chains: int, rng: np.random.Generator) -> Array
     points = rng.uniform(-1, 1, (len(_LEVELS), chains, target.dimension))
     points += _LEVELS[:, None, None] * target.coordinates.is_discrete
     score = Formula([ex.plain_total(map(_softened, unknowns.terms))])
-    heights = score(unknowns.state(points.reshape(-1, target.dimension)))[0].reshape(-1, chains)
-    state = unknowns.state(points[heights.argmax(0), np.arange(chains)])
+    log_densities = score(unknowns.state(points.reshape(-1, target.dimension)))[0].reshape(-1, chains)
+    state = unknowns.state(points[log_densities.argmax(0), np.arange(chains)])
 
     colours = [
         (_Climb(colour), variable in unknowns.integers)

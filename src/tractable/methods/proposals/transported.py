@@ -1,7 +1,7 @@
-"""A proposal for a transported target: a mixture for the hyperparameters, and bent normals for the noise.
+"""A proposal for a transported target: a mixture for the hyperparameters, and skewed normals for the noise.
 
-What a Gaussian stand-in misses in each group is mostly skewness. It is small, but over hundreds of
-groups it ruins importance weights, so each noise coordinate gets a shift, a scale and a bend of its own.
+What a Gaussian approximation misses in each group is mostly skewness. It is small, but over hundreds of
+groups it ruins importance weights, so each noise coordinate gets a shift, a scale and a skew of its own.
 """
 
 from __future__ import annotations
@@ -13,19 +13,20 @@ import numpy as np
 
 from tractable.expressions import Array
 from tractable.methods.proposals.t_mixture import Component, TMixture
+from tractable.methods.skewing import KNEE, skewed, unskewed
 
-_KNEE = 2.5  # standard deviations beyond which a bend straightens out
-_MEAN_BEND = 2.6820  # of sqrt(e**2 + _KNEE**2), for a standard normal e
-_SKEW_OF_BEND = 1.008  # the third cumulant that one unit of bend adds
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
+_RADII = np.hypot(_NODES, KNEE) * _WEIGHTS / _WEIGHTS.sum()
+_MEAN_A_SKEW, _THIRD_CUMULANT_A_SKEW = _RADII.sum(), 3 * _RADII @ (_NODES**2 - 1)  # to first order
 
 
 class TransportProposal(NamedTuple):
-    """`noise = [hyperparameters, 1] @ trend + scales * (e + bends * sqrt(e**2 + knee**2))`."""
+    """`noise = [hyperparameters, 1] @ trend + scales * skewed(e)`, for a standard normal e."""
 
     mixture: TMixture | None
     trend: Array
     scales: Array
-    bends: Array
+    skews: Array
 
     @classmethod
     def plain(cls, mixture: TMixture | None, normals: int) -> TransportProposal:
@@ -45,7 +46,7 @@ class TransportProposal(NamedTuple):
     def moments(self) -> tuple[Array, Array]:
         """A centre and a scale for each coordinate."""
         centre, root = (np.empty(0), np.empty((0, 0))) if self.mixture is None else self.mixture.main[1:3]
-        noise = self._shifts(centre) + self.scales * self.bends * _MEAN_BEND
+        noise = self._shifts(centre) + self.scales * self.skews * _MEAN_A_SKEW
         return np.append(centre, noise), np.append(np.linalg.norm(root, axis=1), self.scales)
 
     def _shifts(self, first: Array) -> Array:
@@ -57,10 +58,8 @@ class TransportProposal(NamedTuple):
 
     def draw_given(self, first: Array, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(first), len(self.scales)))
-        if self.bends.any():
-            noise = self._shifts(first) + self.scales * (
-                noise + self.bends * np.sqrt(noise * noise + _KNEE**2)
-            )
+        if self.skews.any():
+            noise = self._shifts(first) + self.scales * skewed(noise, self.skews)[0]
         return np.hstack([first, noise])
 
     def log_density(self, points: Array) -> Array:
@@ -68,11 +67,9 @@ class TransportProposal(NamedTuple):
         total = -0.5 * len(self.scales) * math.log(2 * math.pi) + (
             0 if self.mixture is None else self.mixture.log_density(first)
         )
-        if self.bends.any():
-            bent, slack = (noise - self._shifts(first)) / self.scales, 1 - self.bends**2
-            root = np.sqrt(bent * bent + _KNEE**2 * slack)
-            noise = (bent - self.bends * root) / slack
-            total += np.log(1 - self.bends * bent / root).sum(1) - np.log(slack * self.scales).sum()
+        if self.skews.any():
+            noise = unskewed((noise - self._shifts(first)) / self.scales, self.skews)
+            total -= np.log(skewed(noise, self.skews)[1]).sum(1) + np.log(self.scales).sum()
         return total - 0.5 * np.vecdot(noise, noise)  # type: ignore[no-any-return]
 
     def refitted(self, points: Array, weights: Array) -> TransportProposal:
@@ -85,7 +82,7 @@ class TransportProposal(NamedTuple):
             mixture=self.mixture and self.mixture.split(points[:, : self.dimension], weights)
         )
 
-    def bent_to(self, points: Array, gradients: Array) -> TransportProposal:
+    def fitted_to(self, points: Array, gradients: Array) -> TransportProposal:
         """Regress each noise coordinate's gradient on that coordinate, its square and the hyperparameters."""
         first, noise = points[:, : self.dimension], points[:, self.dimension :]
         shared = np.column_stack([first, np.ones(len(first))])
@@ -97,7 +94,7 @@ class TransportProposal(NamedTuple):
         )
         linear, quadratic = (bb * ay - ab * by) / (aa * bb - ab**2), (aa * by - ab * ay) / (aa * bb - ab**2)
         variances = 1 / np.clip(1 - linear, 0.25, 4)
-        bends = np.clip(2 * quadratic * variances**1.5 / _SKEW_OF_BEND, -0.5, 0.5)
+        skews = np.clip(2 * quadratic * variances**1.5 / _THIRD_CUMULANT_A_SKEW, -0.5, 0.5)
         trend = inverse @ (excess - linear * noise - quadratic * (noise * noise - 1)) * variances
-        trend[-1] -= np.sqrt(variances) * bends * _MEAN_BEND
-        return TransportProposal(self.mixture, trend, np.sqrt(variances), bends)
+        trend[-1] -= np.sqrt(variances) * skews * _MEAN_A_SKEW
+        return TransportProposal(self.mixture, trend, np.sqrt(variances), skews)
