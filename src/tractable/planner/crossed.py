@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 
+from tractable.graph import variables
 from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.reductions import Marginalisation, ReducedModel
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 
-FILL_IN_WORK = 1e6  # counted nanoseconds for one point that a factorisation may usually take
-_WORTH_SWEEPING = 1e5  # beyond so many and an allowance for each level, sweeping over factors is cheaper
+# Counted nanoseconds for one point, besides an allowance for each level.
+_WORTH_SWEEPING, _MOST_FOR_A_BLOCK = 1e5, 1e7
 _LARGE_FACTOR = 150  # levels
 
 
@@ -18,7 +19,8 @@ def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation |
     if sum(symbol.size >= _LARGE_FACTOR for symbol in model.variables) < 2:
         return None
     latents = gaussian_latents(model.sites, frozenset(model.variables))
-    large = [symbol for symbol in model.variables if symbol in latents and symbol.size >= _LARGE_FACTOR]
+    effects = variables([site for site in model.sites if site.stages is None])  # series mix badly in turn
+    large = [symbol for symbol in effects if symbol in latents and symbol.size >= _LARGE_FACTOR]
     others = sum(symbol.size for symbol in model.variables if symbol not in latents)
     whole = functools.partial(integrate_gaussian, model.sites, latents)
     if len(large) < 2 or others > 20:
@@ -31,7 +33,7 @@ def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation |
     ]
     for groups in (factors, [[symbol] for symbol in large]):
         blocks = [
-            integrate_gaussian(model.sites, latents.difference(large).union(g), FILL_IN_WORK * 10)
+            integrate_gaussian(model.sites, latents.difference(large).union(g), _MOST_FOR_A_BLOCK)
             for g in groups
         ]
         if len(blocks) > 1 and all(blocks):

@@ -37,10 +37,11 @@ def refuse_before_planning(problem: Problem) -> None:
 
 
 def refuse_if_improper(plan: Plan) -> None:
-    problem, is_learnt = plan.analysis.problem, any(step.kind in _LEARNT for step in plan.model.steps)
-    is_new = plan.original is None and plan.resume is None
-    if plan.target.dimension and is_new and not is_learnt and may_be_improper(problem.model):
-        refuse_improper(plan.target, problem.rng_for("propriety"))
+    problem, target = plan.analysis.problem, plan.target
+    if plan.original is None and plan.resume is None and target.dimension and may_be_improper(problem.model):
+        while target.origin is not None and target.origin.step.kind in _LEARNT:
+            target = target.origin.target
+        refuse_improper(target, problem.rng_for("propriety"))
 
 
 def diagnosed(failed: Attempt, earlier: Sequence[Attempt]) -> Attempt:

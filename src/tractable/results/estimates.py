@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse
 
 from tractable import runtime
-from tractable.diagnostics import chain_summary, tail_shape
+from tractable.diagnostics import chain_summary, pareto_k, tail_shape
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Weighted
 
@@ -127,7 +127,11 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         sd = _spread(centred, rule.weights)
         if rule.coarse is None:
             error = _spread(centred, np.square(rule.weights))
-            heavy = estimates.heavy | ~(sd < _FAR_SPREAD * estimates.sd)
+            heavy = estimates.heavy.copy()
+            # A proposal reaches further than the draws do. If its weighted squares settle, there is a variance.
+            for column in np.flatnonzero(heavy):
+                heavy[column] = not pareto_k(np.log(rule.weights * np.square(centred[:, column]))) < 0.5
+            heavy |= ~(sd < _FAR_SPREAD * estimates.sd)
         else:
             error, heavy = np.abs(rule.coarse @ centred) + (rule.slack + 1e-9) * sd, estimates.heavy
         if rule.rims is not None:
