@@ -23,10 +23,10 @@ from tractable.fitting.options import allowed_seconds, chosen_device, chosen_met
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
 from tractable.methods import Estimate, Method
-from tractable.results import FittedModel, destination, display, explanation, regression, tables
 from tractable.planner.loop import solve
 from tractable.planner.problem import Problem
 from tractable.planner.running import LatestDraws
+from tractable.results import FittedModel, destination, display, explanation, regression, tables
 from tractable.results.remarks import remarks
 
 if TYPE_CHECKING:

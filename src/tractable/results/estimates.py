@@ -128,7 +128,7 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
         if rule.coarse is None:
             error = _spread(centred, np.square(rule.weights))
             heavy = estimates.heavy.copy()
-            # A proposal reaches further than the draws do. If its weighted squares settle, there is a variance.
+            # A proposal reaches further than the draws do. If weighted squares settle, there is a variance.
             for column in np.flatnonzero(heavy):
                 heavy[column] = not pareto_k(np.log(rule.weights * np.square(centred[:, column]))) < 0.5
             heavy |= ~(sd < _FAR_SPREAD * estimates.sd)
