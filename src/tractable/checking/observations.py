@@ -136,6 +136,24 @@ def observations(model: Model, names: Sequence[str] = ()) -> list[Observations]:
     return [part for part in found if not part.is_term or part.site in tricks] or found
 
 
+def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
+    parts = observations(model, names)
+    if not parts:
+        raise InputError("Nothing is observed, so there is nothing to leave out. Fit the model to data.")
+    for part in parts:
+        if part.is_term and not part.site.value.ndim:
+            raise InputError(
+                f"{part.site.name} is one number, so no observation can be left out of it. "
+                "Use observed=, or a tr.Factor with a term for each observation."
+            )
+        if part.site.variable is not None:
+            raise InputError(
+                f"The row of {part.labels()[0]} is partly missing, and such a row cannot be left out. "
+                "Drop incomplete rows, or name other observed variables."
+            )
+    return parts
+
+
 def _restates(site: Site) -> bool:
     """Whether it only repeats other data, as `dinterval` does for a value that was not censored."""
     kind = site.distribution

@@ -18,13 +18,13 @@ import numpy as np
 from tractable import expressions as ex
 from tractable import runtime
 from tractable.arguments import as_list, seeds_from
-from tractable.checking.observations import Observations, in_data_order, observations
+from tractable.checking.observations import Observations, cross_validated, in_data_order
 from tractable.checking.sample import Sample, chunks
 from tractable.comparison import held_out
 from tractable.comparison.local_effects import LocalEffect, local_effects
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array
-from tractable.graph import Model, listing
+from tractable.graph import listing
 from tractable.methods import Estimate
 from tractable.results import FittedModel, tables
 from tractable.results.display import Block, Displayed, counted
@@ -163,24 +163,6 @@ def attempt(
     labels = [label for part in parts for label in part.labels()]
     elements, is_series = [labels[row] for row in order], any(part.site.stages is not None for part in parts)
     return Loo(elpd, pareto_k, how, float((fitted - elpd).sum()), error, elements, is_series, is_approximate)
-
-
-def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
-    parts = observations(model, names)
-    if not parts:
-        raise InputError("Nothing is observed, so there is nothing to leave out. Fit the model to data.")
-    for part in parts:
-        if part.is_term and not part.site.value.ndim:
-            raise InputError(
-                f"{part.site.name} is one number, so no observation can be left out of it. "
-                "Use observed=, or a tr.Factor with a term for each observation."
-            )
-        if part.site.variable is not None:
-            raise InputError(
-                f"The row of {part.labels()[0]} is partly missing, and such a row cannot be left out. "
-                "Drop incomplete rows, or name other observed variables."
-            )
-    return parts
 
 
 class _SiteLoo:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tractable.arguments import as_list, seeds_from
+from tractable.checking.observations import cross_validated
 from tractable.comparison import cross_validation
 from tractable.comparison.cross_validation import Loo, total
 from tractable.comparison.rounding import on_one_scale
@@ -163,7 +164,7 @@ def compare(
     if evidence and refusals:
         raise refusals[0]
     try:
-        parts = [cross_validation.cross_validated(post.model, names) for post in fits.values()]
+        parts = [cross_validated(post.model, names) for post in fits.values()]
         if len({sum(len(part.rows) for part in its) for its in parts}) > 1:
             raise InputError("The models group the data into different observations to leave out.")
     except InputError as obstacle:

@@ -102,31 +102,61 @@ class Posterior(FittedModel):
 
         return predict(self, new_data, kind, names, steps, weights, by, seed, category)
 
-    def to_datatree(self) -> DataTree:
-        """The draws, the data and the record of the fit, in ArviZ's layout."""
+    def to_datatree(
+        self, *, log_likelihood: bool = False, replicates: bool = False, data: bool = True
+    ) -> DataTree:
+        """The draws, the data and the record of the fit, in ArviZ's layout.
+
+        `log_likelihood` adds that of each observation under each draw, for ArviZ's `loo`. `replicates` adds
+        `predict()`, for its predictive checks. `data=False` leaves out the data and all that holds them.
+        """
+        from tractable.checking.pointwise import log_likelihoods
         from tractable.results.storage import writing
 
-        return writing.as_datatree(self)
+        if not data and (log_likelihood or replicates):
+            raise InputError(
+                "The log likelihood and the replicates would give away what data=False leaves out."
+            )
+        by_draw = {"log_likelihood": log_likelihoods(self)} if log_likelihood else {}
+        if replicates:
+            drawn = self.predict()
+            by_draw["posterior_predictive"] = [(drawn.namings[name], x) for name, x in drawn.items()]
+        return writing.as_datatree(self, data=data, by_draw=by_draw)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a NetCDF file that `tr.load` and ArviZ open. It holds the data that the model reads."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        log_likelihood: bool = False,
+        replicates: bool = False,
+        data: bool = True,
+    ) -> None:
+        """Write `to_datatree` as a NetCDF file that `tr.load` and ArviZ open.
+
+        It holds the data that the model reads, unless `data` is False.
+        """
         from tractable.results.storage import netcdf
 
-        destination.write(path, netcdf.encoded(self.to_datatree()), destination.FIT)
+        tree = self.to_datatree(log_likelihood=log_likelihood, replicates=replicates, data=data)
+        destination.write(path, netcdf.encoded(tree), destination.FIT)
 
     def explain(self) -> explanation.Text:
         """The factorisation, crude estimates, what was integrated out and why, the method and the checks."""
         return explanation.explain(self)
 
-    def plot(self, kind: str | None = None, names: Sequence[str] | str | None = None) -> Figure:
-        """A picture: "density", "prior", "intervals", "pairs", "curve", "trace" or "rank".
+    def plot(
+        self, kind: str | None = None, names: Sequence[str] | str | None = None, **options: Any
+    ) -> Figure:
+        """A picture: "density", "prior", "intervals", "forest", "forecast", "pairs" or "curve".
 
+        "trace" and "rank" show Markov chains.
         "grid", "laplace", "envelope" and "running" show the method's workings; left out, `kind` is the one of
         those that suits it. `names` picks variables or elements, or the predictors of a curve.
+        A forecast takes `ahead=`: a number of steps, or the new rows.
         """
         from tractable.plots.kinds import plot
 
-        return plot(self, kind, names)
+        return plot(self, kind, names, **options)
 
     def report(self, path: str | os.PathLike[str], *, prob: float = 0.95) -> None:
         """Write one self-contained page of HTML: the model, the summary, plots, checks and the method."""

@@ -10,21 +10,18 @@ from matplotlib.figure import Figure
 
 from tractable.expressions import Array
 from tractable.plots import canvas, selection
-from tractable.plots.canvas import BLUE
+from tractable.plots.canvas import BLUE, GREY
 from tractable.plots.selection import Element
-from tractable.results import FittedModel
+from tractable.results import FittedModel, regression
 from tractable.results.estimates import quantiles
 
 MOST_LABELLED = 40
-_LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 _MOST_RANKS = 1200
 
 
 def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
-    """Each array has a panel. Scalars and single elements share one."""
-    groups = [selection.of_name(post, name) for name in names or post.reported]
-    arrays, singles = [g for g in groups if len(g) > 1], [g[0] for g in groups if len(g) == 1]
-    groups = [*arrays, singles] if singles and (names or not arrays) else arrays
+    groups = _named(post, names) if names else _by_default(post)
     figure, axes = canvas.panels_for(groups, "Posterior intervals")
     for ax, group in zip(axes, groups):
         _panel(ax, post, group)
@@ -34,6 +31,32 @@ def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
     return figure
 
 
+def _named(post: FittedModel, names: Sequence[str]) -> list[list[Element]]:
+    """Scalars and single elements share panels, which come first. Each array has its own."""
+    groups = [selection.of_name(post, name) for name in names]
+    return _together([g[0] for g in groups if len(g) == 1]) + [g for g in groups if len(g) > 1]
+
+
+def _by_default(post: FittedModel) -> list[list[Element]]:
+    """A regression's coefficients come first, apart from its intercept, which is on another scale."""
+    if not regression.is_printed_as_regression(post):
+        skipped = selection.precisions(post.model)
+        return _named(post, [name for name in post.reported if name not in skipped] or post.reported)
+    slopes = [name for name in regression.names_of(post, "coefficients") if not name.endswith("Intercept")]
+    others = [name for name in regression.main_names(post) if name not in slopes]
+    groups = [selection.of_name(post, name) for name in slopes]
+    return [
+        *_together([element for group in groups if len(group) <= MOST_LABELLED for element in group]),
+        *(group for group in groups if len(group) > MOST_LABELLED),
+        *_together([element for name in others for element in selection.of_name(post, name)]),
+        *(selection.of_name(post, name) for name in regression.names_of(post, "effects")),
+    ]
+
+
+def _together(elements: list[Element]) -> list[list[Element]]:
+    return [elements[start : start + MOST_LABELLED] for start in range(0, len(elements), MOST_LABELLED)]
+
+
 def _panel(ax: Axes, post: FittedModel, group: list[Element]) -> None:
     variable, labels = group[0].variable, [element.name for element in group]
     if all(element.variable == variable for element in group) and len(group) > 1:
@@ -41,28 +64,40 @@ def _panel(ax: Axes, post: FittedModel, group: list[Element]) -> None:
         labels = [label[len(variable) + 1 : -1] for label in labels]
     else:
         draws, variable = np.column_stack([element.draws(post) for element in group]), ""
-    found = quantiles(draws.astype(float), _LEVELS)
-    if len(group) <= MOST_LABELLED:
-        _labelled(ax, found, labels)
+    found = quantiles(draws.astype(float), LEVELS)
+    if is_labelled := len(group) <= MOST_LABELLED:
+        labelled(ax, found, labels)
         canvas.label(ax, variable, "")
     elif any(site.name == variable and site.stages is not None for site in post.model.sites):
         _band(ax, np.arange(len(group)) + post.model.quantity(variable).naming.first, found)
         canvas.label(ax, "in order", variable)
     else:
-        order = np.argsort(found[2], kind="stable")
-        ranks = np.linspace(0, len(order) - 1, min(len(order), _MOST_RANKS)).round().astype(int)
-        _band(ax, ranks + 1, found[:, order[ranks]])
-        for text, place, side in (
-            (f"lowest: {labels[order[0]]}", (0.03, 0.02), "left"),
-            (f"highest: {labels[order[-1]]}", (0.97, 0.95), "right"),
-        ):
-            style = {"transform": ax.transAxes, "ha": side, "fontsize": 9, **canvas.literally(text)}
-            ax.text(*place, canvas.shortened(text, 36), **style)
-        ax.margins(y=0.1)
-        canvas.label(ax, f"all {len(group):,}, ranked by median", variable)
+        ranked(ax, found, labels, variable)
+    zero_line(ax, found, is_upright=is_labelled, is_needed=not variable or len(group) <= selection.FEW)
 
 
-def _labelled(ax: Axes, found: Array, labels: list[str]) -> None:
+def zero_line(ax: Axes, found: Array, *, is_upright: bool, is_needed: bool = False) -> None:
+    """Unless it is needed, not where it is so far off that the intervals would shrink to dots."""
+    low, high = found.min(), found.max()
+    if is_needed or max(low, -high) <= high - low:
+        (ax.axvline if is_upright else ax.axhline)(0, color=GREY, lw=1, zorder=1, label="_zero")
+
+
+def ranked(ax: Axes, found: Array, labels: list[str], variable: str) -> None:
+    order = np.argsort(found[2], kind="stable")
+    ranks = np.linspace(0, len(order) - 1, min(len(order), _MOST_RANKS)).round().astype(int)
+    _band(ax, ranks + 1, found[:, order[ranks]])
+    for text, place, side in (
+        (f"lowest: {labels[order[0]]}", (0.03, 0.02), "left"),
+        (f"highest: {labels[order[-1]]}", (0.97, 0.95), "right"),
+    ):
+        style = {"transform": ax.transAxes, "ha": side, "fontsize": 9, **canvas.literally(text)}
+        ax.text(*place, canvas.shortened(text, 36), **style)
+    ax.margins(y=0.1)
+    canvas.label(ax, f"all {len(labels):,}, ranked by median", variable)
+
+
+def labelled(ax: Axes, found: Array, labels: list[str]) -> None:
     rows = np.arange(len(labels))
     ax.hlines(rows, found[0], found[4], color=BLUE, alpha=0.45, lw=1.4, label="95%")
     ax.hlines(rows, found[1], found[3], color=BLUE, lw=3.5, label="50%")

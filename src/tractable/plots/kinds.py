@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from tractable.errors import InputError, suggestion
-from tractable.plots import approximation, curve, envelope, grid, intervals, marginals, pairs, running, traces
+from tractable.plots import (
+    approximation,
+    curve,
+    envelope,
+    forecast,
+    forest,
+    grid,
+    intervals,
+    marginals,
+    pairs,
+    running,
+    traces,
+)
 from tractable.results import FittedModel
 from tractable.results.record import SavedRecord
 
 
 class Kind(NamedTuple):
-    draw: Callable[[FittedModel, Sequence[str] | None], Figure]
+    draw: Callable[..., Figure]
+    """From the fit, the names, and any options of its own."""
     suits: Callable[[FittedModel], bool] = lambda post: True
     needs: str = ""
 
@@ -40,6 +54,8 @@ KINDS = {
     "density": Kind(marginals.density),
     "prior": Kind(marginals.against_prior),
     "intervals": Kind(intervals.draw),
+    "forest": Kind(forest.draw),
+    "forecast": Kind(forecast.draw),
     "pairs": Kind(pairs.draw),
     "curve": Kind(curve.draw),
     "trace": Kind(traces.paths, _has_chains, _CHAINS),
@@ -51,7 +67,9 @@ def suited(post: FittedModel) -> list[str]:
     return [name for name, kind in KINDS.items() if kind.suits(post)]
 
 
-def plot(post: FittedModel, kind: str | None = None, names: Sequence[str] | str | None = None) -> Figure:
+def plot(
+    post: FittedModel, kind: str | None = None, names: Sequence[str] | str | None = None, **options: Any
+) -> Figure:
     kinds = suited(post)
     kind = kinds[0] if kind is None else kind
     if kind not in list(KINDS):
@@ -60,5 +78,9 @@ def plot(post: FittedModel, kind: str | None = None, names: Sequence[str] | str 
         raise InputError(f"There is no plot '{kind}'.{hint}")
     if kind not in kinds:
         raise InputError(f"The {kind} plot needs {KINDS[kind].needs}. This one has: {', '.join(kinds)}.")
+    for option in options.keys() - list(inspect.signature(KINDS[kind].draw).parameters)[2:]:
+        raise InputError(f"The {kind} plot has no option '{option}'.")
     with np.errstate(all="ignore"):
-        return KINDS[kind].draw(post, [names] if isinstance(names, str) else list(names or ()) or None)
+        return KINDS[kind].draw(
+            post, [names] if isinstance(names, str) else list(names or ()) or None, **options
+        )

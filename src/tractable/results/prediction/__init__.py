@@ -50,6 +50,8 @@ class Prediction(dict[str, Array]):
         self.new_groups = new_groups
         """For each labelled variable, the labels that the fit had not seen."""
         self.namings: dict[str, Naming] = {}
+        self.places: dict[str, Array] = {}
+        """The flat positions of the predicted elements, in the variable as the new rows extend it."""
         self.by: dict[str, Array] = {}
         """For each column that rows were grouped by, its label for each group."""
         self._remarks: list[str] = []
@@ -142,7 +144,7 @@ def predict(
                 averager = Averager(rows, weights, by, name, wanted.shape)
                 naming = Naming(name, averager.shape, naming.first, averager.labels)
                 averagers[name], result.by = averager, averager.keys
-            result.namings[name] = naming
+            result.namings[name], result.places[name] = naming, wanted
         entropy = post.record.seed if seed is None else int(seed)
         seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(model, new)))
         _fill(result, extension, averagers, post.values, post.draws, kind, code, levels, seeds)

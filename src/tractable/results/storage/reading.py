@@ -27,7 +27,7 @@ from tractable.results.record import SavedRecord
 from tractable.results.storage.inputs import saved_data
 from tractable.results.storage.migrations import as_fitted
 from tractable.results.storage.netcdf import Contents, Variable
-from tractable.results.storage.sources import Outline, as_saved, log_joint, restate
+from tractable.results.storage.sources import WITHOUT_DATA, Outline, as_saved, log_joint, restate
 from tractable.results.storage.writing import as_observed
 
 
@@ -100,6 +100,8 @@ class Reader:
 
     def _model(self, given: ModelSource | None) -> tuple[Model, Values]:
         statement = self.manifest["model"]
+        if WITHOUT_DATA in statement:
+            return self._outline("this fit was saved without its data. Use one that was saved with them.")
         if statement["language"] is None:
             return self._outline("this file holds a simulation, which is saved without its model.")
         name = statement.get("name", "...")

@@ -21,6 +21,8 @@ from tractable.graph import Model, Quantity, Values, joint_log_density
 from tractable.results.storage import specifications
 
 _PROBES = 3
+WITHOUT_DATA = "without_data"
+"""A key of the statement of a fit that was saved so."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,7 +34,7 @@ class Outline(Model):
     observations: dict[str, Any]
     """The file's observed data, to be saved again."""
     omitted: list[str]
-    """Derived quantities that were too large to save."""
+    """Derived quantities that were too large to save, or were left out with the data."""
 
     def require_sites(self) -> None:
         raise InputError(f"This needs the model itself, but {self.reason}")

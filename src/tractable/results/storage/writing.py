@@ -7,7 +7,7 @@ import math
 import platform
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -24,7 +24,7 @@ from tractable.results.fitted import FittedModel
 from tractable.results.prediction.replication import outcomes
 from tractable.results.record import SavedRecord
 from tractable.results.remarks import sections
-from tractable.results.storage import netcdf, specifications
+from tractable.results.storage import netcdf, specifications, withholding
 from tractable.results.storage.netcdf import Contents
 from tractable.results.storage.sources import Outline, describe
 
@@ -32,14 +32,22 @@ STATISTICS = ["mean", "sd", "mcse", "ess", "rhat", "heavy", "constant"]
 _MOST_STORED = 2**18
 """Numbers in the draws of a derived quantity that is not reported. Larger ones are computed again."""
 _MOST_ESTIMATED = 2**24
+ByDraw = Mapping[str, Iterable[tuple[Naming, Array]]]
+"""For each group, its variables and their draws."""
 
 
 @runtime.numerical
-def as_datatree(post: FittedModel) -> xr.DataTree:
-    return netcdf.as_tree(_contents(post))
+def as_datatree(post: FittedModel, *, data: bool = True, by_draw: ByDraw | None = None) -> xr.DataTree:
+    """`by_draw` has further groups, which are for other programs."""
+    fit = _fit(post)
+    if not data:
+        keys, stored = _keys(post.model.quantities), getattr(post.model, "observations", {})
+        observed = [*outcomes(post.model), *(name for name, key in keys.items() if key in stored)]
+        post, fit = withholding.without_data(post, observed), withholding.without_crude_estimates(fit)
+    return netcdf.as_tree(_contents(post, fit, by_draw or {}))
 
 
-def _contents(post: FittedModel) -> Contents:
+def _contents(post: FittedModel, fit: dict[str, Any], by_draw: ByDraw) -> Contents:
     model, answer = post.model, post.record.answer
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     keys, observed = _keys(model.quantities), outcomes(model)
@@ -67,6 +75,10 @@ def _contents(post: FittedModel) -> Contents:
         groups["observed_data"] |= model.observations
     if answer.ancestors is not None:
         groups["sample_stats"]["ancestor"] = _labelled("", Naming(""), answer.ancestors.astype(np.int64), 1)
+    for group, arrays in by_draw.items():
+        for naming, draws in arrays:
+            key = keys.get(naming.name) or _keys([naming.name])[naming.name]
+            groups[group][key] = _labelled(key, naming, draws, answer.chains or 1)
     columns = []
     for name, key in _keys(model.data).items():
         column = model.data[name]
@@ -88,7 +100,7 @@ def _contents(post: FittedModel) -> Contents:
         "reported": post.reported,
         "data": {"columns": columns, "table": model.data.is_table},
         "notes": {title: list(lines) for title, lines in sections(post).items()},
-        "fit": _fit(post),
+        "fit": fit,
         "regression": specifications.as_json(model.regression),
     }
     if isinstance(model.source, FormulaModel):
