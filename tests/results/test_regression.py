@@ -98,6 +98,11 @@ def test_r_squared_counts_weights_and_leaves_out_rows_with_no_response():
     assert_summarises(post.summary(kind="r2"), explained / (explained + post["sigma"] ** 2))
 
 
+def test_r_squared_is_zero_if_the_residuals_have_no_variance():
+    post = tr.fit(tr.formula("Reaction ~ Days", family="student", priors={"nu": 1}), SLEEP, seed=1)
+    assert post.summary(kind="r2").loc["R²", ["mean", "q97.5"]].tolist() == [0, 0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

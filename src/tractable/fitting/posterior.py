@@ -149,10 +149,9 @@ class Posterior(FittedModel):
     ) -> Figure:
         """A picture: "density", "prior", "intervals", "forest", "forecast", "pairs" or "curve".
 
-        "trace" and "rank" show Markov chains.
-        "grid", "laplace", "envelope" and "running" show the method's workings; left out, `kind` is the one of
-        those that suits it. `names` picks variables or elements, or the predictors of a curve.
-        A forecast takes `ahead=`: a number of steps, or the new rows.
+        "trace" and "rank" show Markov chains. "grid", "laplace", "envelope" and "running" show the method's
+        workings; left out, `kind` is the one of those that suits it. `names` picks variables or elements, or
+        the predictors of a curve. A forecast takes `ahead=`: a number of steps, or the new rows.
         """
         from tractable.plots.kinds import plot
 

@@ -114,7 +114,8 @@ def _r_squared(post: FittedModel) -> list[Quantity]:
     assert moments is not None
     mean, variance = moments
     explained = average(ex.square(mean - average(mean)))
-    return [Quantity(Naming("R²"), explained / (explained + average(variance)))]
+    residual = average(variance)  # with few degrees of freedom, a t distribution has none that is finite
+    return [Quantity(Naming("R²"), ex.where(residual < math.inf, explained / (explained + residual), 0))]
 
 
 _DERIVED: Mapping[str, Callable[[FittedModel], list[Quantity]]] = {
