@@ -11,6 +11,7 @@ from references import assert_moments
 import tractable as tr
 from tractable.fitting.building import build
 from tractable.methods import Finding, Goal, Target
+from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.findings import Divergences, PoorMixing, SlowProgress, Uncomputable, UnevenWeights
 from tractable.planner.checks import coefficient_modes, funnel, group_modes, verification
 from tractable.planner.loop import next_plan, opening_plan
@@ -23,6 +24,7 @@ from tractable.thresholds import PILOT_SHARE, WORTH_A_PILOT
 
 SCHOOLS = "m ~ dnorm(0, 1); s ~ dexp(1); for (j in 1:40) { a[j] ~ dnorm(m, 1 / s^2); y[j] ~ dnorm(a[j], 1) }"
 ROBUST = "s ~ dexp(1); for (j in 1:40) { a[j] ~ dt(0, 1 / s^2, 4); y[j] ~ dnorm(a[j], 1) }"
+HEAVY = "for (j in 1:3) { b[j] ~ dt(0, 1, 1); y[j] ~ dpois(exp(b[j] - b[j]^2 / 9)) }"
 Y = {"y": np.linspace(-3, 3, 40)}
 
 
@@ -32,6 +34,15 @@ def opening(text, data=Y, **options):
 
 def after(plan, *findings):
     return next_plan([Attempt(plan, findings)])
+
+
+@np.errstate(all="ignore")
+def every_plan(plan, finding):
+    attempts = []
+    while plan is not None:
+        attempts.append(Attempt(plan, [finding]))
+        plan = next_plan(attempts)
+    return [attempt.plan for attempt in attempts]
 
 
 def kinds(plan):
@@ -50,10 +61,8 @@ def test_plans_and_targets_cannot_be_changed():
 
 
 def test_a_finding_with_no_remedy_leads_down_the_routes_to_their_end():
-    plan, tried = opening(SCHOOLS), []
-    while plan is not None:
-        tried.append((plan.method.name, "gaussian" in kinds(plan)))
-        plan = after(plan, Finding(""))
+    plans = every_plan(opening(SCHOOLS), Finding(""))
+    tried = [(plan.method.name, "gaussian" in kinds(plan)) for plan in plans]
     assert tried[:2] == [("grid", True), ("importance", True)]
     assert tried[-1] == ("nuts", False)
 
@@ -95,8 +104,7 @@ def test_a_sum_that_was_cut_short_is_made_longer():
 
 
 def test_uneven_weights_make_a_heavy_prior_suspect():
-    text = "for (j in 1:3) { b[j] ~ dt(0, 1, 1); y[j] ~ dpois(exp(b[j] - b[j]^2 / 9)) }"
-    plan = opening(text, {"y": [3, 4, 2]})
+    plan = opening(HEAVY, {"y": [3, 4, 2]})
     suspected = after(plan, UnevenWeights(""))
     assert (kinds(plan), kinds(suspected), suspected.method.name) == ([], ["sinh"], "importance")
     assert after(suspected, UnevenWeights("")).route > suspected.route
@@ -113,6 +121,43 @@ def test_a_mode_of_one_group_leads_to_jumps_unless_the_method_was_named():
     longer = after(jumping, group_modes.RareGroupMode("", 9000))
     assert (longer.method.name, longer.least_draws, longer.target.has_rare_modes) == ("gibbs", 9000, True)
     assert after(opening(ROBUST, method=tr.HMC()), group_modes.MissedGroupMode("")) is None
+
+
+def test_chains_start_again_for_each_of_a_few_coefficients():
+    plan, restarts = opening(ROBUST, method=tr.NUTS()), 0
+    while plan := after(plan, coefficient_modes.OtherMode("", np.ones((2, 41)), True)):
+        restarts += 1
+    assert restarts == 3
+
+
+def test_a_remedy_that_failed_is_not_run_again_after_every_route():
+    plans = every_plan(opening(ROBUST), group_modes.MissedGroupMode(""))
+    assert sum(group_modes.gibbs_with_jumps in plan.remedies for plan in plans) == 1
+
+
+def test_a_proposal_of_the_user_is_tried_once():
+    plan = opening(HEAVY, {"y": [3, 4, 2]}, method=tr.Importance(tr.Cauchy(0, 1)))
+    assert after(plan, UnevenWeights("")) is None
+
+
+def test_every_route_integrates_out_what_keep_leaves_out():
+    text = "m ~ dnorm(0, 1); for (j in 1:30000) { z[j] ~ dbern(0.3); y[j] ~ dnorm(m * z[j], 1) }"
+    plans = every_plan(opening(text, {"y": np.linspace(-3, 3, 30000)}, keep="m"), Finding(""))
+    assert all(plan.model.integrated_out == ["z"] for plan in plans)
+
+
+def test_opening_a_hidden_funnel_keeps_the_sinh_scale():
+    text = "c ~ dt(0, 1, 1); w ~ dt(c, 1, 1); t ~ dgamma(1, 1)"
+    text += "; for (j in 1:3) { a[j] ~ dnorm(0, t); y[j] ~ dt(a[j], 1, 4) }"
+    plans = every_plan(opening(text, {"y": [1, 2, 3], "w": 0}), Divergences(""))
+    opened = next(plan for plan in plans if funnel.non_centred_before_marginalising in plan.remedies)
+    assert kinds(opened) == ["non-centred", "sinh"]
+
+
+def test_effects_with_power_tails_keep_their_jumps():
+    text = "c ~ dt(0, 1, 1); for (j in 1:3) { a[j] ~ dt(0, 1, 3); y[j] ~ dnorm(exp(-a[j]^2), 25) }"
+    plan = opening(text, {"y": [0.3, 0.5, 0.6]}, method=tr.Gibbs())
+    assert kinds(plan) == ["sinh"] and any(jumps_in(plan.target.sites))
 
 
 def test_a_short_wait_goes_on_with_no_pilot():

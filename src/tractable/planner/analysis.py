@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from tractable import thresholds
 from tractable.errors import InputError
+from tractable.expressions import Symbol
 from tractable.frontends.proxies import known_names
 from tractable.graph import Site, Values, listing, names, variables
 from tractable.graph.validation import has_atoms
 from tractable.methods import Direct, Target
+from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.target import Origin
 from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
@@ -83,7 +85,7 @@ class Analysis:
             return None
         if 0 < self.target(model).dimension <= thresholds.SMALL:
             self.target(model).expect_independent_draws()
-        return self._in_order(model)
+        return self.in_order(model)
 
     @cached_property
     def light_tailed(self) -> ReducedModel | None:
@@ -109,7 +111,7 @@ class Analysis:
             return False
         gone, (_, curves) = frozenset(summed.variables) - frozenset(reduced.variables), self.curves
         is_large = sum(x.size for x in curves.effects - gone) >= thresholds.FEW_EFFECTS
-        return is_large and curves.has_one_factor and self._in_order(summed) is summed
+        return is_large and curves.has_one_factor and self.in_order(summed) is summed
 
     @cached_property
     def linearised(self) -> Transported | None:
@@ -133,7 +135,7 @@ class Analysis:
     def transported(self) -> Transported | None:
         if (latent := self.latent) is None:
             return None
-        if (model := self._in_order(self.marginalised.summed)) is not self.marginalised.summed:
+        if (model := self.in_order(self.marginalised.summed)) is not self.marginalised.summed:
             latent = LatentGaussian(model.sites, frozenset(model.variables))
             if not latent.has_effects:
                 return None
@@ -144,10 +146,15 @@ class Analysis:
     def _may_transport(self) -> bool:
         return self.marginalises and self.problem.keep is None and not self.marginalised.summed.discrete_size
 
-    def with_short_tails(self, model: ReducedModel) -> ReducedModel:
+    def with_short_tails(self, model: ReducedModel, keep: Collection[Symbol] = ()) -> ReducedModel:
         if not 0 < (target := self.target(model)).dimension <= thresholds.MOST_SEARCHED:
             return model
-        return model.followed_by(self.exclusions.allowed(shorten_tails(target, self.suspects_power_tails)))
+        step = shorten_tails(target, self.suspects_power_tails, keep)
+        return model.followed_by(self.exclusions.allowed(step))
+
+    def for_gibbs(self, model: ReducedModel) -> ReducedModel:
+        """Effects that jump keep their coordinates. Their candidates come from the prior, tails and all."""
+        return self.with_short_tails(model, [x for jumps in jumps_in(model.sites) for x in jumps.axes])
 
     def with_open_funnel(self, model: ReducedModel) -> ReducedModel | None:
         if not 1 < (target := self.target(model)).dimension <= thresholds.MOST_FOR_NEWTON:
@@ -155,7 +162,7 @@ class Analysis:
         step = self.exclusions.allowed(open_funnel(target, self.problem.rng_for("funnel")))
         return model.followed_by(step) if step else None
 
-    def _in_order(self, model: ReducedModel) -> ReducedModel:
+    def in_order(self, model: ReducedModel) -> ReducedModel:
         """With the components of a mixture in order, if they can swap their labels."""
         if model not in self._ordered:
             step = None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from tractable import expressions as ex
@@ -21,16 +23,17 @@ _FAR = np.array([1e3, 1e6])  # standard deviations
 _MOST_MOMENTS = 4  # a tail with more is light enough
 
 
-def shorten_tails(target: Target, on_suspicion: bool = False) -> Reparameterisation | None:
+def shorten_tails(
+    target: Target, on_suspicion: bool = False, keep: Collection[Symbol] = ()
+) -> Reparameterisation | None:
     """Probes miss a power tail in a narrow cone. `on_suspicion` needs only that the prior has one."""
     if target.is_log_concave or not target.modes:
         return None
-    mode, priors = target.modes[0], [site.distribution for site in target.coordinates.sites.values()]
-    is_suspect = np.repeat([isinstance(prior, StudentT) for prior in priors], target.coordinates.sizes)
+    mode, sites, sizes = target.modes[0], target.coordinates.sites, target.coordinates.sizes
+    is_suspect = np.repeat([isinstance(site.distribution, StudentT) for site in sites.values()], sizes)
     scales = np.linalg.norm(mode.root, axis=1)
-    is_heavy = (
-        on_suspicion & is_suspect | _has_power_tail(target, mode.point, scales)
-    ) & ~target.is_transformed
+    is_heavy = on_suspicion & is_suspect | _has_power_tail(target, mode.point, scales)
+    is_heavy &= ~target.is_transformed & np.repeat([variable not in keep for variable in sites], sizes)
     return on_sinh_scale(target.sites, is_heavy, mode.point, scales) if is_heavy.any() else None
 
 

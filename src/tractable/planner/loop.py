@@ -21,8 +21,12 @@ from tractable.thresholds import PILOT_SHARE, WORTH_A_PILOT
 
 def solve(problem: Problem, latest: LatestDraws | None = None) -> FittedModel:
     """Raises UnreliableError if no plan passes its checks. `latest` is given the draws so far."""
-    latest, attempts = latest or LatestDraws(), list[Attempt]()
-    plan: Plan | None = opening_plan(problem)
+    return solve_from(opening_plan(problem), latest or LatestDraws())
+
+
+def solve_from(opening: Plan, latest: LatestDraws) -> FittedModel:
+    problem, attempts = opening.analysis.problem, list[Attempt]()
+    plan: Plan | None = opening
     while plan is not None:
         outcome = attempt(plan, attempts, latest)
         if outcome.fitted is not None and not outcome.findings:
@@ -45,22 +49,22 @@ def next_plan(attempts: Sequence[Attempt]) -> Plan | None:
     """A remedy, or else the next route. Once a run has paused, those are only pilots that may beat it."""
     paused = _most_promising(attempts)
     if paused is None:
-        return _successor(attempts[-1])
+        return _successor(attempts)
     place, slow = paused
     spent_since = sum(later.work for later in attempts[place + 1 :])
     has_room = slow.remaining > WORTH_A_PILOT / 2 and spent_since < PILOT_SHARE * slow.remaining
-    if has_room and (rival := _successor(attempts[-1])):
+    if has_room and (rival := _successor(attempts)):
         return replace(rival, work_budget=min(rival.work_budget, slow.remaining))
     plan, last = attempts[place].plan, attempts[-1].plan
     route = last.route if last.analysis is plan.analysis else plan.route
     return replace(plan, resume=slow.resume, work_budget=4 * slow.remaining, route=route)
 
 
-def _successor(failed: Attempt) -> Plan | None:
-    outcome = remedied(failed)
+def _successor(attempts: Sequence[Attempt]) -> Plan | None:
+    outcome, failed = remedied(attempts), attempts[-1].plan
     if isinstance(outcome, Analysis):
         return first_plan(outcome)
-    return outcome or first_plan(failed.plan.analysis, failed.plan.route + 1)
+    return outcome or first_plan(failed.analysis, failed.route + 1)
 
 
 def _most_promising(attempts: Sequence[Attempt]) -> tuple[int, SlowProgress] | None:

@@ -28,7 +28,7 @@ class Plan:
     route: int = 0
     """The row of the table of routes that it came from. If no remedy helps, the next row is tried."""
     remedies: tuple[object, ...] = ()
-    """Those that have been applied since. None is applied twice."""
+    """Those that have been applied since."""
     original: Plan | None = None
     """The route's own plan, if this one is the outcome of a remedy."""
     resume: Callable[[float], Answer] | None = None
@@ -40,6 +40,17 @@ class Plan:
 
     def on(self, model: ReducedModel) -> Plan:
         return replace(self, model=model, target=self.analysis.target(model))
+
+    def repeats(self, earlier: Plan) -> bool:
+        """Whether it differs in nothing that could give a better answer."""
+        return (
+            (self.analysis, self.method) == (earlier.analysis, earlier.method)
+            and [step.kind for step in self.model.steps] == [step.kind for step in earlier.model.steps]
+            and self.target.starts is earlier.target.starts
+            and self.target.has_rare_modes == earlier.target.has_rare_modes
+            and self.least_draws <= earlier.least_draws
+            and self.work_budget <= earlier.work_budget
+        )
 
 
 class Run(NamedTuple):

@@ -6,7 +6,7 @@ next plan. Where there is none, the next route does.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ Remedy = Callable[[Attempt, Any], Plan | Analysis | None]
 class Row(NamedTuple):
     kind: type[Finding]
     remedies: Sequence[Remedy] = ()
+    """On one route, each is applied at most as often as it is listed."""
     check: Callable[[Run], Iterable[Check]] | None = None
     """None if the method finds it, or the verification that every run has."""
 
@@ -42,7 +43,7 @@ TABLE = [
     Row(verification.SumCutShort, [verification.longer_sum]),
     Row(verification.WrongRewrite, [verification.without_that_step]),
     Row(Uncomputable, [verification.without_last_step]),
-    Row(coefficient_modes.OtherMode, [coefficient_modes.start_there], coefficient_modes.check),
+    Row(coefficient_modes.OtherMode, [coefficient_modes.start_there] * 3, coefficient_modes.check),
     Row(mirror_image.MirrorImage, [mirror_image.fold], mirror_image.check),
     Row(listed_modes.UnlistedModes, [], listed_modes.check),
     Row(group_modes.MissedGroupMode, [group_modes.gibbs_with_jumps], group_modes.check_without_jumps),
@@ -61,16 +62,22 @@ def checks_in_order() -> list[Callable[[Run], Iterable[Check]]]:
     return [row.check for row in TABLE if row.check]
 
 
-def remedied(attempt: Attempt) -> Plan | Analysis | None:
-    plan = attempt.plan
-    for kind, remedies, _ in TABLE:
-        for finding in (finding for finding in attempt.findings if isinstance(finding, kind)):
-            for remedy in (remedy for remedy in remedies if remedy not in plan.remedies):
-                if isinstance(outcome := remedy(attempt, finding), Plan):
-                    applied = (*plan.remedies, remedy)
-                    return replace(
-                        outcome, route=plan.route, remedies=applied, resume=None, original=plan.first
-                    )
-                if outcome is not None:
-                    return outcome
+def remedied(attempts: Sequence[Attempt]) -> Plan | Analysis | None:
+    """By the first remedy for the last attempt that gives something not yet tried."""
+    failed, plan = attempts[-1], attempts[-1].plan
+    for remedy, finding in _candidates(failed):
+        outcome = remedy(failed, finding)
+        if isinstance(outcome, Analysis):
+            return outcome
+        if outcome is not None and not any(outcome.repeats(earlier.plan) for earlier in attempts):
+            applied = (*plan.remedies, remedy)
+            return replace(outcome, route=plan.route, remedies=applied, resume=None, original=plan.first)
     return None
+
+
+def _candidates(failed: Attempt) -> Iterator[tuple[Remedy, Finding]]:
+    for kind, remedies, _ in TABLE:
+        unused = [x for x in remedies if failed.plan.remedies.count(x) < remedies.count(x)]
+        for finding in failed.findings:
+            if isinstance(finding, kind):
+                yield from ((remedy, finding) for remedy in unused)

@@ -58,7 +58,9 @@ def named_method(analysis: Analysis) -> Plan | None:
     is_adaptive = isinstance(method, Importance) and method.proposal is None
     if not analysis.target(model).dimension:
         method = Direct()
-    elif isinstance(method, HMC | NUTS | Gibbs | Metropolis | SMC) or is_adaptive:
+    elif isinstance(method, Gibbs):
+        model = analysis.for_gibbs(model)
+    elif isinstance(method, HMC | NUTS | Metropolis | SMC) or is_adaptive:
         model = analysis.with_short_tails(model)
     if isinstance(method, SMC) and analysis.target(model).dimension > 3:
         model = analysis.with_open_funnel(model) or model  # tempering would miss the neck, and not know
@@ -107,7 +109,7 @@ def gibbs_for_periodic_curves(analysis: Analysis) -> Plan | None:
     _, curves = analysis.curves
     if not any(turns_back(node, curves.latents) for node in curves.nodes):
         return None
-    return plan_for(analysis, analysis.marginalised.summed, Gibbs(), LAST_RESORT)
+    return plan_for(analysis, analysis.for_gibbs(analysis.marginalised.summed), Gibbs(), LAST_RESORT)
 
 
 def _transport_comes_first(analysis: Analysis) -> bool:
@@ -183,7 +185,7 @@ def _has_many_modes(target: Target) -> bool:
 
 def gibbs_for_group_modes(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
     suits = _has_many_modes(target) and any(jumps_in(model.sites))
-    return plan_for(analysis, model, Gibbs(), LAST_RESORT) if suits else None
+    return plan_for(analysis, analysis.for_gibbs(model), Gibbs(), LAST_RESORT) if suits else None
 
 
 def tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
@@ -196,7 +198,9 @@ def tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan |
 
 def gibbs_on_indicators(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
     """Summing indicators out makes chains mix better, but each step dearer. Only a pilot shows which wins."""
-    usual = USUAL_GRADIENTS * gradient_cost(target) if analysis.observed.discrete_size else 0
+    if analysis.problem.keep is not None or not analysis.observed.discrete_size:
+        return None
+    usual = USUAL_GRADIENTS * gradient_cost(target)
     return plan_for(analysis, analysis.observed, Gibbs(), usual) if usual > WORTH_A_PILOT else None
 
 
@@ -238,7 +242,7 @@ ROUTES: Sequence[Route] = (
     _general(cheap_grid, "continuous"),
     _general(importance),
     _general(costly_grid),
-    _general(gibbs_for_group_modes),
+    _general(gibbs_for_group_modes, "continuous"),
     _general(tempering),
     _general(gibbs_on_indicators),
     _general(hmc),

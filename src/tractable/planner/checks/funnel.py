@@ -84,9 +84,8 @@ def non_centred_before_marginalising(attempt: Attempt, finding: Finding) -> Plan
     hidden = [site for site in reduced.sites if site.variable in effects and not has_unknown_scale(site)]
     if not hidden or plan.target.approximation is not None:
         return None
-    opened = summed.followed_by(
-        analysis.exclusions.allowed(non_centre(summed.sites, frozenset(reduced.variables)))
-    )
+    step = analysis.exclusions.allowed(non_centre(summed.sites, frozenset(reduced.variables)))
+    opened = analysis.with_short_tails(analysis.in_order(summed.followed_by(step)))
     return replace(plan.on(opened), method=HMC())
 
 

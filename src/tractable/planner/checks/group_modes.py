@@ -70,7 +70,9 @@ def gibbs_with_jumps(attempt: Attempt, finding: MissedGroupMode) -> Plan | None:
     analysis = attempt.plan.analysis
     if analysis.problem.method is not None or analysis.problem.keep is not None:
         return None
-    return replace(attempt.plan.on(analysis.observed), method=Gibbs(), work_budget=math.inf)
+    return replace(
+        attempt.plan.on(analysis.for_gibbs(analysis.observed)), method=Gibbs(), work_budget=math.inf
+    )
 
 
 def check_with_jumps(run: Run) -> Iterator[RareGroupMode]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from tractable.methods import Importance
 from tractable.methods.findings import UnevenWeights
 from tractable.planner.analysis import Analysis
 from tractable.planner.learnt_coordinates import shorten_tails
@@ -22,6 +23,8 @@ def has_power_tails(model: ReducedModel) -> bool:
 def suspect_the_prior(attempt: Attempt, finding: UnevenWeights) -> Analysis | None:
     """Takes every coordinate with such a prior to have such a tail."""
     analysis, target = attempt.plan.analysis, attempt.plan.target
+    if isinstance(method := attempt.plan.method, Importance) and method.proposal is not None:
+        return None  # the user's proposal is for the variables as written
     if analysis.suspects_power_tails or target.approximation is not None or not 2 < target.dimension <= SMALL:
         return None
     return replace(analysis, suspects_power_tails=True) if shorten_tails(target, True) else None
