@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import tractable
-from calibration.cases import CASES
-from calibration.measuring import FAULTS, measure
+from calibration.measuring import CASES, FAULTS, measure
 
 HEADER = (
     "| Route | Data sets | On route | Refused | Largest bias | Scale | Smallest p (limit) "

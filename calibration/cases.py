@@ -12,6 +12,7 @@ import tractable as tr
 from tractable.expressions import in_order
 from tractable.methods import Method
 from tractable.methods.chains.collapsed import CollapsedGibbs
+from tractable.planner.checks.funnel import partly_centred
 from tractable.reductions.gaussian import integrate_gaussian
 
 FAST, SLOW = 1000, 200
@@ -28,6 +29,10 @@ class Case:
     simulations: int = FAST
     data: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)
+    remedies: tuple[Callable, ...] = ()
+    """Those that lead to its plan."""
+    start: Callable | None = None
+    """From the planner's opening plan to the one that the fit starts with."""
 
 
 NORMAL, HALF_NORMAL, LOG_NORMAL = stats.norm(), stats.halfnorm(), stats.lognorm(0.5)
@@ -226,6 +231,18 @@ def exact_mixture(y):
     return logs - np.log(32), {"mu[0]": PATHS @ y / (PATHS.sum(1) + 0.25)}
 
 
+@tr.model
+def sorted_pair(m, y):
+    m.x = tr.Normal(shape=2)
+    m.y = tr.Normal(np.sort(m.x), 1, observed=y)
+
+
+def exact_sorted_pair(y):
+    """The sum of the pair is Gaussian, and its gap is a truncated normal."""
+    evidence = log_normal(y, 0, np.sqrt(2)).sum() + np.log(2 * special.ndtr((y[1] - y[0]) / 2))
+    return np.array([evidence]), {"x[0]": y.sum() / 4}
+
+
 def effects(groups, prior, log_weight, family, log_likelihood):
     """Each group has one observation, and an effect of unknown scale."""
 
@@ -324,13 +341,18 @@ CASES = {
     "hidden-markov": Case(hidden_markov, exact_hidden_markov, "grid", ("markov chain",), data={"P": MOVES}),
     "unbounded-count": Case(animals, exact_animals, "grid", ("discrete",)),
     "label-switching": Case(mixture, exact_mixture, "grid", ("labels",)),
+    "sorting": Case(sorted_pair, exact_sorted_pair, "grid", ("sorted",)),
     "transport-importance": Case(
         *effects(60, tr.Normal, log_normal, *binomial(60)), "importance", ("transport",)
     ),
     "transport-sparse": Case(*effects(25, tr.Normal, log_normal, *binomial(3)), "HMC", ("transport",), SLOW),
     "hmc": Case(*effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(12)), "HMC", (), SLOW),
     "partly-centred": Case(
-        *effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(2)), "HMC", ("partly centred",), SLOW
+        *effects(32, tr.Logistic, stats.logistic.logpdf, *binomial(2)),
+        "HMC",
+        ("partly centred",),
+        SLOW,
+        remedies=(partly_centred,),
     ),
     "curves": Case(growth, exact_growth, "HMC", ("transport",), SLOW),
     "transport-hmc": Case(*effects(70, tr.Normal, log_normal, *VOLATILITY), "HMC", ("transport",), SLOW),

@@ -3,19 +3,26 @@
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 from scipy import special
 
-from calibration.cases import CASES
+from calibration import cases, remedies
+from tractable import expressions as ex
+from tractable import native
 from tractable.calibration.trials import Calibration, method_of, trials
-from tractable.fitting import Posterior
+from tractable.fitting import Posterior, fit
+from tractable.fitting.building import build
+from tractable.fitting.options import chosen_method, make_goal
+from tractable.planner.loop import opening_plan, solve_from
+from tractable.planner.problem import Problem
+from tractable.planner.running import LatestDraws
 from tractable.runtime import numerical
 
-FALSE_ALARMS = 0.01 / (
-    2 * len(CASES)
-)  # one in a hundred for the whole suite; half for ranks, half for errors
+CASES = cases.CASES | remedies.CASES
+FALSE_ALARMS = 0.01 / (2 * len(CASES))  # 1% for the whole suite: half for ranks, and half for errors
 LEAST_ON_ROUTE = 0.8
 COVERAGE, WORST_MISS = 0.95, 6  # the second in reported errors
 RESOLUTION = 1e-4  # of the exact answers: in posterior sds, and in the log evidence
@@ -55,10 +62,9 @@ def measure(route, simulations=None, fault=None):
     case, start, on_route, misses = CASES[route], time.process_time(), [], defaultdict(list)
 
     def fits():
-        seed = int.from_bytes(route.encode())
-        for trial in islice(
-            trials(case.model, case.data, seed, **case.options), simulations or case.simulations
-        ):
+        seed, fitter = int.from_bytes(route.encode()), partial(fit_from, case.start) if case.start else fit
+        endless = trials(case.model, case.data, seed, fitter=fitter, **case.options)
+        for trial in islice(endless, simulations or case.simulations):
             if isinstance(post := trial.outcome, Posterior):
                 on_route.append(took_route(case, post))
                 for name, miss in misses_of(post, *case.exact(**trial.fake.data)).items():
@@ -69,6 +75,12 @@ def measure(route, simulations=None, fault=None):
 
     calibration = replace(Calibration.of(fits()), false_alarms=FALSE_ALARMS)
     return Measurement(calibration, sum(on_route), dict(misses), time.process_time() - start)
+
+
+def fit_from(start, model, seed, method="auto", ess=1000):
+    with ex.shared_symbols(), native.one_fit():
+        problem = Problem.checked(build(model, None), make_goal(ess, None), seed, None, chosen_method(method))
+        return Posterior.of(solve_from(start(opening_plan(problem)), LatestDraws()))
 
 
 def took_route(case, post):

@@ -1,5 +1,6 @@
 """The quick part of `make calibrate`, and proof that it can fail."""
 
+import functools
 from dataclasses import replace
 from itertools import islice
 
@@ -8,17 +9,43 @@ import pytest
 
 from calibration import cases
 from calibration.__main__ import main
-from calibration.cases import CASES, FAST
-from calibration.measuring import FALSE_ALARMS, FAULTS, measure, planted
+from calibration.cases import FAST
+from calibration.measuring import CASES, FALSE_ALARMS, FAULTS, measure, planted
 from tractable.calibration.trials import Calibration, trials
+from tractable.planner import remedies
+
+
+@pytest.fixture
+def applied(monkeypatch):
+    """The remedies that give a new plan or analysis during the test."""
+    seen = set()
+
+    @functools.cache
+    def watched(remedy):
+        def apply(attempt, finding):
+            if outcome := remedy(attempt, finding):
+                seen.add(remedy)
+            return outcome
+
+        return apply
+
+    table = [row._replace(remedies=[*map(watched, row.remedies)]) for row in remedies.TABLE]
+    monkeypatch.setattr(remedies, "TABLE", table)
+    return seen
 
 
 @pytest.mark.parametrize("route", [route for route in CASES if route != "nuts"])  # it compiles for seconds
-def test_the_first_data_sets_of_each_route(route):
+def test_the_first_data_sets_of_each_route(route, applied):
     count = 8 if CASES[route].simulations == FAST else 2
     found = measure(route, count)
     assert found.on_route >= count / 2  # a share of so few says little; the other limits allow for the count
     assert not list(replace(found, on_route=count).complaints())
+    assert applied >= set(CASES[route].remedies)
+
+
+def test_every_remedy_has_a_case():
+    named = {remedy for case in CASES.values() for remedy in case.remedies}
+    assert named == {remedy for row in remedies.TABLE for remedy in row.remedies}
 
 
 def test_planted_faults_fail_a_fast_route_at_its_full_size():

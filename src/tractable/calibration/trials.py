@@ -192,14 +192,19 @@ def method_of(post: Posterior) -> str:
 
 
 def trials(
-    model: ModelSource, data: Any, seed: int | None, observed: Sequence[str] = (), **options: Any
+    model: ModelSource,
+    data: Any,
+    seed: int | None,
+    observed: Sequence[str] = (),
+    fitter: Callable[..., Posterior] = fit,
+    **options: Any,
 ) -> Iterator[Trial]:
-    """Fits of fake data, without end. The options are those of `fit`."""
+    """Fits of fake data, without end. The options are those of `fitter`."""
     seeds = seeds_from(seed)
     prior = simulate(model, data, draws=1, seed=next(seeds))
     for fake, its_seed in zip(fake_data(prior, observed, np.random.default_rng(next(seeds))), seeds):
         try:
-            yield Trial(fake, its_seed, fit(fake, seed=its_seed, **options))
+            yield Trial(fake, its_seed, fitter(fake, seed=its_seed, **options))
         except (InputError, UnreliableError) as error:
             yield Trial(fake, its_seed, error)
 
@@ -227,7 +232,13 @@ def calibrate(
     """
     if not (isinstance(simulations, numbers.Integral) and simulations >= _FEWEST):
         raise InputError(f"simulations is {simulations!r}, but must be a whole number, at least {_FEWEST}.")
-    options = {"method": method, "ess": ess, "keep": keep, "report": report, "max_seconds": max_seconds}
+    options: dict[str, Any] = {
+        "method": method,
+        "ess": ess,
+        "keep": keep,
+        "report": report,
+        "max_seconds": max_seconds,
+    }
 
     def fits() -> Iterator[Trial]:
         for number, trial in zip(range(simulations), trials(model, data, seed, as_list(observed), **options)):
