@@ -13,20 +13,21 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import tractable as tr
-from memory import peak_of
 from pyarrow import parquet
+
+from memory import peak_of
 
 
 def factor(rng, levels, folder):
-    g = np.arange(10 * levels) % levels
-    y = rng.normal(rng.normal(size=levels)[g])
-    return tr.formula("y ~ g"), {"y": y, "g": g.astype(str)}
+    g, x = np.arange(10 * levels) % levels, rng.normal(size=10 * levels)
+    y = rng.normal(0.5 * x + rng.normal(size=levels)[g])
+    return tr.formula("y ~ x + g"), {"y": y, "x": x, "g": [f"level {k}" for k in g]}
 
 
 def poisson_factor(rng, levels, folder):
-    g = np.arange(20 * levels) % levels
-    y = rng.poisson(np.exp(rng.normal(1, 0.5, levels))[g])
-    return tr.formula("y ~ g", family="poisson"), {"y": y, "g": g.astype(str)}
+    g, x = np.arange(20 * levels) % levels, rng.normal(size=20 * levels)
+    y = rng.poisson(np.exp(0.2 * x + rng.normal(1, 0.5, levels)[g]))
+    return tr.formula("y ~ x + g", family="poisson"), {"y": y, "x": x, "g": [f"level {k}" for k in g]}
 
 
 def ridge(rng, predictors, folder):

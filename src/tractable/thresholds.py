@@ -48,6 +48,8 @@ MOST_STEPS_A_DRAW = 5000
 
 RHAT = 1.01
 """As Vehtari et al. (2021) recommend."""
+CONVERGED_ESS = 400
+"""The least at which they trust R-hat. Quantities outside the focus of a fit need no more."""
 PARETO_K = 0.7
 """Beyond it importance sampling converges too slowly to be of use (Vehtari et al. 2024)."""
 DIVERGENCES = 1e-3

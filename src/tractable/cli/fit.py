@@ -12,11 +12,12 @@ import numpy as np
 
 from tractable.cli.arguments import add_command, add_inputs, add_route, read_data, reading_options
 from tractable.cli.models import read_model
-from tractable.cli.output import after_writing, family_json, print_notes, summary_json
+from tractable.cli.output import DoubtfulError, after_writing, family_json, print_notes, summary_json
 from tractable.data.sources import tall
 from tractable.errors import InputError
 from tractable.fitting import fit
 from tractable.fitting.building import build_to_fit
+from tractable.fitting.timed import UNRELIABLE, TimeIsUpError
 from tractable.frontends.source import ModelSource
 from tractable.progress import progress_bar
 from tractable.results import display, explanation, regression, remarks, tables
@@ -42,7 +43,10 @@ def register(commands: Any) -> None:
     )
     add_inputs(parser)
     add_route(parser)
-    parser.add_argument("--max-seconds", type=float, help="give up after this long")
+    parser.add_argument(
+        "--focus", action="append", metavar="NAME", help="only this needs the full --ess; may be repeated"
+    )
+    parser.add_argument("--max-seconds", type=float, help="stop after this long, and print the table so far")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="where to compute")
     parser.add_argument("--draws", type=int, help="the least number of draws")
     parser.add_argument(
@@ -74,12 +78,23 @@ def _variables(names: list[str] | None, model: ModelSource, data: object) -> lis
     return [max(candidates, key=len) for candidates in owners]
 
 
+def _so_far(error: TimeIsUpError, options: argparse.Namespace) -> str:
+    """In JSON the table has a key of its own, so that no program takes it for an answer."""
+    table = error.partial.table(options.var, prob=options.prob)
+    if options.json:
+        answer = {"error": str(error), "seconds_needed": error.seconds_needed}
+        return json.dumps(answer | {"unreliable_summary": summary_json(table)})
+    return tables.as_text(table, UNRELIABLE, math.inf if options.var else tables.MOST_ROWS, [str(error)])
+
+
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
     if options.by:
         if options.device != "cpu":
             raise InputError("--by shares its fits among cores, and cannot use --device.")
+        if options.focus:
+            raise InputError("--focus describes one fit, so it does not go with --by.")
         from tractable.cli import many
 
         return many.run(options)
@@ -92,12 +107,19 @@ def run(options: argparse.Namespace) -> str:
         raise InputError(f"--out and --report both name '{options.out}'.")
     start = time.perf_counter()
     with progress_bar() as progress:
-        names = ("method", "ess", "draws", "seed", "keep", "max_seconds", "device")
+        names = ("method", "ess", "draws", "seed", "keep", "focus", "max_seconds", "device")
         settings = {name: getattr(options, name) for name in names}
         needs_rows = options.report is not None or any(reading_options(options).values())
         is_chunked = not needs_rows and tall(options.data) is not None
         model, data = read_model(options), options.data if is_chunked else read_data(options)
-        post = fit(model, data, report=_variables(options.var, model, data), progress=progress, **settings)
+        try:
+            post = fit(
+                model, data, report=_variables(options.var, model, data), progress=progress, **settings
+            )
+        except TimeIsUpError as error:
+            if error.partial is None:
+                raise
+            raise DoubtfulError(str(error), _so_far(error, options)) from None
         table = post.table(options.var, prob=options.prob)
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start

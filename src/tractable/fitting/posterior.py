@@ -16,16 +16,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tractable import expressions as ex
-from tractable import limits, native, runtime
-from tractable.errors import InputError, UnreliableError
+from tractable.errors import InputError
 from tractable.fitting.building import build_to_fit
 from tractable.fitting.options import allowed_seconds, chosen_device, chosen_method, make_goal
+from tractable.fitting.timed import TimedFit
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model
 from tractable.methods import Estimate, Method
 from tractable.planner.loop import solve
 from tractable.planner.problem import Problem
-from tractable.planner.running import LatestDraws
 from tractable.results import FittedModel, destination, display, explanation, regression, tables
 from tractable.results.remarks import remarks
 
@@ -38,11 +37,20 @@ if TYPE_CHECKING:
     from tractable.results.prediction import Prediction
     from tractable.results.storage.netcdf import Contents
 
-_SECONDS_FOR_A_PARTIAL = 0.5  # one that takes longer to complete waits until it is asked for
-
 
 class Posterior(FittedModel):
     """Draws of every variable, with their errors and the story of how they were made."""
+
+    _unfinished: TimedFit[Posterior] | None = None
+
+    def resume(self, *, max_seconds: float | None = None) -> Posterior:
+        """Go on with the fit that ran out of time, of which this is the `partial`. It ends as `fit` does."""
+        if self._unfinished is None:
+            raise InputError(
+                "Only the `partial` of a fit that ran out of time can be resumed, in its own process: "
+                "a saved or pickled one has its draws, but not its sampler. Call tr.fit again."
+            )
+        return self._unfinished.resume(allowed_seconds(max_seconds))
 
     def table(
         self,
@@ -193,6 +201,7 @@ def fit(
     seed: int | None = None,
     keep: Sequence[str] | str | None = None,
     report: Sequence[str] | str | None = None,
+    focus: Sequence[str] | str | None = None,
     max_seconds: float | None = None,
     progress: Callable[[str, float], None] | None = None,
     device: Any = "cpu",
@@ -203,47 +212,33 @@ def fit(
     It returns only when every parameter and reported quantity has `ess` effective draws and the method's
     checks hold. `draws` is the least number of draws to return. `method` is "auto", a method's name, or an
     object with its options; a named method runs on the model as written, or on the variables in `keep`
-    with the rest integrated out. `report` names the quantities that the summary lists. `max_seconds` bounds
+    with the rest integrated out. `report` names the quantities that the summary lists. `focus` names the
+    only variables or elements that need the full `ess`; all others must still converge. `max_seconds` bounds
     the time. `progress` is called with a stage and the fraction of it that is done. `device="gpu"` evaluates
     batches of points on a GPU.
 
     Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
     """
-    goal = make_goal(ess, draws, progress)
+    timed = TimedFit(_as_posterior, progress)
+    goal = make_goal(ess, draws, timed.report)
     goal = replace(goal, draws=max(goal.draws, math.ceil(goal.ess)))
     chosen = chosen_method(method)
     seconds, device = allowed_seconds(max_seconds), chosen_device(device)
-    with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
-        latest = LatestDraws()
-        try:
-            with runtime.time_limit(seconds), ex.shared_symbols(), native.one_fit():
-                problem = Problem.checked(build_to_fit(model, data), goal, seed, report, chosen, keep, device)
-                return Posterior.of(solve(problem, latest))
-        except UnreliableError as error:
-            error.partial = _as_posterior(error.partial)
-            raise
-        except runtime.OutOfTimeError:
-            pass
-    raise _out_of_time(latest, seconds)
+
+    def work() -> FittedModel:
+        with ex.shared_symbols():
+            problem = Problem.checked(
+                build_to_fit(model, data), goal, seed, report, chosen, keep, device, focus
+            )
+            return solve(problem, timed.latest)
+
+    return timed.run(work, seconds)
 
 
-def _as_posterior(partial: FittedModel | None) -> Posterior | None:
-    return None if partial is None else Posterior.of(partial)
-
-
-def _out_of_time(latest: LatestDraws, seconds: float) -> UnreliableError:
-    def so_far() -> Posterior | None:
-        with runtime.one_blas_thread(), np.errstate(all="ignore"), limits.within_means("The model"):
-            return _as_posterior(latest.get())
-
-    message = f"No reliable answer within {seconds:g} seconds"
-    try:
-        with runtime.time_limit(_SECONDS_FOR_A_PARTIAL):
-            partial = so_far()
-    except runtime.OutOfTimeError:
-        return UnreliableError(f"{message}: the method had not finished.", later=so_far)
-    lacking = [check.text for check in partial.record.checks if not check.passed] if partial else []
-    return UnreliableError(f"{message}: {[*lacking, 'it had no draws yet'][0]}.", partial)
+def _as_posterior(fitted: FittedModel, unfinished: TimedFit[Posterior] | None) -> Posterior:
+    post = Posterior.of(fitted)
+    post._unfinished = unfinished
+    return post
 
 
 def load(path: str | os.PathLike[str], model: ModelSource | None = None) -> Posterior:

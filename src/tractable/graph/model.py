@@ -249,6 +249,17 @@ class Model:
             raise InputError(f"The model has no variable '{name}'.{suggestion(name, self.quantities)}")
         return self.quantities[name]
 
+    def locate(self, element: str) -> tuple[str, int]:
+        """The variable that an element such as "a[B]" is in, and its flat place there."""
+        owners = [name for name in self.quantities if str(element).startswith(f"{name}[")]
+        variable = max(owners, key=len, default=str(element).partition("[")[0])
+        quantity = self.quantity(variable)
+        elements = quantity.naming.elements(range(quantity.node.size))
+        for spelling in (element, element.replace(", ", ",")):
+            if spelling in elements:
+                return variable, elements.index(spelling)
+        raise InputError(f"{variable} has no element '{element}'.{suggestion(element, elements[:5000])}")
+
     @cached_property
     def parameters(self) -> list[str]:
         return [name for name, quantity in self.quantities.items() if quantity.is_parameter]

@@ -47,6 +47,10 @@ class Goal:
     progress: Callable[[str, float], None] = lambda stage, fraction: None
     offer: Callable[[Callable[[], Answer]], None] = lambda so_far: None
     """Takes a function that gives the draws so far, in case time runs out."""
+    offer_to_resume: Callable[[Callable[[], Answer]], None] = lambda go_on: None
+    """Takes a function that finishes the run, should it be stopped before the next such offer."""
+    slowest_ess: float = math.inf
+    """Chains may stop at this, if it is less than `ess`, which only some quantities are then to reach."""
 
     def scaled(self, factor: float) -> Goal:
         return replace(

@@ -24,11 +24,17 @@ def solve(problem: Problem, latest: LatestDraws | None = None) -> FittedModel:
     return solve_from(opening_plan(problem), latest or LatestDraws())
 
 
-def solve_from(opening: Plan, latest: LatestDraws) -> FittedModel:
-    problem, attempts = opening.analysis.problem, list[Attempt]()
+def resume(latest: LatestDraws) -> FittedModel:
+    """Goes on with a `solve` that ran out of time."""
+    latest.resumptions += 1
+    return solve_from(latest.plan, latest, latest.earlier)
+
+
+def solve_from(opening: Plan, latest: LatestDraws, earlier: Sequence[Attempt] = ()) -> FittedModel:
+    problem, attempts = opening.analysis.problem, list(earlier)
     plan: Plan | None = opening
     while plan is not None:
-        outcome = attempt(plan, attempts, latest)
+        outcome = attempt(plan, tuple(attempts), latest)
         if outcome.fitted is not None and not outcome.findings:
             return outcome.fitted
         outcome = diagnosed(outcome, attempts)

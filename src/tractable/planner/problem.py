@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numbers
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from tractable.graph.probing import refuse_unfit_parameters
 from tractable.methods import Goal, Method
 from tractable.planner.crude import crude_estimates
 from tractable.runtime import cached_property
+from tractable.thresholds import CONVERGED_ESS
 
 Names = Sequence[str] | str | None
 
@@ -34,6 +35,8 @@ class Problem:
     keep: frozenset[str] | None = None
     """If given, all other variables must be integrated out, and these must not."""
     device: Any = None
+    focus: Sequence[tuple[str, int | slice]] = ()
+    """Variables, with flat places in them. If there are any, all else needs only the goal's `slowest_ess`."""
 
     @classmethod
     def checked(
@@ -45,6 +48,7 @@ class Problem:
         method: Method | None = None,
         keep: Names = None,
         device: Any = None,
+        focus: Names = None,
     ) -> Problem:
         """Raises InputError for what can be refused before any work is done."""
         if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
@@ -55,6 +59,12 @@ class Problem:
             )
         refuse_unfit_parameters(model.sites)
         reported = _as_list(report) if report else model.shown
+        places = [
+            (x, slice(None)) if x in model.quantities else model.locate(x) for x in _as_list(focus or [])
+        ]
+        if places:
+            reported = list(dict.fromkeys([*reported, *(name for name, _ in places)]))
+            goal = replace(goal, slowest_ess=CONVERGED_ESS)
         size = sum(model.quantity(name).node.size for name in dict.fromkeys([*model.parameters, *reported]))
         limits.STORED.check(goal.draws * size, f"{goal.draws:,} draws of this model")
         kept = None if keep is None else declared_names(_as_list(keep), model.sites)
@@ -62,7 +72,8 @@ class Problem:
             if not model.quantity(name).is_parameter:
                 raise InputError(f"keep names {name}, which is not a parameter of the model.")
         entropy = np.random.SeedSequence(seed).entropy
-        return cls(model, goal, entropy, reported, method, None if kept is None else frozenset(kept), device)
+        kept_set = None if kept is None else frozenset(kept)
+        return cls(model, goal, entropy, reported, method, kept_set, device, places)
 
     def seed_for(self, purpose: str, number: int = 0) -> np.random.SeedSequence:
         """Each purpose has a stream of its own, so no draw depends on what else was worked out first."""
@@ -77,4 +88,7 @@ class Problem:
 
 
 def _as_list(words: Sequence[str] | str) -> list[str]:
-    return [words] if isinstance(words, str) else list(words)
+    names = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{words!r} must be a variable's name, or a list of names.")
+    return names

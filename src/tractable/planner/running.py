@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from tractable.planner.checks.rounding import rounding_error
 from tractable.planner.checks.verification import WrongRewrite, rounded_away, verified
 from tractable.planner.diagnosis import refuse_if_improper
 from tractable.planner.plan import Attempt, Plan, Run, findings_among
+from tractable.planner.problem import Problem
 from tractable.planner.propriety import refuse_overflow
 from tractable.planner.remedies import checks_in_order
 from tractable.reductions import WrongReductionError
@@ -33,24 +35,40 @@ _MOST_EXTENSIONS, _MOST_GROWTH = 8, 64  # a run that is still short of its promi
 
 
 class LatestDraws:
-    """The newest draws of a fit, with the checks that they fail. They are completed only if asked for."""
+    """The newest draws of a fit, which are completed only if asked for, and the place to go on from."""
+
+    plan: Plan
+    earlier: Sequence[Attempt]
 
     def __init__(self) -> None:
         self.finished: FittedModel | None = None
         self.unfinished: Callable[[], FittedModel] | None = None
+        self.resume: Callable[[], Answer] | None = None
+        """Finishes the run of `plan`. Without it, the method starts again."""
+        self.resumptions = 0
+
+    @property
+    def problem(self) -> Problem:
+        return self.plan.analysis.problem
 
     def get(self) -> FittedModel | None:
+        """With the checks that they fail."""
+        fitted = self.finished
         with contextlib.suppress(UnreliableError, InputError):
-            return self.unfinished() if self.unfinished else self.finished
-        return self.finished
+            fitted = self.unfinished() if self.unfinished else fitted
+        if fitted is not None and not findings_among(fitted.record.checks):
+            fitted.record.checks.append(Finding("the checks had not finished"))
+        return fitted
 
 
 def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws) -> Attempt:
+    latest.plan, latest.earlier = plan, earlier
     refuse_if_improper(plan)
     refuse_unresolved(plan.target)
     fitted, start = None, runtime.counted_work()
     try:
-        fitted = _checked(plan, plan.analysis.problem.rng_for("attempt", len(earlier)), latest)
+        rng = plan.analysis.problem.rng_for("attempt" + " resumed" * latest.resumptions, len(earlier))
+        fitted = _checked(plan, rng, latest)
         findings = findings_among(fitted.record.checks)
     except MethodFailedError as failure:
         findings = [failure.finding]
@@ -60,7 +78,7 @@ def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws) -> Atte
         findings = [Finding(str(failure))]
     except np.linalg.LinAlgError:
         findings = [Finding("its numbers overflowed")]
-    work = runtime.counted_work() - start
+    work, latest.resume = runtime.counted_work() - start, None
     if fitted is not None:
         total = max(work + sum(other.work for other in earlier), 1)
         fitted.record.abandoned = [f"{x.summary} ({x.work / total:.0%} of the work)" for x in earlier]
@@ -86,20 +104,30 @@ def _long_enough(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> F
     def offer(so_far: Callable[[], Answer]) -> None:
         latest.unfinished = lambda: _unfinished(plan, so_far(), rng)
 
+    def offer_to_resume(go_on: Callable[[], Answer]) -> None:
+        latest.resume = go_on
+
     draws = max(asked.draws, plan.least_draws, DRAWS_FOR_A_TAIL * has_power_tails(plan.model))
-    goal, growth = replace(asked, draws=draws, work_budget=plan.work_budget, offer=offer), 1.0
-    answer = plan.resume(plan.work_budget) if plan.resume else plan.method.run(plan.target, goal, rng)
+    goal = replace(
+        asked, draws=draws, work_budget=plan.work_budget, offer=offer, offer_to_resume=offer_to_resume
+    )
+    if latest.resume:
+        answer = latest.resume()
+    else:
+        answer = plan.resume(plan.work_budget) if plan.resume else plan.method.run(plan.target, goal, rng)
+    growth, most_growth = 1.0, _MOST_GROWTH * max(asked.ess / asked.slowest_ess, 1)
     for _ in range(_MOST_EXTENSIONS):
+        offer_to_resume(functools.partial(replace, answer))
         fitted = _completed(plan, answer, rng)
         has_failed = bool(findings_among(fitted.record.checks))
         try:
-            verdict = judge(fitted, asked.ess)
+            verdict = judge(fitted, plan.analysis.problem)
         except RoundedAwayError as error:
             raise rounded_away(plan.model, error) from None
         fitted.record.checks += verdict.checks
         latest.finished, latest.unfinished = fitted, None
         factor = min(1.15 * verdict.shortfall, 4.0)
-        if has_failed or verdict.shortfall <= 1 or (growth := growth * factor) > _MOST_GROWTH:
+        if has_failed or verdict.shortfall <= 1 or (growth := growth * factor) > most_growth:
             break
         answer = (
             answer.extend(factor) if answer.extend else plan.method.run(plan.target, goal.scaled(growth), rng)
@@ -109,7 +137,7 @@ def _long_enough(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> F
 
 def _unfinished(plan: Plan, answer: Answer, rng: np.random.Generator) -> FittedModel:
     fitted = _completed(plan, answer, rng)
-    verdict = judge(fitted, plan.analysis.problem.goal.ess)
+    verdict = judge(fitted, plan.analysis.problem)
     fitted.record.checks += [*verdict.checks, Finding("the method had not finished")]
     return fitted
 

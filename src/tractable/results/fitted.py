@@ -11,7 +11,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import runtime
-from tractable.errors import InputError, suggestion
+from tractable.errors import InputError
 from tractable.expressions import Array, algebra
 from tractable.graph import Model, Quantity, Values
 from tractable.methods import Estimate
@@ -103,14 +103,7 @@ class FittedModel:
 
     def locate(self, element: str) -> tuple[str, int]:
         """The variable that an element such as "a[B]" is in, and its flat place there."""
-        owners = [name for name in self if str(element).startswith(f"{name}[")]  # a name may have brackets
-        variable = max(owners, key=len, default=str(element).partition("[")[0])
-        quantity = self.model.quantity(variable)
-        elements = quantity.naming.elements(range(quantity.node.size))
-        for spelling in (element, element.replace(", ", ",")):
-            if spelling in elements:
-                return variable, elements.index(spelling)
-        raise InputError(f"{variable} has no element '{element}'.{suggestion(element, elements[:5000])}")
+        return self.model.locate(element)
 
     def _evaluate(self, quantities: Sequence[Quantity]) -> None:
         coordinates, points = self.record.target.coordinates, self.record.answer.points

@@ -17,6 +17,8 @@ _NEGLIGIBLE = 0.01
 def sections(post: FittedModel) -> dict[str, Sequence[str]]:
     """The model's notes, with what only the draws can show."""
     notes = dict(post.model.notes)
+    if faults := [check.text for check in post.record.checks if not check.passed]:
+        notes["Cautions"] = [*notes.get("Cautions", ()), f"These draws are UNRELIABLE: {'; '.join(faults)}."]
     if driven := driven_by_defaults(post):
         notes["Cautions"] = [
             *notes.get("Cautions", ()),

@@ -113,7 +113,7 @@ def simulate(
         result = Simulation(setting, prior, values, goal.draws, problem.reported)
         if any(np.isnan(x).any() for x in values.values()):
             try:
-                judge(result, 1)  # it names the element that is undefined
+                judge(result, problem)  # it names the element that is undefined
             except InputError as error:
                 advice = "Very vague priors do that by overflow: narrow them, or give values with fixed=."
                 raise InputError(f"{error} {advice}") from None

@@ -102,7 +102,7 @@ class Sampler:
         raise NotImplementedError
 
     def transitions(self, points: Array, count: int, with_gradients: bool = True) -> Steps[Array]:
-        runner, last = self.runner, self._last
+        runner, last, self._last = self.runner, self._last, None  # a deadline may leave it in mid-flight
         if is_refitted := last is None or last[1] is not self.metric:
             self.dynamics.set_metric(runner, self.metric, self.skew)
         if is_new := last is None or is_refitted or not np.array_equal(last[0], points):

@@ -120,7 +120,7 @@ class Chains:
         )
 
     def run(self) -> Answer:
-        return self._until(self.goal.ess, self.goal.draws, self.goal.work_budget)
+        return self._until(min(self.goal.ess, self.goal.slowest_ess), self.goal.draws, self.goal.work_budget)
 
     @property
     def _spent(self) -> float:
@@ -150,6 +150,7 @@ class Chains:
         return bool(means.std() > _APART * x.std(1).max() and mean_ess(x - means)[0] > _SETTLED)
 
     def _until(self, ess: float, draws: int, budget: float) -> Answer:
+        self.goal.offer_to_resume(lambda: self._until(ess, draws, budget))
         first = math.ceil(max(draws, 1.3 * ess, 8 * self.chains) / self.chains)
         self._expected_steps: float = max(first * self.thinning, self.steps)
         if not self.steps:  # a kernel that fails its checks mostly does so early
@@ -182,14 +183,15 @@ class Chains:
             1 if len(self.modes) > 1 else max(1, min(2 * 10**6 // (self.points.size * self.thinning), 200))
         )
         grown = np.empty((self.chains, self.kept.shape[1] + count, self.target.dimension))
-        grown[:, :-count], self.kept = self.kept, grown
+        grown[:, :-count] = self.kept
         for start in range(-count, 0, block):
             size = min(block, -start)
             states = self.advance(self.points, size * self.thinning)
             self.points = states[:, -1] if len(self.modes) < 2 else self._jump(states[:, -1])
             grown[:, start : start + size or None] = states[:, self.thinning - 1 :: self.thinning]
             self.steps += size * self.thinning
-            self.goal.offer(functools.partial(unfinished, self.name, grown[:, : start + size or None]))
+            self.kept = grown[:, : start + size or None]
+            self.goal.offer(functools.partial(unfinished, self.name, self.kept))
             self.goal.progress(f"Sampling by {self.name}", min(self.steps / self._expected_steps, 1))
 
     def _effective_size(self) -> float:
@@ -200,7 +202,10 @@ class Chains:
         self._slowest = int(self.watched[slowest[0]])
         if sizes.min() > _ROUGHLY_KNOWN * self.chains:
             self.watched = self.watched[slowest]
-        if sizes.min() < self.goal.ess or self.target.coordinates.is_discrete.any():
+        if (
+            sizes.min() < min(self.goal.ess, self.goal.slowest_ess)
+            or self.target.coordinates.is_discrete.any()
+        ):
             return float(sizes.min())
         judged = chain_summary(watched[:, :, slowest].reshape(self._reported_chains, -1, len(slowest)))
         return float(min(sizes.min(), judged.ess.min()))

@@ -205,6 +205,7 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
             if needed > most:
                 text = f"only {reached / count:.2%} of the importance draws count"
                 raise MethodFailedError(UnevenWeights(f"{text}, so {needed:.2g} would be needed"))
+            goal.offer_to_resume(functools.partial(weigh, target, proposal, sample, goal, rng))
             goal.progress("Importance sampling", reached / ess)
             goal.offer(functools.partial(_unfinished, sample, rng))
             sample = sample.joined(

@@ -9,9 +9,11 @@ import numpy as np
 
 from tractable.diagnostics import rhat_limit
 from tractable.errors import InputError
+from tractable.expressions import Array
 from tractable.frontends.proxies import Proxy
 from tractable.graph import listing
 from tractable.methods import Check, Finding
+from tractable.planner.problem import Problem
 from tractable.results import FittedModel
 from tractable.results.estimates import Estimates
 from tractable.thresholds import RHAT
@@ -27,7 +29,7 @@ class Verdict(NamedTuple):
     """By what factor the effective size must grow; at most 1 if the promise is kept."""
 
 
-def judge(post: FittedModel, ess: float) -> Verdict:
+def judge(post: FittedModel, problem: Problem) -> Verdict:
     names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
     parts = post.estimates(names)
     _refuse_undefined(post, names)
@@ -55,16 +57,16 @@ def judge(post: FittedModel, ess: float) -> Verdict:
     with np.errstate(all="ignore"):
         for_mean = np.where(heavy | constant | (mcse == 0), np.inf, np.square(_MCSE_SLACK * sd / mcse))
     effective = np.where(constant, np.inf, np.fmin(size, for_mean))
-    worst = int(np.argmin(effective))
-    least, shortfall = float(effective[worst]), ess / max(float(effective[worst]), 1.0)
-    checks = [
-        Finding.unless(
-            least >= ess,
-            f"{element(worst)} has the fewest effective draws, {least:,.0f} (promised: {ess:,.0f})",
-        )
-    ]
+    promised = np.concatenate([_promised(problem, name) for name in names])
+    checks, shortfall = [], 0.0
+    for ess in np.unique(promised[~constant])[::-1]:
+        worst = int(np.argmin(np.where(promised == ess, effective, np.inf)))
+        least, among = float(effective[worst]), " in the focus" * bool(ess > promised.min())
+        text = f"{element(worst)} has the fewest effective draws{among}, {least:,.0f} (promised: {ess:,.0f})"
+        checks.append(Finding.unless(least >= ess, text))
+        shortfall = max(shortfall, float(ess) / max(least, 1.0))
     if chains := post.record.answer.chains:
-        limits = np.full(len(rhat), rhat_limit(tested, chains, max(ess, least)))
+        limits = np.full(len(rhat), rhat_limit(tested, chains, max(promised.min(), effective.min())))
         if chains <= _FEW_CHAINS:
             is_top = np.isin(names, list(_top_level(post)))
             limits[np.repeat(is_top, [len(part.ess) for part in parts])] = RHAT
@@ -76,6 +78,15 @@ def judge(post: FittedModel, ess: float) -> Verdict:
         if not checks[-1].passed:
             shortfall = max(shortfall, 1.5)
     return Verdict(checks, shortfall if math.isfinite(shortfall) else 1e6)
+
+
+def _promised(problem: Problem, name: str) -> Array:
+    """The effective size, for each listed element."""
+    quantity, goal = problem.model.quantity(name), problem.goal
+    sizes = np.full(quantity.node.size, float(min(goal.ess, goal.slowest_ess)))
+    for places in (places for variable, places in problem.focus if variable == name):
+        sizes[places] = goal.ess
+    return sizes[quantity.places]
 
 
 def _top_level(post: FittedModel) -> set[str]:

@@ -108,6 +108,7 @@ class _Sampler:
         runner, rates, parts = self.runner, rate / (1 + np.arange(steps) / 20), []
         if not np.array_equal(points, self._last):
             self._hold(self.unknowns.state(points))
+        self._last = np.empty(0)  # a deadline may leave the runner in mid-sweep
         while len(rates):
             if self.sweep.jumps and self._since_jumps == self._between_jumps:
                 self._jump()
