@@ -262,3 +262,38 @@ def test_impossible_data_are_refused():
 
     with pytest.raises((tr.UnreliableError, tr.InputError), match="possible"):
         tr.fit(impossible, method="gibbs", seed=1)
+
+
+def test_the_pieces_of_a_stick_swap_their_labels():
+    y = np.array([-4.1, -4, -3.8, -4.3, 4, 4.2])
+    model = tr.bugs("""model {
+      for (i in 1:6) { z[i] ~ dcat(w[]); y[i] ~ dnorm(mu[z[i]], 4) }
+      for (h in 1:3) { mu[h] ~ dnorm(0, 0.04) }
+      for (h in 1:2) { v[h] ~ dbeta(1, 2) }
+      w[1] <- v[1]; w[2] <- v[2] * (1 - v[1]); w[3] <- (1 - v[1]) * (1 - v[2])
+    }""")
+    paths = np.indices([3] * 6).reshape(6, -1).T
+    counts = (paths[..., None] == np.arange(3)).sum(1)
+    later = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1][:, 1:]
+    covariances = np.eye(6) / 4 + 25 * (paths[:, :, None] == paths[:, None])
+    logs = -(np.linalg.inv(covariances) @ y @ y + np.linalg.slogdet(covariances)[1]) / 2
+    weights = special.softmax(logs + special.betaln(1 + counts[:, :2], 2 + later).sum(1))
+    post = tr.fit(model, {"y": y}, method="gibbs", seed=1)
+    assert "swap" in post.details["updates"]["z"]
+    for i in (0, 5):
+        mean = weights @ paths[:, i]
+        assert_moments(post, f"z[{i + 1}]", mean + 1, np.sqrt(weights @ (paths[:, i] - mean) ** 2))
+
+
+def test_a_large_model_whose_conditionals_are_all_exact_goes_to_gibbs():
+    y = np.random.default_rng(0).normal(size=(30, 8))
+
+    @tr.model
+    def model(m, y):
+        m.mu, m.precision = tr.Normal(0, 100, shape=8), tr.Wishart(9, np.eye(8))
+        m.y = tr.MultivariateNormal(m.mu, precision=m.precision, observed=y)
+
+    post = tr.fit(model, {"y": y}, seed=1)
+    assert post.method.startswith("gibbs") and not post.record.abandoned
+    scale = np.linalg.inv(np.eye(8) + 29 * np.cov(y.T))[0, 0]  # under a flat prior for the mean
+    assert_moments(post, "precision[0,0]", 38 * scale, np.sqrt(2 * 38) * scale)

@@ -70,6 +70,7 @@ from tractable.expressions.layout import (
     join,
     matrix_transpose,
     move_axis,
+    permuted,
     positions,
     ravel,
     reshape,

@@ -346,6 +346,11 @@ def _take(x: Node, index: Array) -> Node:
             dropped_before = np.cumsum(np.diff(x.edges) * ~used)
             kept = [part for part, keep in zip(x.args, used) if keep]
             return take(join(kept), index - dropped_before[owners])
+    if isinstance(x, Select) and 2 * index.size < x.size:  # choose only among what is read
+        choices, choice = x.args
+        rows = np.broadcast_to(positions(choices.shape), (*x.shape, choices.shape[-1]))
+        places = np.broadcast_to(positions(choice.shape), x.shape).flat[index]
+        return select(take(choices, rows[np.unravel_index(index, x.shape)]), take(choice, places))
     is_unary = isinstance(x, _algebra.Elementwise) and len(x.args) == 1 and x.detail is not _algebra.finite
     if is_unary and not _covers(index, x.size):
         return x.rebuild(take(x.args[0], index))
@@ -390,6 +395,11 @@ def select(choices: Operand, index: Operand) -> Node:
     if i.fixed and i.bounds.low >= 0 and i.bounds.high < count:
         return take(x, count * positions(x.shape[:-1]) + i.value.astype(np.intp))
     return Select.make((x, i), shape)
+
+
+def permuted(x: Node, axis: int, order: Node) -> Node:
+    """With one axis put in an order that may itself be random."""
+    return move_axis(select(move_axis(x, axis, -1)[..., None, :], order), -1, axis)
 
 
 from tractable.expressions import algebra as _algebra  # noqa: E402

@@ -171,6 +171,12 @@ def _reduce(kind: type[Reduction], x: Node, axis: int | Sequence[int] | None, pa
         length, shape = x.shape[index], x.shape[:index] + x.shape[index + 1 :]
         if length == 1:
             x = layout.reshape(x, shape)
+        elif isinstance(x, layout.Select) and ((1,) * x.ndim + x.args[1].shape)[index - x.ndim] == 1:
+            # The same choice is made all along the axis, so each option is reduced once.
+            choices, choice = (
+                layout.reshape(y, (1,) * (n - y.ndim) + y.shape) for y, n in zip(x.args, (x.ndim + 1, x.ndim))
+            )
+            x = layout.select(_reduce(kind, choices, index, pair), choice[(slice(None),) * index + (0,)])
         elif index == x.ndim - 1 > 0 and (few := layout.without_repeats(x, by_row=True)):
             x = layout.take(_reduce(kind, few[0], -1, pair), few[1])
         elif pair is not None and 0 < length <= _SHORT_AXIS and math.prod(shape) > 1:

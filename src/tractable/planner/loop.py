@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tractable import runtime
 from tractable.errors import UnreliableError
 from tractable.graph import listing, names, variables
 from tractable.methods.findings import SlowProgress
@@ -31,13 +32,13 @@ def resume(latest: LatestDraws) -> FittedModel:
 
 
 def solve_from(opening: Plan, latest: LatestDraws, earlier: Sequence[Attempt] = ()) -> FittedModel:
-    problem, attempts = opening.analysis.problem, list(earlier)
+    problem, attempts, start = opening.analysis.problem, list(earlier), runtime.counted_work()
     plan: Plan | None = opening
     while plan is not None:
-        outcome = attempt(plan, tuple(attempts), latest)
+        outcome = attempt(plan, tuple(attempts), latest, start)
         if outcome.fitted is not None and not outcome.findings:
             return outcome.fitted
-        outcome = diagnosed(outcome, attempts)
+        outcome, start = diagnosed(outcome, attempts), runtime.counted_work()
         plan = next_plan([*attempts, outcome])
         attempts.append(outcome._replace(fitted=None))
     problem.model.audit(None)

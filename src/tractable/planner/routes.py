@@ -12,6 +12,7 @@ from dataclasses import replace
 from tractable import thresholds
 from tractable.expressions.curvature import turns_back
 from tractable.methods import HMC, NUTS, SMC, Direct, Gibbs, Grid, Importance, Method, Metropolis, Target
+from tractable.methods.chains.gibbs.exact import has_exact_conditionals
 from tractable.methods.chains.hamiltonian import gradient_cost
 from tractable.methods.chains.jumps import jumps_in
 from tractable.planner.analysis import Analysis
@@ -196,12 +197,21 @@ def tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan |
     return plan_for(analysis, model, SMC(), WORTH_A_PILOT) if suits else None
 
 
-def gibbs_on_indicators(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
-    """Summing indicators out makes chains mix better, but each step dearer. Only a pilot shows which wins."""
-    if analysis.problem.keep is not None or not analysis.observed.discrete_size:
+def gibbs_pilot(analysis: Analysis) -> Plan | None:
+    """Marginalising makes chains mix better, but each step dearer. Where Gibbs may win, a pilot shows it.
+
+    That is where every conditional is exact, or where a sum over indicators makes the gradient costly.
+    """
+    written, reduced = analysis.observed, analysis.marginalised.reduced
+    if (
+        reduced.discrete_size
+        or not reduced.is_rewritten
+        or (target := analysis.target(reduced)).dimension <= SMALL
+    ):
         return None
-    usual = USUAL_GRADIENTS * gradient_cost(target)
-    return plan_for(analysis, analysis.observed, Gibbs(), usual) if usual > WORTH_A_PILOT else None
+    is_costly = written.discrete_size and USUAL_GRADIENTS * gradient_cost(target) > WORTH_A_PILOT
+    suits = analysis.problem.keep is None and (is_costly or has_exact_conditionals(written.sites))
+    return plan_for(analysis, written, Gibbs(), hamiltonian_budget(target)) if suits else None
 
 
 def hmc(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
@@ -239,12 +249,12 @@ ROUTES: Sequence[Route] = (
     gibbs_for_periodic_curves,
     _with_transport(Importance(), is_early=True),
     _with_transport(HMC(), is_early=True),
+    gibbs_pilot,
     _general(cheap_grid, "continuous"),
     _general(importance),
     _general(costly_grid),
     _general(gibbs_for_group_modes, "continuous"),
     _general(tempering),
-    _general(gibbs_on_indicators),
     _general(hmc),
     _with_transport(Importance(), is_early=False),
     _with_transport(HMC(), is_early=False),

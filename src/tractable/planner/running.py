@@ -61,11 +61,12 @@ class LatestDraws:
         return fitted
 
 
-def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws) -> Attempt:
+def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws, start: float) -> Attempt:
+    """`start` is the count of work before it was planned."""
     latest.plan, latest.earlier = plan, earlier
     refuse_if_improper(plan)
     refuse_unresolved(plan.target)
-    fitted, start = None, runtime.counted_work()
+    fitted = None
     try:
         rng = plan.analysis.problem.rng_for("attempt" + " resumed" * latest.resumptions, len(earlier))
         fitted = _checked(plan, rng, latest)

@@ -67,15 +67,15 @@ def _dirichlet(prior: dist.Dirichlet, variable: Symbol, children: Sequence[Site]
         if not isinstance(family, dist.Categorical | dist.Multinomial) or family.p.shape[-1] != size:
             raise NotConjugateError
         if isinstance(family, dist.Categorical):
-            counts = ex.numeric(ex.equal(child.value[..., None], family.first + np.arange(size)))
+            chances, counts = ex.select(family.p, child.value - family.first), ex.as_node(1)
         else:
-            counts = child.value
+            chances, counts = family.p, child.value
             uniform = child.substituted({variable: ex.broadcast(1 / size, variable.shape)})
             coefficients.append(uniform.log_density + ex.sum_over(counts, -1) * math.log(size))
         low, high = ex.spans(family.p, {variable: ex.positions(variable.shape) % size})
         if not ((low == high) & (low == np.arange(size))).all():  # a part of a row would be renormalised
             raise NotConjugateError
-        statistics.add(family.p, counts, "log")
+        statistics.add(chances, counts, "log")
     (counts,) = statistics.take("log")
     if statistics.rest:
         raise NotConjugateError

@@ -19,7 +19,7 @@ from tractable.expressions import Array, Symbol
 from tractable.graph import variables
 from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Method
 from tractable.methods.chains.bridge import bridge
-from tractable.methods.chains.running import Chains, Report
+from tractable.methods.chains.running import Chains, Report, thinned
 from tractable.methods.findings import Check, MethodFailedError
 from tractable.methods.modes import Mode, climb
 from tractable.methods.proposals.t_mixture import Component, TMixture
@@ -81,7 +81,9 @@ class CollapsedGibbs(Method):
                 proposal = _fitted(states[:, 1:, is_hyper], 1.25, proposal.components[0].root)
         gap = max(step.verify(points[:2]) for step in steps)
         check = Check(f"each collapsed density agrees with the model as written, to {gap:.0e} in logs")
-        answer = Chains(self.name, target, advance, points, goal, rng, lambda: Report([check]), cost).run()
+        answer = Chains(
+            self.name, target, thinned(advance), points, goal, rng, lambda: Report([check]), cost
+        ).run()
         return self._with_evidence(answer, target, is_hyper, rng)
 
     def _with_evidence(

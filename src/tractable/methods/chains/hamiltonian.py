@@ -21,6 +21,7 @@ from tractable.methods.chains.running import (
     chain_count,
     heavy_modes,
     start_points,
+    thinned,
     unfinished,
 )
 from tractable.methods.chains.skew import SkewMap
@@ -245,4 +246,6 @@ class Sampler:
             return Report([Divergences.unless(_few(divergences, transitions), text)], details)
 
         cost = self.evaluation_cost * math.ceil(self.duration / self.step)
-        return Chains(self.name, self.target, advance, points, self.goal, self.rng, report, cost).run()
+        return Chains(
+            self.name, self.target, thinned(advance), points, self.goal, self.rng, report, cost
+        ).run()

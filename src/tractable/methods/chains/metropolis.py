@@ -15,7 +15,7 @@ import numpy as np
 from tractable.diagnostics import mean_ess
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Goal, Method
-from tractable.methods.chains.running import Chains, Report, check_chains, heavy_modes, start_points
+from tractable.methods.chains.running import Chains, Report, check_chains, heavy_modes, start_points, thinned
 from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
 
@@ -50,7 +50,15 @@ class Metropolis(Method):
         walk = _Walk(target, self.chains, rng)
         points = walk.warm_up(start_points(target, self.chains, rng), goal)
         return Chains(
-            self.name, target, walk.advance, points, goal, rng, walk.report, walk.cost, is_nested=False
+            self.name,
+            target,
+            thinned(walk.advance),
+            points,
+            goal,
+            rng,
+            walk.report,
+            walk.cost,
+            is_nested=False,
         ).run()
 
 

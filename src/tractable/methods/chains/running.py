@@ -84,6 +84,11 @@ def unfinished(name: str, states: Array) -> Answer:
     return Answer(f"{name}, unfinished", states.reshape(-1, states.shape[-1]), chains=len(states))
 
 
+def thinned(advance: Callable[[Array, int], Array]) -> Callable[[Array, int, int], Array]:
+    """For a kernel that gives the state after every step."""
+    return lambda points, draws, thinning: advance(points, draws * thinning)[:, thinning - 1 :: thinning]
+
+
 class Report(NamedTuple):
     checks: Sequence[Check] = ()
     details: dict[str, Any] = {}
@@ -96,8 +101,8 @@ class Chains:
 
     name: str
     target: Target
-    advance: Callable[[Array, int], Array]
-    """From the points and a number of steps to the next states, of shape (chains, steps, dimension)."""
+    advance: Callable[[Array, int, int], Array]
+    """From points, a number of draws and the steps for each, to an array (chains, draws, dimension)."""
     points: Array
     goal: Goal
     rng: np.random.Generator
@@ -186,9 +191,9 @@ class Chains:
         grown[:, :-count] = self.kept
         for start in range(-count, 0, block):
             size = min(block, -start)
-            states = self.advance(self.points, size * self.thinning)
+            states = self.advance(self.points, size, self.thinning)
             self.points = states[:, -1] if len(self.modes) < 2 else self._jump(states[:, -1])
-            grown[:, start : start + size or None] = states[:, self.thinning - 1 :: self.thinning]
+            grown[:, start : start + size or None] = states
             self.steps += size * self.thinning
             self.kept = grown[:, : start + size or None]
             self.goal.offer(functools.partial(unfinished, self.name, self.kept))

@@ -118,10 +118,12 @@ class Importance(Method):
         if target.is_log_concave:
             return weigh(target, proposal, sample, goal, rng)
         is_followed = 1 < target.dimension <= MOST_FOLLOWED and len(target.modes) <= _FEW_MODES
-        for repairs in range(_MOST_REPAIRS + 1):
+        # In many dimensions a proposal that is still thin after one repair will lose to a chain.
+        most = _MOST_REPAIRS if target.dimension <= MOST_FOLLOWED or goal.work_budget == math.inf else 1
+        for repairs in range(most + 1):
             # Once anything was missed, or with several modes, the search also looks for rare points that
             # carry variance. A variance may not exist, so the last search is again for mass alone.
-            for_variance = (repairs > 0 or len(target.modes) > 2) and repairs < _MOST_REPAIRS
+            for_variance = (repairs > 0 or len(target.modes) > 2) and repairs < most
             missed = uncovered_points(target, proposal, *sample[:2], rng, for_variance)
             mended = proposal.covering(missed) if len(missed) else proposal
             if is_followed and not repairs:

@@ -94,14 +94,10 @@ def _candidates(sites: Sequence[Site]) -> Iterator[tuple[Site, Axes]]:
                 yield key, [(key.variable, place), *chosen]  # type: ignore[list-item]
 
 
-def _permuted(x: Node, axis: int, order: Node) -> Node:
-    return ex.move_axis(ex.select(ex.move_axis(x, axis, -1)[..., None, :], order), -1, axis)
-
-
 def _relabelled(values: dict[Symbol, Node], axes: Axes, order: Node) -> dict[Symbol, Node]:
     values = dict(values)
     for symbol, axis in axes:
-        values[symbol] = _permuted(values[symbol], axis, order)
+        values[symbol] = ex.permuted(values[symbol], axis, order)
     return values
 
 

@@ -13,9 +13,8 @@ import numpy as np
 
 from tractable import native
 from tractable.expressions import Array, Symbol
-from tractable.expressions.procedures import Assign, For, Shared, counted_cost
+from tractable.expressions.procedures import Assign, For, Shared, Subroutine
 from tractable.methods.base import Answer, Goal, Method
-from tractable.methods.chains.gibbs.jumping import Jumping
 from tractable.methods.chains.gibbs.ridges import Ridges, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
 from tractable.methods.chains.gibbs.state import ADAPTATION, State, Unknowns
@@ -66,24 +65,22 @@ class _Sampler:
         with np.errstate(all="ignore"):
             self.sweep = Sweep(self.unknowns, points, rng)
         self.ridges = Ridges(self.unknowns, self.sweep.slices_for(1))
-        self._count, self._rates, self._points = (
-            Shared("sweeps"),
-            Shared("rates"),
-            Symbol("points", points.shape[1:]),
-        )
-        one = [
+        self._count, self._thinning, self._rates = Shared("draws"), Shared("thinning"), Shared("rates")
+        self._points, to_coordinates = Symbol("points", points.shape[1:]), Subroutine(self.unknowns.exit)
+        updates = [statement for update in self.sweep.updates for statement in update.statements]
+        sweep = [*updates, For(self.ridges.has_any, [to_coordinates, *self.ridges.statements])]
+        draw = [
             Assign({ADAPTATION: self._rates}),
-            *(statement for update in self.sweep.updates for statement in update.statements),
-            *self.unknowns.exit,
-            *self.ridges.statements,
+            For(self._thinning, sweep),
+            to_coordinates,
             Assign({self._points: target.coordinates.free}),
         ]
-        self._sweep_cost = np.sum(
-            [counted_cost(self.unknowns.exit), *(x.cost for x in self.sweep.updates)], axis=0
-        )
-        expected = _USUAL_SWEEPS * self._sweep_cost
+        self._sweep_cost = np.sum([update.cost for update in self.sweep.updates], axis=0)
         self.runner = native.runner_for(
-            [For(self._count, one, [self._rates, self._points])], self.chains, rng, expected
+            [For(self._count, draw, [self._rates, self._points])],
+            self.chains,
+            rng,
+            _USUAL_SWEEPS * self._sweep_cost,
         )
         for update in self.sweep.updates:
             update.hand_to(self.runner, self.chains)
@@ -103,8 +100,11 @@ class _Sampler:
         """Counted nanoseconds for one sweep of one chain."""
         return self._cost_without_jumps + self._jump_cost
 
-    def advance(self, points: Array, steps: int, rate: float = 0.0) -> Array:
+    def advance(self, points: Array, steps: int, thinning: int = 1, rate: float = 0.0) -> Array:
         """Slices adapt at a rate that falls from `rate`."""
+        if self.sweep.jumps and thinning > 1:  # they come between any two sweeps
+            return self.advance(points, steps * thinning)[:, thinning - 1 :: thinning]
+        self.runner[self._thinning] = thinning
         runner, rates, parts = self.runner, rate / (1 + np.arange(steps) / 20), []
         if not np.array_equal(points, self._last):
             self._hold(self.unknowns.state(points))
@@ -117,7 +117,7 @@ class _Sampler:
             )
             runner[self._count], runner[self._rates], rates = count, rates[:count], rates[count:]
             runner.reserve(count, self._points)
-            runner.run(count * self._cost_without_jumps)
+            runner.run(count * thinning * self._cost_without_jumps)
             parts.append(runner[self._points])
             self._since_jumps += count
         self._last = parts[-1][:, -1]
@@ -155,7 +155,7 @@ class _Sampler:
         return points
 
     def report(self) -> Report:
-        jumps = [jump.jumps for jump in self.sweep.jumps if isinstance(jump, Jumping)]
+        jumps = [jump.jumps for jump in self.sweep.jumps]
         return Report(
             [Check("each conditional agrees with the joint density")],
             {

@@ -41,6 +41,10 @@ def _addends(term: Node, held: Symbol) -> Iterator[Node]:
     ):
         rest = args[1] if scalars[0] is args[0] else args[0]
         yield from (ex.reshape(scalars[0], ()) * part for part in _addends(rest, held))
+    elif isinstance(term, layout.Select) and held not in args[1].symbols and args[0].size < term.size:
+        counts = term.pullback(ex.as_node(np.ones(term.shape)), 0)  # they stay fixed while the variable moves
+        assert counts is not None
+        yield ex.weigh(counts, args[0])
     elif isinstance(term, MatMul) and term.size == 1:
         yield ex.ravel(args[0]) * ex.ravel(args[1])
     else:

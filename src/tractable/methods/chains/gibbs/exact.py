@@ -13,11 +13,12 @@ from tractable.distributions.base import Distribution
 from tractable.distributions.matrices import WishartFamily
 from tractable.expressions import Node, Shape, Symbol
 from tractable.expressions.procedures import Assign, Draw, Statement, counted_cost
+from tractable.graph import Site
 from tractable.methods.chains.gibbs.state import Formula, State, Unknowns, Update, agrees
 from tractable.reductions import Marginalisation
 from tractable.reductions.conjugate import conjugate_update
 from tractable.reductions.discrete import sum_discrete
-from tractable.reductions.gaussian import integrate_gaussian
+from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
 
 _VERIFIED_DRAWS = 6
 _AFFORDABLE = 2e5  # counted nanoseconds for a chain; a dearer draw must cost about what the density does
@@ -95,6 +96,17 @@ def _wishart(family: WishartFamily, shape: Shape, draws: list[Statement]) -> Nod
     logs = _log_gamma((family.df[..., None] - np.arange(order)) / 2, shape[:-1], draws)
     diagonal = math.sqrt(2) * ex.exp(logs / 2)
     return family.from_bartlett(normals * np.tri(order, k=-1) + diagonal[..., None] * np.eye(order))
+
+
+def has_exact_conditionals(sites: Sequence[Site]) -> bool:
+    """Whether every continuous variable can be drawn exactly, given all the others."""
+    return all(
+        site.distribution.support.discrete
+        or gaussian_latents(sites, frozenset([site.variable]))
+        or conjugate_update(site, sites)
+        for site in sites
+        if site.variable is not None
+    )
 
 
 def exact_draws(

@@ -27,7 +27,7 @@ class Ridges:
         target = unknowns.target
         point, log_density = target.coordinates.free, Symbol("log density")
         origin, self._direction = Symbol("origin", point.shape), Shared("direction", point.shape)
-        self._count, self._has_any, self._widths = (
+        self._count, self.has_any, self._widths = (
             Shared("ridges"),
             Shared("has ridges"),
             Symbol("widths", (1,)),
@@ -39,10 +39,7 @@ class Ridges:
             Assign({slices.log_density: log_density}),
         ]
         step = [Assign({origin: point}), *slices.step(self._widths, evaluate), place]
-        self.statements = [
-            For(self._count, step, [self._direction, self._widths]),
-            For(self._has_any, [unknowns.entry]),
-        ]
+        self.statements = [For(self._count, step, [self._direction, self._widths]), unknowns.entry]
         self.cost_of_one = counted_cost(step, USUAL_TRIES)
         self.directions, self.widths = np.empty((0, point.size)), np.empty((0, 1))
 
@@ -58,7 +55,7 @@ class Ridges:
         self.widths = np.vstack([self.widths, np.full((len(directions), 1), FIRST_WIDTH)])
 
     def hand_to(self, runner: Runner, chains: int) -> None:
-        runner[self._count], runner[self._has_any] = len(self.directions), len(self.directions) > 0
+        runner[self._count], runner[self.has_any] = len(self.directions), len(self.directions) > 0
         runner[self._direction], runner[self._widths] = self.directions, np.tile(self.widths, (chains, 1, 1))
 
 

@@ -21,12 +21,12 @@ from tractable.expressions.procedures import Assign, Draw, Interpreter, Runner, 
 from tractable.graph import Coordinates, joint_log_density
 from tractable.graph.coordinates import support_of
 from tractable.methods.target import Target
+from tractable.thresholds import REWRITE_GAP
 
 State = dict[Symbol, Array]
 """For each variable's held symbol, an array of shape (chains, size)."""
 
 ADAPTATION = Symbol("rate of adaptation")
-_TOLERANCE = 2e-3  # in the log density, as for reductions
 
 
 class Formula:
@@ -137,6 +137,12 @@ class Unknowns:
         return [*self.express(site.log_density for site in self.target.sites), *self._jacobians, *guards]
 
     @cached_property
+    def log_density_of_values(self) -> Node:
+        """The joint density on the variables' own scale, in its fastest form."""
+        terms = [term for term in self.terms if term not in self._jacobians]
+        return ex.fuse_linear([ex.Totaller().total(terms)])[0]
+
+    @cached_property
     def reference(self) -> Formula:
         """The joint log density as written, and the log Jacobian of what is held."""
         return Formula(
@@ -151,5 +157,5 @@ def agrees(joint: Array, conditional: Array) -> bool:
     """Whether two log densities differ by a constant along their first axis."""
     rest = joint - conditional
     return bool(
-        np.isfinite(rest).all() and (np.ptp(rest, axis=0) <= _TOLERANCE + 1e-10 * np.abs(joint).max(0)).all()
+        np.isfinite(rest).all() and (np.ptp(rest, axis=0) <= REWRITE_GAP + 1e-10 * np.abs(joint).max(0)).all()
     )

@@ -11,7 +11,7 @@ from tractable.methods.chains.gibbs.colours import Neighbourhood, addends
 from tractable.methods.chains.gibbs.exact import exact_draws
 from tractable.methods.chains.gibbs.interweaving import interweavings
 from tractable.methods.chains.gibbs.jumping import Jumping
-from tractable.methods.chains.gibbs.relabelling import Relabelling, relabellings
+from tractable.methods.chains.gibbs.relabelling import relabellings
 from tractable.methods.chains.gibbs.state import ADAPTATION, Unknowns, Update
 from tractable.methods.chains.gibbs.steps import ColourStep
 from tractable.methods.chains.jumps import jumps_in
@@ -44,14 +44,14 @@ class Sweep:
         for move in interweavings(unknowns, state, self.slices_for, rng):
             self.updates.append(move)
             kinds[move.scale] += f", and a slice step that rescales {move.effects.name}"
-        self.jumps: list[Jumping | Relabelling] = []
+        self.jumps: list[Jumping] = []
         """Moves between modes. They run under NumPy, and so only between runs of several sweeps."""
         for jumps in jumps_in(unknowns.target.sites):
             if all(unknowns.holding[effect].symbols == {effect} for effect in jumps.axes):
                 self.jumps.append(Jumping(unknowns, jumps, rng))
                 kinds |= {effect: kinds[effect].removesuffix(_JUMP) + _JUMP for effect in jumps.axes}
         for swap in relabellings(unknowns, state, rng):
-            self.jumps.append(swap)
+            self.updates.append(swap)
             kinds[swap.indicators] += ", and a swap of two labels"
         self.kinds = {
             name: "; ".join(dict.fromkeys(kind for x, kind in kinds.items() if x.name == name))
