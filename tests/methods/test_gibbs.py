@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from problems import ERRORS, assert_close
+from references import assert_moments
 from scipy import stats
 from scipy.special import betaln, logsumexp, softmax
 
@@ -130,7 +131,7 @@ def test_variable_selection():
     post = tr.fit(selection, method="gibbs", seed=1)
     assert_means(post, "included", softmax(logs) @ z)
     assert_close(post.log_evidence, logsumexp(logs), "the log evidence")
-    assert post.details["updates"]["included"].endswith("one element at a time")
+    assert "one element at a time" in post.details["updates"]["included"]
 
 
 def test_ising_lattice():
@@ -277,7 +278,7 @@ def test_the_pieces_of_a_stick_swap_their_labels():
     later = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1][:, 1:]
     covariances = np.eye(6) / 4 + 25 * (paths[:, :, None] == paths[:, None])
     logs = -(np.linalg.inv(covariances) @ y @ y + np.linalg.slogdet(covariances)[1]) / 2
-    weights = special.softmax(logs + special.betaln(1 + counts[:, :2], 2 + later).sum(1))
+    weights = softmax(logs + betaln(1 + counts[:, :2], 2 + later).sum(1))
     post = tr.fit(model, {"y": y}, method="gibbs", seed=1)
     assert "swap" in post.details["updates"]["z"]
     for i in (0, 5):
@@ -290,7 +291,7 @@ def test_a_large_model_whose_conditionals_are_all_exact_goes_to_gibbs():
 
     @tr.model
     def model(m, y):
-        m.mu, m.precision = tr.Normal(0, 100, shape=8), tr.Wishart(9, np.eye(8))
+        m.mu, m.precision = tr.Normal(0, 100, shape=8), tr.Wishart(9, scale=np.eye(8))
         m.y = tr.MultivariateNormal(m.mu, precision=m.precision, observed=y)
 
     post = tr.fit(model, {"y": y}, seed=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from tractable import native
 from tractable.expressions import Array, Symbol
-from tractable.expressions.procedures import Assign, For, Shared, Subroutine
+from tractable.expressions.procedures import Assign, For, Shared, Statement, Subroutine
 from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.chains.gibbs.ridges import Ridges, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
@@ -67,9 +67,12 @@ class _Sampler:
         self.ridges = Ridges(self.unknowns, self.sweep.slices_for(1))
         self._count, self._thinning, self._rates = Shared("draws"), Shared("thinning"), Shared("rates")
         self._points, to_coordinates = Symbol("points", points.shape[1:]), Subroutine(self.unknowns.exit)
-        updates = [statement for update in self.sweep.updates for statement in update.statements]
-        sweep = [*updates, For(self.ridges.has_any, [to_coordinates, *self.ridges.statements])]
-        draw = [
+        updates: list[Statement] = [x for update in self.sweep.updates for x in update.statements]
+        sweep: list[Statement] = [
+            *updates,
+            For(self.ridges.has_any, [to_coordinates, *self.ridges.statements]),
+        ]
+        draw: list[Statement] = [
             Assign({ADAPTATION: self._rates}),
             For(self._thinning, sweep),
             to_coordinates,

@@ -14,7 +14,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.expressions import Node, Symbol
-from tractable.expressions.procedures import Assign, Draw, For, Subroutine, counted_cost
+from tractable.expressions.procedures import Assign, Draw, For, Statement, Subroutine, counted_cost
 from tractable.methods.chains.gibbs.state import State, Unknowns, Update
 
 _MOST_LABELS, _FEWEST_UNITS = 50, 4
@@ -45,7 +45,7 @@ class Relabelling(Update):
         density = Subroutine([Assign({after: unknowns.log_density_of_values})])
         # Half of the moves are refused, or labels that mean the same would only alternate.
         is_taken = (2 * chances[3] < ex.exp(ex.minimum(self.gain, 0))) & (self.gain < math.inf)
-        move = [
+        move: list[Statement] = [
             Draw(chances, "uniform"),
             Assign(proposed | {old: symbol for symbol, old in saved.items()} | {correction: log_jacobian}),
             density,

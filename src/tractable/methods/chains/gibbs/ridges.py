@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from tractable.expressions import Array, Symbol
-from tractable.expressions.procedures import Assign, For, Runner, Shared, counted_cost
+from tractable.expressions.procedures import Assign, For, Runner, Shared, Statement, counted_cost
 from tractable.methods.chains.gibbs.state import Unknowns
 from tractable.methods.chains.slicing import FIRST_WIDTH, USUAL_TRIES, Slices, pooled
 
@@ -39,7 +39,10 @@ class Ridges:
             Assign({slices.log_density: log_density}),
         ]
         step = [Assign({origin: point}), *slices.step(self._widths, evaluate), place]
-        self.statements = [For(self._count, step, [self._direction, self._widths]), unknowns.entry]
+        self.statements: list[Statement] = [
+            For(self._count, step, [self._direction, self._widths]),
+            unknowns.entry,
+        ]
         self.cost_of_one = counted_cost(step, USUAL_TRIES)
         self.directions, self.widths = np.empty((0, point.size)), np.empty((0, 1))
 
