@@ -160,7 +160,7 @@ CASES = {
     "group-jumps": Case(
         *effects(3, tr.Logistic, stats.logistic.logpdf, *AMBIGUOUS),
         "gibbs",
-        simulations=40,
+        simulations=SLOW,
         options={"ess": 100},
         remedies=(group_modes.gibbs_with_jumps, group_modes.jump_more),
         start=lambda plan: after(plan, group_modes.MissedGroupMode(""), group_modes.RareGroupMode("", 300)),
@@ -195,7 +195,7 @@ CASES = {
         wave,
         exact_wave,
         "HMC",
-        simulations=60,
+        simulations=SLOW,
         options={"method": "hmc", "ess": 400},
         remedies=(coefficient_modes.start_there,),
         start=after_chains_stuck_at(0.0, coefficient_modes.check),

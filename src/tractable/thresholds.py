@@ -6,6 +6,8 @@ always gives the same plan. What only tunes one algorithm, such as its number of
 
 # Dimensions
 
+MOST_FOR_A_GRID = 3
+"""A grid in more has too many points, and tempering in more can miss the neck of a funnel."""
 SMALL = 30
 """Up to here all modes can be searched for, and methods that use no gradient are efficient."""
 MOST_SEARCHED = 40
@@ -24,6 +26,10 @@ MOST_SLICED = 2000
 """Beyond it a sweep of slice steps costs more than a long Hamiltonian run."""
 MOST_GRIDS = 8
 """Modes that each get a grid. Sharing the density out among them costs the square of their number."""
+LARGE_FACTOR = 150
+"""Levels. A smaller factor is cheap to factorise with any other, even if its block fills in completely."""
+MOST_FOLDS = 6
+"""Mirror images that are folded away. Each doubles the cost of the density."""
 
 # Work
 
@@ -41,8 +47,23 @@ MOST_FOR_A_SUM = 3e6
 """For one point. A longer sum over counts costs more than sampling them."""
 MOST_FOR_A_FACTORISATION = 3e6
 """For one point. With more fill-in, a transport map costs more than the better mixing is worth."""
+WORTH_COLLAPSED_GIBBS = 1e5
+"""For one point. A dearer joint factorisation of crossed factors loses to sweeps over one at a time."""
+MOST_FOR_A_BLOCK = 1e7
+"""For one point, with one of those factors integrated out. Beyond it a sweep is no longer cheap."""
 MOST_STEPS_A_DRAW = 5000
 """A chain that needs more for each effective draw cannot be trusted to have seen the whole posterior."""
+
+# The fit of a transformation
+
+WEIGHT_VARIANCE = 1.5
+"""Of the log weights of a transported proposal. A fifth of its draws then count, and a chain does as well."""
+TAIL_WEIGHT_VARIANCE = 1.1
+"""What that may grow by, three sds out in a hyperparameter. More shows a failure that Pareto k does not."""
+TANGENT_MISFIT = 12.0
+"""In the log density, plus an allowance for the dimension. A worse tangent gives a map that slows chains."""
+MOST_MOMENTS = 4
+"""A tail with more is light enough as it is: the estimate of a variance then has a variance itself."""
 
 # Verdicts
 
@@ -62,7 +83,9 @@ MISSED_MASS = 0.02
 """The share of the posterior that a mode may hold unseen. The promised draws put a mass to about this."""
 MISSED_VARIANCE = 0.25
 """Of one effect's variance, which is an eighth of its sd. Less cannot be told from the noise of the probe."""
+DOMINANT_ODDS = 1000
+"""For a mode that chains missed. Only then is their own mode negligible, so that they may start again."""
 UNSEARCHED_PRIOR = 0.01
 """The prior mass that a scan may leave out. Under the model, it is the chance that the truth is there."""
-SHALLOW_NECK = 10.0
+WEAK_LIKELIHOOD = 10.0
 """If the log density falls by less as a spread goes to zero, the neck of its funnel may hold mass."""

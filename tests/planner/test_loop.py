@@ -67,7 +67,7 @@ def test_a_finding_with_no_remedy_leads_down_the_routes_to_their_end():
     assert tried[-1] == ("nuts", False)
 
 
-@pytest.mark.parametrize("kind", [Divergences, PoorMixing, funnel.MissedNeck])
+@pytest.mark.parametrize("kind", [Divergences, PoorMixing, funnel.MissedFunnelMass])
 def test_each_remedy_for_a_funnel_is_applied_once(kind):
     centred = opening(ROBUST)
     opened = after(centred, kind(""))

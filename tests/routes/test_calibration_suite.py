@@ -34,7 +34,7 @@ def applied(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("route", [route for route in CASES if route != "nuts"])  # it compiles for seconds
+@pytest.mark.parametrize("route", CASES)
 def test_the_first_data_sets_of_each_route(route, applied):
     count = 8 if CASES[route].simulations == FAST else 2
     found = measure(route, count)

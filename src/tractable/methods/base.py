@@ -68,7 +68,7 @@ class Weighted(NamedTuple):
     weights: Array
     coarse: Array | None = None
     """For quadrature: the weights of a rule of lower order, whose disagreement is the error."""
-    rims: Array | None = None
+    shells: Array | None = None
     """For quadrature: 2 for points in the outermost shell, 1 in the shell next to it, 0 further in."""
     slack: float = 0.0
     """For quadrature: an error, in sds, that counts even where the two rules agree by chance."""
@@ -111,6 +111,8 @@ class Answer:
     """Whether the density is known to fall only as a power, so that a variance is in doubt."""
     approximation: str | None = None
     """For an answer that is not exact: how far off it is."""
+    bias: float = 0.0
+    """Of such an answer: the largest in any mean, in sds. It counts towards the error of every mean."""
     extend: Callable[[float], Answer] | None = None
     """Grows the effective size by about this factor. None starts afresh with a larger goal."""
 

@@ -1,6 +1,6 @@
 """Finds points of positive density where the likelihood is zero on nearly all of the prior.
 
-The density has no slope there, but the amounts by which its conditions are broken do. Polyak's step
+The density has no slope there, but the amounts by which its conditions are broken do. Polyak's (1969) step
 aims at the place where they would add up to zero, and goes a little further.
 """
 

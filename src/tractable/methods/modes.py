@@ -1,7 +1,7 @@
-"""Climbs to modes: Newton's method from several starts at once.
+"""Climbs to modes: Newton's method (Nocedal and Wright 2006) from several starts at once.
 
-Each start keeps a basis in which the density is about a standard normal, and takes differences along
-it, so that neither units nor correlations matter.
+Each start keeps a basis in which the density is about a standard normal, and takes differences along it, so
+that neither units nor correlations matter.
 """
 
 from __future__ import annotations
@@ -34,6 +34,11 @@ class Mode(NamedTuple):
     @property
     def log_mass(self) -> float:
         return self.log_density + float(np.log(np.diag(self.root) * math.sqrt(2 * math.pi)).sum())
+
+
+def relative_masses(modes: Sequence[Mode]) -> Array:
+    """By Laplace's method, as multiples of the first mode's."""
+    return np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
 
 
 class Objective(Protocol):

@@ -19,7 +19,7 @@ def on_own_scale(target: Target, log_density: Callable[[Array], Array], elements
     return log_densities
 
 
-def whereabouts(target: Target, point: Array) -> str:
+def describe_point(target: Target, point: Array) -> str:
     """`a = 1.5, b = 2`, on the variables' own scale."""
     sites = target.coordinates.sites
     values = target.coordinates.constrain(point[None])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.modes import Mode, climb, inverse_root
+from tractable.methods.modes import Mode, climb, inverse_root, relative_masses
 from tractable.methods.scanning import Scan, scan, turns
 from tractable.thresholds import MOST_FOR_NEWTON, SMALL, UNSEARCHED_PRIOR
 
@@ -133,7 +133,7 @@ def _climbed(target: Target, found: Scan, modes: list[Mode]) -> list[Mode]:
 
 def _are_all(modes: list[Mode]) -> bool:
     """Whether the masses have died away before the end of the list."""
-    masses = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+    masses = relative_masses(modes)
     return bool(masses[_MOST_MODES // 2 :].sum() < _LIGHT * masses.sum())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tractable.expressions import Array
 
 KNEE = 2.0
-"""Standard deviations, beyond which the map is nearly straight."""
+"""Standard deviations, beyond which the map is nearly linear."""
 
 
 def skewed(u: Array, skews: Array) -> tuple[Array, Array]:

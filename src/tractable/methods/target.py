@@ -50,7 +50,7 @@ class Target:
     approximation: TransportProposal | None = None
     """A distribution that is known to be near the target. It takes the place of a search for modes."""
     starts: Array | None = None
-    """Where earlier chains have been, if new ones would go astray from anywhere else."""
+    """Where earlier chains have been, if new ones would stick on the way from anywhere else."""
     near: Array | None = None
     """Points of positive density, if it is zero nearly everywhere."""
     has_rare_modes: bool = False

@@ -1,4 +1,8 @@
-"""Recognises crossed designs that are too large to factorise, and splits them into blocks that are not."""
+"""Recognises crossed designs that are too large to factorise, and splits them into blocks that are not.
+
+Crossed factors fill a Cholesky factor in, so its cost grows as the cube of their levels, while a collapsed
+Gibbs sweep stays linear (Papaspiliopoulos, Roberts and Zanella 2020).
+"""
 
 from __future__ import annotations
 
@@ -8,24 +12,21 @@ from tractable.graph import variables
 from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.reductions import Marginalisation, ReducedModel
 from tractable.reductions.gaussian import gaussian_latents, integrate_gaussian
-
-# Counted nanoseconds for one point, besides an allowance for each level.
-_WORTH_SWEEPING, _MOST_FOR_A_BLOCK = 1e5, 1e7
-_LARGE_FACTOR = 150  # levels
+from tractable.thresholds import LARGE_FACTOR, MOST_FOR_A_BLOCK, MOST_HYPERPARAMETERS, WORTH_COLLAPSED_GIBBS
 
 
 def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation | None:
     """For a linear model with several large factors: a method if they cross, and else their reduction."""
-    if sum(symbol.size >= _LARGE_FACTOR for symbol in model.variables) < 2:
+    if sum(symbol.size >= LARGE_FACTOR for symbol in model.variables) < 2:
         return None
     latents = gaussian_latents(model.sites, frozenset(model.variables))
     effects = variables([site for site in model.sites if site.stages is None])  # series mix badly in turn
-    large = [symbol for symbol in effects if symbol in latents and symbol.size >= _LARGE_FACTOR]
+    large = [symbol for symbol in effects if symbol in latents and symbol.size >= LARGE_FACTOR]
     others = sum(symbol.size for symbol in model.variables if symbol not in latents)
     whole = functools.partial(integrate_gaussian, model.sites, latents)
-    if len(large) < 2 or others > 20:
+    if len(large) < 2 or others > MOST_HYPERPARAMETERS:
         return None
-    if reduction := whole(_WORTH_SWEEPING):
+    if reduction := whole(WORTH_COLLAPSED_GIBBS):
         return reduction
     # Effects with as many levels as each other are most likely those of one factor, and so go together.
     factors = [
@@ -33,7 +34,7 @@ def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation |
     ]
     for groups in (factors, [[symbol] for symbol in large]):
         blocks = [
-            integrate_gaussian(model.sites, latents.difference(large).union(g), _MOST_FOR_A_BLOCK)
+            integrate_gaussian(model.sites, latents.difference(large).union(g), MOST_FOR_A_BLOCK)
             for g in groups
         ]
         if len(blocks) > 1 and all(blocks):

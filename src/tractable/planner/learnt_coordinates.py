@@ -1,4 +1,8 @@
-"""Changes of coordinates that are learnt from the density itself, so that they serve black boxes too."""
+"""Changes of coordinates that are learnt from the density itself, so that they serve black boxes too.
+
+Probes far from the mode show a power tail, a pilot run shows a funnel, and the density at permuted points
+shows that labels can switch. `reductions/reparameterisations` says why each change helps.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +20,10 @@ from tractable.methods.modes import climb
 from tractable.reductions import Reparameterisation
 from tractable.reductions.reparameterisations.symmetry import PROBES, break_symmetry
 from tractable.reductions.reparameterisations.tails import on_sinh_scale
-from tractable.thresholds import MOST_FOR_NEWTON
+from tractable.thresholds import MOST_FOR_NEWTON, MOST_MOMENTS
 
 _PILOT_DRAWS = 200
 _FAR = np.array([1e3, 1e6])  # standard deviations
-_MOST_MOMENTS = 4  # a tail with more is light enough
 
 
 def shorten_tails(
@@ -42,7 +45,7 @@ def _has_power_tail(target: Target, mode: Array, scales: Array) -> Array:
     rays = np.vstack([np.diag(scales), mode * ~target.is_transformed])
     probes = mode + np.multiply.outer(_FAR, np.stack([rays, -rays]))
     near, far = target.log_density(probes.reshape(-1, target.dimension)).reshape(2, 2, -1)
-    powers = np.append(np.ones(len(scales)), 2) * target.dimension + _MOST_MOMENTS
+    powers = np.append(np.ones(len(scales)), 2) * target.dimension + MOST_MOMENTS
     is_heavy = ((far > near - powers * np.log(_FAR[1] / _FAR[0])) & rays.any(1)).any(0)
     return np.asarray(is_heavy[:-1] | is_heavy[-1])
 

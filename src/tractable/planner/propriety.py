@@ -1,4 +1,8 @@
-"""Posteriors that do not exist: the data are impossible, or the density cannot be normalised."""
+"""Posteriors that do not exist: the data are impossible, or the density cannot be normalised.
+
+A sampler can look converged on an improper posterior (Hobert and Casella 1996), so the density itself is
+probed.
+"""
 
 from __future__ import annotations
 
@@ -110,11 +114,11 @@ def refuse_improper(target: Target, rng: np.random.Generator) -> None:
     first, second = -np.diff(log_densities).T
     integrable = np.where(is_log, 1e-6, math.log(10) * 1.001)
     steady = np.abs(first - second) <= 1e-3 * (1 + np.abs(first))
-    guilty = np.flatnonzero(
+    improper = np.flatnonzero(
         steady & (second <= integrable) & np.nan_to_num(rays).any(1) & (np.abs(log_densities) < 1e9).all(1)
     )
-    if guilty.size:
-        raise InputError(_complaint(target, point, rays[guilty[0]], log_densities[guilty[0]]))
+    if improper.size:
+        raise InputError(_complaint(target, point, rays[improper[0]], log_densities[improper[0]]))
 
 
 def refuse_exact_fit(target: Target, starts: Array) -> None:
@@ -220,8 +224,8 @@ def refuse_impossible(written: Target, rng: np.random.Generator) -> None:
     subject = (
         f"{site.element(flat)} = {site.value.value.flat[flat]:g}" if site.value.fixed else site.element(flat)
     )
-    company = "" if share.max() == 1 else " together with the other observations"
+    qualifier = "" if share.max() == 1 else " together with the other observations"
     raise InputError(
         f"The model cannot produce these data: no parameter values were found under which {subject} is "
-        f"possible{company}, given its {site.distribution.name} distribution and the priors."
+        f"possible{qualifier}, given its {site.distribution.name} distribution and the priors."
     )

@@ -49,7 +49,7 @@ TABLE = [
     Row(group_modes.MissedGroupMode, [group_modes.gibbs_with_jumps], group_modes.check_without_jumps),
     Row(group_modes.RareGroupMode, [group_modes.jump_more], group_modes.check_with_jumps),
     Row(funnel.WeakEffects, _FOR_A_FUNNEL),
-    Row(funnel.MissedNeck, _FOR_A_FUNNEL, funnel.check),
+    Row(funnel.MissedFunnelMass, _FOR_A_FUNNEL, funnel.check),
     Row(Divergences, _FOR_A_FUNNEL),
     Row(PoorMixing, _FOR_A_FUNNEL),
     Row(SlowProgress, _FOR_A_FUNNEL),

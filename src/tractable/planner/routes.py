@@ -63,7 +63,7 @@ def named_method(analysis: Analysis) -> Plan | None:
         model = analysis.for_gibbs(model)
     elif isinstance(method, HMC | NUTS | Metropolis | SMC) or is_adaptive:
         model = analysis.with_short_tails(model)
-    if isinstance(method, SMC) and analysis.target(model).dimension > 3:
+    if isinstance(method, SMC) and analysis.target(model).dimension > thresholds.MOST_FOR_A_GRID:
         model = analysis.with_open_funnel(model) or model  # tempering would miss the neck, and not know
     return plan_for(analysis, model, method)
 
@@ -152,7 +152,9 @@ def _chain_work(target: Target) -> float:
 
 
 def _suits_grid(target: Target) -> bool:
-    return target.dimension == 1 or (target.dimension <= 3 and len(target.modes) <= thresholds.MOST_GRIDS)
+    if target.dimension > thresholds.MOST_FOR_A_GRID:
+        return False
+    return target.dimension == 1 or len(target.modes) <= thresholds.MOST_GRIDS
 
 
 def _grid_is_cheap(target: Target) -> bool:
@@ -193,7 +195,7 @@ def tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan |
     """Also for a ring or a thin ridge, but not in more dimensions, where it can miss a funnel's neck."""
     if _has_many_modes(target):
         return plan_for(analysis, model, SMC(), LAST_RESORT)
-    suits = target.dimension <= 3 and target.modes
+    suits = target.dimension <= thresholds.MOST_FOR_A_GRID and target.modes
     return plan_for(analysis, model, SMC(), WORTH_A_PILOT) if suits else None
 
 
@@ -230,7 +232,7 @@ def nuts(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None
 
 
 def long_tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
-    suits = target.dimension <= 3 and not _has_many_modes(target)
+    suits = target.dimension <= thresholds.MOST_FOR_A_GRID and not _has_many_modes(target)
     return plan_for(analysis, model, SMC(), LAST_RESORT) if suits else None
 
 

@@ -1,4 +1,8 @@
-"""Conjugate priors: a variable whose conditional distribution is in the family of its prior."""
+"""Conjugate priors: a variable whose conditional distribution is in the family of its prior.
+
+Its integral is then a ratio of that family's normalising constants (Raiffa and Schlaifer 1961), so it can
+leave the model and be drawn back exactly.
+"""
 
 from __future__ import annotations
 

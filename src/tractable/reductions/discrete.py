@@ -1,4 +1,8 @@
-"""Sums over a discrete variable: one value, independent indicators, or a hidden Markov chain."""
+"""Sums over a discrete variable: one value, independent indicators, or a hidden Markov chain.
+
+What is left is continuous, and so open to grids, weights and gradients. A chain is summed by the forward
+algorithm (Rabiner 1989), and drawn back by backward sampling (Chib 1996).
+"""
 
 from __future__ import annotations
 

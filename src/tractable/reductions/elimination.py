@@ -1,4 +1,7 @@
-"""Sparse Cholesky factorisation as an expression, so that it runs on a batch of points and has a gradient."""
+"""Sparse Cholesky factorisation as an expression, so that it runs on a batch of points and has a gradient.
+
+One factor gives a Gaussian's determinant, its minimum and a draw from it (Rue and Held 2005, chapter 2).
+"""
 
 from __future__ import annotations
 
@@ -143,10 +146,10 @@ class Elimination:
                 diagonal = ex.join([local.diagonal[count:], diagonal])
         self.minimum, self.dense = corner[-1, -1], diagonal.size
         if self.dense:
-            precision, pulls = corner[:-1, :-1], corner[-1, :-1]
+            precision, linear = corner[:-1, :-1], corner[-1, :-1]
             self.factor = ex.cholesky(precision)
-            self.whitened = ex.solve_triangular(self.factor, pulls)
-            self.minimum -= ex.inverse_form(precision, pulls)
+            self.whitened = ex.solve_triangular(self.factor, linear)
+            self.minimum -= ex.inverse_form(precision, linear)
             logs.append(ex.logdet(precision))
             cancelled.append(diagonal / ex.square(ex.diagonal(self.factor)))
         self.logdet = ex.plain_total(logs)
@@ -162,6 +165,8 @@ class Elimination:
         tail, border = dense[:split], dense[split:]
         if order.local.size:
             pivots, augmented = self.local.pivots, ex.join([border, 1.0])
-            pulls = ex.join([(part.scale * augmented) @ part.matrix for part in self.border])
-            local = self.local.backwards(ex.join([noise[self.dense :] * pivots**-0.5 - pulls / pivots, tail]))
+            linear = ex.join([(part.scale * augmented) @ part.matrix for part in self.border])
+            local = self.local.backwards(
+                ex.join([noise[self.dense :] * pivots**-0.5 - linear / pivots, tail])
+            )
         return ex.take(ex.join([local, border]), np.argsort(np.concatenate([order.local, order.border])))

@@ -1,4 +1,8 @@
-"""Gaussian variables that enter only the means of other Gaussian variables, and those affinely."""
+"""Gaussian variables that enter only the means of other Gaussian variables, and those affinely.
+
+Given the rest they are jointly Gaussian (Lindley and Smith 1972), so one factorisation integrates them all
+out. Only the variances of a linear mixed model are then left, as in lme4 (Bates et al. 2015), and no funnel.
+"""
 
 from __future__ import annotations
 
@@ -86,13 +90,13 @@ class GaussianSystem:
         size = statistics.size
         self.noise = Symbol("noise", (size,))
         roots = [(site, _process_root(site)) for site in involved if site.variable in deviations]
-        stretch = [
+        log_jacobians = [
             ex.broadcast(ex.log(ex.diagonal(root)), site.value.shape)
             for site, root in roots
             if root is not None
         ]
-        stretch += [ex.as_node(rotation.log_volume)] if rotation else []
-        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(stretch)
+        log_jacobians += [ex.as_node(rotation.log_volume)] if rotation else []
+        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(log_jacobians)
         minimum = ex.where(elimination.resolved, elimination.minimum, math.nan)
         self.marginal = [
             *map(_log_normaliser, involved),

@@ -128,12 +128,14 @@ class ReducedModel:
 def _rounding_noise(nodes: Sequence[Node], values: Values, count: int) -> Array:
     """How far the nodes move when continuous values change in their last digits."""
     rng, repeats = np.random.default_rng(0), 16
-    shaken: Values = {}
+    perturbed: Values = {}
     for symbol, x in values.items():
         copies = np.repeat(x, repeats, axis=0)
         is_whole = (x == np.floor(x)).all()
-        shaken[symbol] = copies if is_whole else copies * (1 + 1e-15 * rng.standard_normal(copies.shape))
-    log_densities = np.array(ex.evaluate(nodes, shaken, count * repeats)).reshape(len(nodes), count, repeats)
+        perturbed[symbol] = copies if is_whole else copies * (1 + 1e-15 * rng.standard_normal(copies.shape))
+    log_densities = np.array(ex.evaluate(nodes, perturbed, count * repeats)).reshape(
+        len(nodes), count, repeats
+    )
     return np.asarray(np.ptp(log_densities, axis=2).sum(0))
 
 

@@ -1,4 +1,4 @@
-"""The order in which to eliminate the latents of a sparse Gaussian, worked out from its pattern alone.
+"""The order in which to eliminate the latents of a sparse Gaussian, from its pattern alone (Davis 2006).
 
 Latents with many neighbours form a dense *border*. The others are ordered so that little fills in, and a
 symbolic factorisation then finds what does.

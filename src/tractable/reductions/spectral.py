@@ -1,7 +1,8 @@
 """A basis in which a Gaussian's precision is diagonal, whatever the other variables are.
 
-One exists if the precision is a sum of two fixed matrices with varying weights, as the prior's and the
-data's are in a regression. A point then costs as much as there are latents, and not the cube of that.
+One exists if the precision is a sum of two fixed matrices with varying weights, as the prior's and the data's
+are in a regression. A point then costs as much as there are latents, and not the cube of that. It is their
+simultaneous diagonalisation (Golub and Van Loan, Matrix Computations, section 8.7).
 """
 
 from __future__ import annotations
@@ -47,19 +48,21 @@ def diagonalised(gram: Gram) -> Rotation | None:
     spectra = _snapped(_diagonals(basis, parts), _diagonals(magnitudes, np.abs(parts)))
 
     is_linear = ~is_inner & (gram.columns < size)
-    pulling, which = number(gram.which[is_linear])
-    pulls = np.bincount(which * size + gram.columns[is_linear], gram.values[is_linear], len(pulling) * size)
-    pulls = _snapped(pulls.reshape(-1, size) @ basis, np.abs(pulls).reshape(-1, size) @ magnitudes)
+    in_linear, which = number(gram.which[is_linear])
+    linear = np.bincount(
+        which * size + gram.columns[is_linear], gram.values[is_linear], len(in_linear) * size
+    )
+    linear = _snapped(linear.reshape(-1, size) @ basis, np.abs(linear).reshape(-1, size) @ magnitudes)
     for feature, spectrum in zip(features, spectra):
-        if pulls[pulling == feature][:, spectrum == 0].any():  # then rounding made it zero, not the design
+        if linear[in_linear == feature][:, spectrum == 0].any():  # rounding made it zero, not the design
             return None
 
     is_corner, axes = gram.columns == size, np.arange(size)
     rotated = gram._replace(
-        rows=np.concatenate([axes, axes, np.full(pulls.size + is_corner.sum(), size)]),
-        columns=np.concatenate([np.tile(axes, 2 + len(pulling)), gram.columns[is_corner]]),
-        which=np.concatenate([np.repeat([*features, *pulling], size), gram.which[is_corner]]),
-        values=np.concatenate([spectra.ravel(), pulls.ravel(), gram.values[is_corner]]),
+        rows=np.concatenate([axes, axes, np.full(linear.size + is_corner.sum(), size)]),
+        columns=np.concatenate([np.tile(axes, 2 + len(in_linear)), gram.columns[is_corner]]),
+        which=np.concatenate([np.repeat([*features, *in_linear], size), gram.which[is_corner]]),
+        values=np.concatenate([spectra.ravel(), linear.ravel(), gram.values[is_corner]]),
     )
     return Rotation(rotated, basis, log_volume)
 

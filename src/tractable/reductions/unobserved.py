@@ -1,4 +1,8 @@
-"""Variables that no observation depends on: missing responses, predictions, censored values."""
+"""Variables that no observation depends on: missing responses, predictions, censored values.
+
+Their densities integrate to one, so they leave the model and are simulated after the fit. In a Bayesian
+network they are called barren nodes (Shachter 1986).
+"""
 
 from __future__ import annotations
 

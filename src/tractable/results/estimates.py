@@ -134,14 +134,14 @@ def refine(estimates: Estimates, values: Array, rule: Weighted) -> None:
             heavy |= ~(sd < _FAR_SPREAD * estimates.sd)
         else:
             error, heavy = np.abs(rule.coarse @ centred) + (rule.slack + 1e-9) * sd, estimates.heavy
-        if rule.rims is not None:
+        if rule.shells is not None:
             # A variance exists if its integral converges: the last shell must add less than the one before.
             inner, outer = (
-                np.square(_spread(centred, rule.weights * (rule.rims == shell)) / sd) for shell in (1, 2)
+                np.square(_spread(centred, rule.weights * (rule.shells == shell)) / sd) for shell in (1, 2)
             )
             heavy = ~np.isfinite(sd) | ((outer > 0.8 * inner) & (outer > 1e-4))
             # Shells that each add at most 0.8 of the last come to four times as much as it.
-            error += 4 * np.abs((rule.weights * (rule.rims == 2)) @ centred) * (outer > 1e-4)
+            error += 4 * np.abs((rule.weights * (rule.shells == 2)) @ centred) * (outer > 1e-4)
     use = ~estimates.constant & np.isfinite(sd) & ~heavy
     estimates.heavy = heavy & ~estimates.constant
     estimates.mean[use], estimates.sd[use], estimates.mcse[use] = mean[use], sd[use], error[use]

@@ -199,8 +199,8 @@ class FittedModel:
             events = _with_steps([q.node for q in quantities if not q.is_parameter])
             kinds = [(q.node in events, q.is_parameter and q.node.symbols <= discrete) for q in quantities]
             found.allow_for_unseen(*np.repeat(kinds, [q.places.size for q in quantities], axis=0).T)
-        if self.record.answer.approximation is not None:  # its bias is an error too
-            found.mcse = np.hypot(found.mcse, np.abs(self.details.get("mean_shift", 0)).max() * found.sd)
+        if self.record.answer.approximation is not None:
+            found.mcse = np.hypot(found.mcse, self.record.answer.bias * found.sd)
         elements = [element for quantity in quantities for element in quantity.elements]
         return tables.summarise(elements, self._columns(names), found, prob, self.record.answer.chains > 0)
 

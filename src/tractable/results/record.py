@@ -23,6 +23,7 @@ def without_workings(answer: Answer) -> Answer:
         ancestors=answer.ancestors,
         has_power_tails=answer.has_power_tails,
         approximation=answer.approximation,
+        bias=answer.bias,
     )
 
 

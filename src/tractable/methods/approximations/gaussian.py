@@ -15,6 +15,7 @@ from tractable.diagnostics import pareto_k, weights_ess
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Estimate, Goal
 from tractable.methods.findings import MethodFailedError
+from tractable.methods.modes import relative_masses
 from tractable.methods.own_scale import on_own_scale
 from tractable.methods.target import Target
 from tractable.thresholds import PARETO_K
@@ -129,12 +130,12 @@ def approximate(
     corrected = total.value - math.log1p(-min(elsewhere, 1 - 1e-12))
     error = math.hypot(corrected - log_evidence, total.error)
 
-    moved, stretched = int(np.abs(shift).argmax()), int(np.abs(np.log(ratio)).argmax())
+    moved, rescaled = int(np.abs(shift).argmax()), int(np.abs(np.log(ratio)).argmax())
     sentences = [
         f"This is an approximation, whose weights have Pareto k {k:.2f} and {efficiency:.0%} efficiency. "
         f"Correcting it by importance sampling "
         f"moves the mean of {target.labels[moved]} by {shift[moved]:+.2f} sd, multiplies the sd of "
-        f"{target.labels[stretched]} by {ratio[stretched]:.2f} and changes the log evidence by "
+        f"{target.labels[rescaled]} by {ratio[rescaled]:.2f} and changes the log evidence by "
         f"{corrected - log_evidence:+.2g}."
     ]
     if k > PARETO_K:
@@ -177,17 +178,20 @@ def approximate(
         details=details,
         evidence=lambda: Estimate(log_evidence, error),
         approximation=" ".join(sentences),
+        bias=float(np.abs(shift).max()),
     )
 
 
 def _mode_shares(target: Target) -> Array:
-    masses = np.exp([mode.log_mass - target.modes[0].log_mass for mode in target.modes])
+    masses = relative_masses(target.modes)
     return masses / masses.sum()  # type: ignore[no-any-return]
 
 
 def _owners(target: Target, points: Array) -> Array:
-    claims = [mode.log_mass + Gaussian(mode.point, mode.root).log_density(points) for mode in target.modes]
-    return np.argmax(claims, axis=0)  # type: ignore[no-any-return]
+    log_kernels = [
+        mode.log_mass + Gaussian(mode.point, mode.root).log_density(points) for mode in target.modes
+    ]
+    return np.argmax(log_kernels, axis=0)  # type: ignore[no-any-return]
 
 
 def _visited(target: Target, points: Array) -> Array:

@@ -63,13 +63,13 @@ class Dynamics:
         self._axes = axes = np.flatnonzero(target.is_transformed)
         self._centre, self._scales = Shared("centre", vector), Shared("scales", vector)
         self._skew = [Shared(name, axes.shape) for name in SkewMap._fields[1:]]
-        self._blocks, self._stretches = Shared("blocks"), Shared("stretches", (_BLOCK,))
+        self._blocks, self._excesses = Shared("blocks"), Shared("excesses", (_BLOCK,))
         self._directions = Shared("directions", (_BLOCK, *vector))
 
         moving, unskewed = Symbol("moving", vector), Symbol("unskewed", vector)
-        along = moving @ ex.matrix_transpose(self._directions) * self._stretches
+        along = moving @ ex.matrix_transpose(self._directions) * self._excesses
         block = Assign({moving: moving + along @ self._directions})
-        stretch = Subroutine([For(self._blocks, [block], [self._directions, self._stretches])])
+        rescale = Subroutine([For(self._blocks, [block], [self._directions, self._excesses])])
         skewed, slopes = SkewMap(axes, *self._skew).forward(unskewed[axes])  # type: ignore[arg-type]
         others = np.flatnonzero(~target.is_transformed)
         point = ex.take(ex.join([skewed, unskewed[others]]), np.argsort(np.concatenate([axes, others])))
@@ -79,7 +79,7 @@ class Dynamics:
         self.evaluate = Subroutine(
             [
                 Assign({moving: here.position}),
-                stretch,
+                rescale,
                 Assign({unskewed: self._centre + self._scales * moving}),
                 Assign({here.point: point}),
                 Assign(dict(zip((here.log_density, here.gradient), program.outputs)), program),
@@ -89,7 +89,7 @@ class Dynamics:
                         here.whitened_log_density: here.log_density + log_jacobian,
                     }
                 ),
-                stretch,
+                rescale,
                 Assign({here.force: moving + here.position}),
             ]
         )
@@ -116,10 +116,10 @@ class Dynamics:
         return ex.where(gain < math.inf, gain, -math.inf)
 
     def set_metric(self, runner: Runner, metric: Metric, skew: SkewMap) -> None:
-        spare = -len(metric.stretches) % _BLOCK
+        spare = -len(metric.eigenvalues) % _BLOCK
         runner[self._centre], runner[self._scales] = metric.centre, metric.scales
-        runner[self._blocks] = blocks = (len(metric.stretches) + spare) // _BLOCK
-        runner[self._stretches] = np.append(metric.stretches - 1, np.zeros(spare)).reshape(blocks, _BLOCK)
+        runner[self._blocks] = blocks = (len(metric.eigenvalues) + spare) // _BLOCK
+        runner[self._excesses] = np.append(metric.eigenvalues - 1, np.zeros(spare)).reshape(blocks, _BLOCK)
         runner[self._directions] = np.pad(metric.directions, [(0, spare), (0, 0)]).reshape(
             blocks, *self._directions.shape
         )

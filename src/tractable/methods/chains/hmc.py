@@ -1,4 +1,8 @@
-"""Hamiltonian Monte Carlo with trajectories of random length, about a quarter turn of the whitened target."""
+"""Hamiltonian Monte Carlo (Duane et al. 1987; Neal 2011), with trajectories of random length.
+
+Each is about a quarter turn of the whitened target, after which a normal has forgotten its start. All chains
+take the same number of steps, so that no lane waits for another.
+"""
 
 from __future__ import annotations
 

@@ -16,12 +16,12 @@ MOST_DIRECTIONS = 48
 
 
 class Metric(NamedTuple):
-    """`point = centre + scales * stretch(z)`, by `stretches` along orthonormal `directions`."""
+    """`point = centre + scales * (A @ z)`, where A has `eigenvalues` along `directions`, and elsewhere 1."""
 
     centre: Array
     scales: Array
     directions: Array
-    stretches: Array
+    eigenvalues: Array
 
     @classmethod
     def diagonal(cls, centre: Array, scales: Array) -> Metric:
@@ -30,20 +30,20 @@ class Metric(NamedTuple):
     @classmethod
     def dense(cls, centre: Array, root: Array) -> Metric:
         scales = np.linalg.norm(root, axis=1)
-        directions, stretches, _ = np.linalg.svd(root / scales[:, None])
-        return cls(centre, scales, directions.T, stretches)
+        directions, eigenvalues, _ = np.linalg.svd(root / scales[:, None])
+        return cls(centre, scales, directions.T, eigenvalues)
 
-    def _stretched(self, z: Any, by: Any) -> Any:
-        return z + (z @ self.directions.T * (by - 1)) @ self.directions if len(self.stretches) else z
+    def _rescaled(self, z: Any, by: Any) -> Any:
+        return z + (z @ self.directions.T * (by - 1)) @ self.directions if len(self.eigenvalues) else z
 
     def point(self, z: Any) -> Any:
-        return self.centre + self.scales * self._stretched(z, self.stretches)
+        return self.centre + self.scales * self._rescaled(z, self.eigenvalues)
 
     def whitened(self, points: Any) -> Any:
-        return self._stretched((points - self.centre) / self.scales, 1 / self.stretches)
+        return self._rescaled((points - self.centre) / self.scales, 1 / self.eigenvalues)
 
     def whitened_gradient(self, gradients: Any) -> Any:
-        return self._stretched(gradients * self.scales, self.stretches)
+        return self._rescaled(gradients * self.scales, self.eigenvalues)
 
     def refitted(self, points: Array, gradients: Array, rng: np.random.Generator) -> Metric:
         count, dimension = points.shape

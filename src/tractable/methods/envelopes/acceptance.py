@@ -15,7 +15,7 @@ from tractable.expressions import Array
 from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal
 from tractable.methods.findings import Check, MethodFailedError, Uncomputable
 from tractable.methods.modes import climb
-from tractable.methods.own_scale import whereabouts
+from tractable.methods.own_scale import describe_point
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.smc import Tempering
@@ -83,7 +83,7 @@ class Acceptance(Generic[AnyCover]):
             if self.restarts == _MOST_RESTARTS:
                 raise MethodFailedError(
                     f"the bound was raised {self.restarts} times, and the density still exceeds it at "
-                    f'{whereabouts(target, uncovered[0])}. It may have none there: use method="smc"'
+                    f'{describe_point(target, uncovered[0])}. It may have none there: use method="smc"'
                 )
             self.cover, self.restarts = self.cover.enlarged(uncovered, rng), self.restarts + 1
 

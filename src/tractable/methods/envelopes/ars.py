@@ -55,7 +55,7 @@ class ARS(Method):
                 'Use method="gibbs" or "rejection"'
             )
         rays = cast_rays(target, anchors_of(target, goal, rng), rng, _DEPTH)
-        starts = np.vstack([rays.points, rays.voids])
+        starts = np.vstack([rays.points, rays.outside_support])
         faults = []
         for scale in _scales(target):
             try:
@@ -150,9 +150,9 @@ class Hull:
             x[2:] - x[:-2]
         )
         drops = log_densities.max() - log_densities[1:-1]
-        sags = chords - log_densities[1:-1] > 1e-7 + 1e-5 * drops + 1e-13 * np.abs(chords)
-        if sags.any():
-            raise _NotConcaveError(x[1:-1][sags][drops[sags].argmin()])
+        is_convex = chords - log_densities[1:-1] > 1e-7 + 1e-5 * drops + 1e-13 * np.abs(chords)
+        if is_convex.any():
+            raise _NotConcaveError(x[1:-1][is_convex][drops[is_convex].argmin()])
 
     def _build(self) -> None:
         x, widths = self.x, np.diff(self.x)

@@ -20,7 +20,7 @@ from tractable.methods.base import Answer, Goal, Method
 from tractable.methods.envelopes.acceptance import Acceptance, Trials, anchors_of
 from tractable.methods.envelopes.supremum import Rays, ascend, best_points, cast_rays
 from tractable.methods.findings import MethodFailedError
-from tractable.methods.own_scale import whereabouts
+from tractable.methods.own_scale import describe_point
 from tractable.methods.proposals.t_mixture import Component
 from tractable.methods.target import Target
 
@@ -60,7 +60,7 @@ class RatioOfUniforms(Method):
         for power in _POWERS if self.power is None else [self.power]:
             box = Box(target, anchors, index, power, rays.floor, np.empty(0))
             reaches = box.reaches(rays.points, rays.log_densities)
-            far = next((point for point in map(rays.runaway, reaches.T) if point is not None), None)
+            far = next((point for point in map(rays.unbounded_at, reaches.T) if point is not None), None)
             if far is None:
                 bounded.append(replace(box, extents=reaches.max(0)))
         if far is not None and not bounded:
@@ -68,7 +68,7 @@ class RatioOfUniforms(Method):
                 "Raise the power" if self.power else 'The posterior may be improper; if not, use method="smc"'
             )
             raise MethodFailedError(
-                f"towards {whereabouts(target, far)} the density falls too slowly for any box. " + remedy
+                f"towards {describe_point(target, far)} the density falls too slowly for any box. " + remedy
             )
         return min(bounded, key=lambda box: box.log_area)
 
@@ -104,9 +104,8 @@ class Box:
         whitened = [anchor.whiten(points) for anchor in self.anchors]
         if len(whitened) > 1:
             peaks = [math.log(anchor.share) - np.log(np.diag(anchor.root)).sum() for anchor in self.anchors]
-            claims = np.array([peak - 0.5 * np.square(z).sum(1) for peak, z in zip(peaks, whitened)])
-            claims -= claims.max(0)
-            log_densities = log_densities + claims[self.index] - np.log(np.exp(claims).sum(0))
+            log_kernels = np.array([peak - 0.5 * np.square(z).sum(1) for peak, z in zip(peaks, whitened)])
+            log_densities = log_densities + log_kernels[self.index] - np.logaddexp.reduce(log_kernels)
         signed = np.hstack([whitened[self.index], -whitened[self.index]])
         sideways = np.log(np.maximum(signed, 0)) + log_densities[:, None] * (self.power / self._exponent)
         return np.column_stack([log_densities, sideways])

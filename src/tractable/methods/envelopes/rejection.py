@@ -25,9 +25,8 @@ from tractable.methods.envelopes.supremum import (
     cast_rays,
 )
 from tractable.methods.findings import MethodFailedError
-from tractable.methods.own_scale import on_own_scale, whereabouts
+from tractable.methods.own_scale import describe_point, on_own_scale
 from tractable.methods.proposals.given import Given, UserProposal, check_given
-from tractable.methods.proposals.mixtures import HeavyMixture
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Proposal, adapt
@@ -136,7 +135,7 @@ def _automatic(target: Target, goal: Goal, margin: float, rng: np.random.Generat
     if sample.efficiency < 0.3 and target.modes:  # the curvature misled it, as at a wall or a cusp
         mixture, sample = adapt(target, clusters_of(target, goal, rng), goal, rng)
     rays = cast_rays(target, anchors, rng)
-    candidates = [HeavyMixture(mixture.components, *shape) for shape in itertools.product(_DEGREES, _SCALES)]
+    candidates = [TMixture(mixture.components, *shape) for shape in itertools.product(_DEGREES, _SCALES)]
     _refuse_if_too_heavy(target, rays, candidates[0])
     points = np.vstack([rays.points, sample.points[:500]])
 
@@ -157,8 +156,8 @@ def _automatic(target: Target, goal: Goal, margin: float, rng: np.random.Generat
 
 
 def _refuse_if_too_heavy(target: Target, rays: Rays, heaviest: Proposal) -> None:
-    if (far := rays.runaway(rays.log_densities - heaviest.log_density(rays.points))) is not None:
+    if (far := rays.unbounded_at(rays.log_densities - heaviest.log_density(rays.points))) is not None:
         raise MethodFailedError(
-            f"towards {whereabouts(target, far)} the density falls more slowly than any automatic envelope. "
-            'The posterior may be improper; if not, give an envelope or use method="smc"'
+            f"towards {describe_point(target, far)} the density falls more slowly than any automatic "
+            'envelope. The posterior may be improper; if not, give an envelope or use method="smc"'
         )

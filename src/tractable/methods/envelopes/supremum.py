@@ -35,10 +35,10 @@ class Rays(NamedTuple):
     """Whether a point is the last of a ray that fades away, rather than meets a wall."""
     floor: float
     """The log density below which nothing was kept."""
-    voids: Array
+    outside_support: Array
     """Other points, at which the density is zero."""
 
-    def runaway(self, values: Array) -> Array | None:
+    def unbounded_at(self, values: Array) -> Array | None:
         """The point at which a function is largest, if it is still rising there at the end of a ray."""
         top = int(np.argmax(values))
         return self.points[top] if self.is_open_end[top] and values[top] > values[top - 1] + _RISING else None
@@ -83,8 +83,8 @@ def _directions(root: Array, rng: np.random.Generator) -> Array:
 def trusted_log_density(target: Target, points: Array) -> Array:
     """NaN so near a bound that rounding on the variables' own scale would look like a peak."""
     back = target.unconstrain(target.constrain(points))
-    is_faithful = np.abs(back - points) <= 1e-6 + 1e-12 * np.abs(points)
-    trusted = (is_faithful | (target.coordinates.is_discrete & np.isfinite(back))).all(1)
+    survives_rounding = np.abs(back - points) <= 1e-6 + 1e-12 * np.abs(points)
+    trusted = (survives_rounding | (target.coordinates.is_discrete & np.isfinite(back))).all(1)
     log_densities = np.full(len(points), np.nan)
     log_densities[trusted] = target.log_density(points[trusted])
     return log_densities
@@ -104,7 +104,8 @@ def ascend(
     (starts, objectives, dimension), and `root` shapes the steps.
     """
     tries, goals, dimension = starts.shape
-    points, rows, brood = starts.reshape(-1, dimension).copy(), np.arange(tries * goals), 10 + 2 * dimension
+    points, rows = starts.reshape(-1, dimension).copy(), np.arange(tries * goals)
+    offspring = 10 + 2 * dimension
 
     def evaluate(trials: Array, climbers: Array) -> Array:
         flat = trials.reshape(-1, dimension)
@@ -118,8 +119,8 @@ def ascend(
     for _ in range(30 + 10 * dimension):
         if not len(active := rows[stalls < 4]):
             break
-        sizes = steps[active, None] * np.exp(rng.standard_normal((len(active), brood)))
-        moves = sizes[..., None] * rng.standard_normal((len(active), brood, dimension)) @ root.T
+        sizes = steps[active, None] * np.exp(rng.standard_normal((len(active), offspring)))
+        moves = sizes[..., None] * rng.standard_normal((len(active), offspring, dimension)) @ root.T
         moves[:, :3] = momenta[active, None] * np.array([[0.5], [1], [3]])  # these follow a ridge
         sizes[:, :3] = steps[active, None]
         reached = evaluate(points[active, None] + moves, active)
@@ -136,6 +137,6 @@ def ascend(
 
 
 def best_points(points: Array, values: Array, count: int) -> Array:
-    """Starts for `ascend`: for each column of values, the best point of each of several stretches of rows."""
-    stretches = np.array_split(np.arange(len(points)), min(count, len(points)))
-    return np.stack([points[rows[values[rows].argmax(0)]] for rows in stretches])
+    """Starts for `ascend`: for each column of values, the best point of each of several blocks of rows."""
+    blocks = np.array_split(np.arange(len(points)), min(count, len(points)))
+    return np.stack([points[rows[values[rows].argmax(0)]] for rows in blocks])

@@ -20,7 +20,7 @@ from tractable.graph import listing
 from tractable.graph.coordinates import support_of
 from tractable.methods.envelopes.supremum import DEPTH, Rays, cast_rays, trusted_log_density
 from tractable.methods.findings import MethodFailedError
-from tractable.methods.own_scale import whereabouts
+from tractable.methods.own_scale import describe_point
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target
 
@@ -115,16 +115,16 @@ class UserProposal:
         if (missed := (log_densities > -np.inf) & ~(own > -np.inf)).any():
             raise MethodFailedError(
                 f"the {self.role} misses part of the support: it is zero at "
-                f"{whereabouts(target, points[missed][log_densities[missed].argmax()])}, "
+                f"{describe_point(target, points[missed][log_densities[missed].argmax()])}, "
                 "where the density is not. "
                 f"Widen it, or leave the {self.role} out for an automatic one"
             )
-        far = rays.runaway((1 if bounded else 2) * rays.log_densities - own[: len(rays.points)])
+        far = rays.unbounded_at((1 if bounded else 2) * rays.log_densities - own[: len(rays.points)])
         if far is not None:
             fault = "their ratio has no bound" if bounded else "the weights have no finite variance"
             raise MethodFailedError(
                 f"the {self.role} has lighter tails than the density, so {fault} towards "
-                f"{whereabouts(target, far)}. Use heavier tails, such as tr.Cauchy's, or leave the "
+                f"{describe_point(target, far)}. Use heavier tails, such as tr.Cauchy's, or leave the "
                 f"{self.role} out for an automatic one"
             )
         return rays
@@ -148,8 +148,8 @@ def _parts(target: Target, given: Given, role: str) -> list[_Part]:
 
     parts = []
     for distribution, name, members in groups:
-        mine = [columns[variable] for variable in members]
-        part = _Part(distribution, mine[0] if len(mine) == 1 else np.concatenate(mine, axis=None))
+        own = [columns[variable] for variable in members]
+        part = _Part(distribution, own[0] if len(own) == 1 else np.concatenate(own, axis=None))
         if not _fits(part):
             shape = (*distribution.batch_shape, *distribution.event_shape)
             raise InputError(

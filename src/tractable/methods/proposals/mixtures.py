@@ -1,4 +1,4 @@
-"""Proposals made of parts: heavier tails, blends, and a component for each cluster of a sample.
+"""Mixtures of any proposals, and a Student t mixture with a component for each cluster of a sample.
 
 Clusters come from repeated cuts at the threshold of least error (Kittler and Illingworth 1986), which,
 unlike k-means, separates a light or narrow cluster from a heavy or wide one.
@@ -7,7 +7,6 @@ unlike k-means, separates a light or narrow cluster from a heavy or wide one.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,16 +18,8 @@ _MOST_CLUSTERS = 10
 _MOST_CUT_POINTS, _MOST_AXES = 1000, 8
 
 
-class HeavyMixture(TMixture):
-    """With chosen degrees of freedom, and every component widened by `scale`."""
-
-    def __init__(self, components: Sequence[Component], df: float, scale: float = 1.0) -> None:
-        super().__init__([component._replace(root=scale * component.root) for component in components])
-        self.df = df
-
-
-class Blend:
-    """A mixture of any proposals, each given with its share."""
+class Mixture:
+    """Each proposal is given with its share."""
 
     def __init__(self, *parts: tuple[float, Proposal]) -> None:
         shares, self.proposals = zip(*parts)
@@ -81,7 +72,7 @@ def _best_cut(points: Array) -> Array | None:
         views = np.hstack([views, views @ np.linalg.eigh(views.T @ views)[1][:, [0, -2, -1]]])
     thresholds, gains = _thresholds(views[:_MOST_CUT_POINTS], fewest)
     axes = np.argsort(-gains)[:_MOST_AXES]
-    # A ridge that bends shows in no margin, but its halves are straighter than the whole.
+    # A curved ridge shows in no margin, but each half of it is nearer to a normal than the whole is.
     sides = [views[:, axes[0]] <= thresholds[axes[0]], *(views[:, axes] <= 0).T]
     sides = [side for side in sides if fewest <= side.sum() <= count - fewest]
     costs = [_cost(points[side]) + _cost(points[~side]) for side in sides]

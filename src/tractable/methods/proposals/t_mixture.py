@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.modes import Mode, inverse_root
+from tractable.methods.modes import Mode, inverse_root, relative_masses
 
 _DEFENCE = 0.06  # the share of draws from a wide copy of each component, which keeps weights bounded
 _DEFENCE_DF, _DEFENCE_SCALE = 3.0, 1.6
@@ -38,18 +38,19 @@ class Component(NamedTuple):
 
 
 class TMixture:
-    def __init__(self, components: Sequence[Component]) -> None:
+    def __init__(self, components: Sequence[Component], df: float | None = None, scale: float = 1.0) -> None:
+        """`scale` widens every component."""
         total = sum(component.share for component in components)
-        self.components = [component._replace(share=component.share / total) for component in components]
+        self.components = [Component(c.share / total, c.centre, scale * c.root) for c in components]
         self.dimension = len(components[0].centre)
         # Fixed degrees of freedom would waste ever more draws as dimensions grow.
-        self.df = 6.0 + 2 * self.dimension
+        self.df = df or 6.0 + 2 * self.dimension
 
     @classmethod
     def around(cls, modes: Sequence[Mode]) -> TMixture:
         """Even a light mode gets a fair share, since its Laplace mass may be far too low."""
         return cls(
-            [Component(math.exp(m.log_mass - modes[0].log_mass) + 0.05, m.point, m.root) for m in modes]
+            [Component(mass + 0.05, m.point, m.root) for mass, m in zip(relative_masses(modes), modes)]
         )
 
     @property
@@ -63,8 +64,8 @@ class TMixture:
         points = rng.standard_normal((count, self.dimension)) * radii[:, None]
         owners = np.searchsorted(np.cumsum([c.share for c in self.components])[:-1], rng.random(count))
         for index, component in enumerate(self.components):
-            mine = owners == index if len(self.components) > 1 else slice(None)
-            points[mine] = component.centre + points[mine] @ component.root.T
+            rows = owners == index if len(self.components) > 1 else slice(None)
+            points[rows] = component.centre + points[rows] @ component.root.T
         return np.asarray(points)
 
     def _log_parts(self, points: Array) -> Array:
@@ -87,13 +88,13 @@ class TMixture:
 
     def refitted(self, points: Array, weights: Array) -> TMixture:
         parts = self._log_parts(points)
-        claims = np.exp(parts - parts.max(0))
-        claims *= weights / claims.sum(0)
-        floor = 0.02 / len(claims) * weights.sum()
+        responsibilities = np.exp(parts - parts.max(0))
+        responsibilities *= weights / responsibilities.sum(0)
+        floor = 0.02 / len(responsibilities) * weights.sum()
         return TMixture(
             [
-                _moved(c, points, claim)._replace(share=claim.sum() + floor)
-                for c, claim in zip(self.components, claims)
+                _moved(c, points, its_weights)._replace(share=its_weights.sum() + floor)
+                for c, its_weights in zip(self.components, responsibilities)
             ]
         )
 

@@ -173,12 +173,12 @@ def quadrature(lattices: Sequence[Lattice]) -> Weighted:
     weights = _probabilities(lattices)
     held, points = weights > 0, np.hstack([lattice.points.T for lattice in lattices])
     is_even = isinstance(lattices[0].chart, ranges.Even)  # its ends are not those of the tails
-    rims = np.zeros(len(held)) if is_even else np.concatenate([lattice.rims() for lattice in lattices])
+    shells = np.zeros(len(held)) if is_even else np.concatenate([lattice.shells() for lattice in lattices])
     return Weighted(
         points.compress(held, axis=1).T,
         weights[held],
         _probabilities(lattices, coarse=True)[held],
-        rims[held],
+        shells[held],
     )
 
 

@@ -172,7 +172,7 @@ class Lattice:
             for axis, margin, other in zip(self.axes, self.margins, margins(masses))
         )
 
-    def rims(self) -> Array:
+    def shells(self) -> Array:
         """For each node: 2 within one unit of t of the end of a tail, 1 within two, and 0 further in."""
         shells = []
         for axis, margin in zip(self.axes, self.margins):

@@ -1,8 +1,8 @@
 """Adaptive grids: one for each mode, widened until its edges hold no mass, and refined until resolved.
 
-Each is even in t, where `point = mode + root @ stretch(t)`. The stretch is linear near the mode and
-exponential far from it, so a few more points reach a heavy tail. On such a grid the trapezoid rule
-converges geometrically for a smooth density (Trefethen and Weideman 2014).
+Each is even in t, where `point = mode + root @ (c sinh(t / c))`. That map is linear near the mode and
+exponential far from it, so a few more points reach a heavy tail. On such a grid the trapezoid rule converges
+geometrically for a smooth density (Trefethen and Weideman 2014).
 """
 
 from __future__ import annotations
@@ -25,12 +25,12 @@ from tractable.thresholds import MOST_GRIDS
 
 BETTER = 'Use method="importance", "smc" or "nuts"'
 _LARGEST_STEP = {1: 1 / 32, 2: 1 / 4}  # and 1/2 beyond: the cells must be small enough to draw from
-_BEND = 2.5  # standard deviations at which the stretch turns exponential
+_SCALE = 2.5  # standard deviations at which the map turns exponential
 _EMPTY = 1e-9  # an edge with less than this share of the mass holds none
 _FIRST_REACH, _TAIL, _FURTHEST = 6, 2, 200
 _NARROW, _MOST_SHRINKS = 0.4, 20
 _CHEAP_POINTS, _CHEAP_WORK = 10_000, 600
-_CLAIM_DF, _MOST_CLAIMS = 20, 1e8
+_KERNEL_DF, _MOST_KERNELS = 20, 1e8
 
 
 def is_one_line(target: Target) -> bool:
@@ -39,16 +39,16 @@ def is_one_line(target: Target) -> bool:
 
 
 def log_share(modes: Sequence[Mode], index: int, points: Array) -> Array | float:
-    """The part of the density that belongs to one mode. Student t claims keep it smooth far out."""
+    """The part of the density that belongs to one mode. Student t kernels keep it smooth far out."""
     if len(modes) == 1:
         return 0.0
     squares = np.stack([np.square(inverse_root(m.root) @ (points - m.point).T).sum(0) for m in modes])
-    claims = np.array([[mode.log_density] for mode in modes])
-    claims = claims - (_CLAIM_DF + points.shape[1]) / 2 * np.log1p(squares / _CLAIM_DF)
-    return claims[index] - np.logaddexp.reduce(claims)  # type: ignore[no-any-return]
+    log_kernels = np.array([[mode.log_density] for mode in modes])
+    log_kernels = log_kernels - (_KERNEL_DF + points.shape[1]) / 2 * np.log1p(squares / _KERNEL_DF)
+    return log_kernels[index] - np.logaddexp.reduce(log_kernels)  # type: ignore[no-any-return]
 
 
-class Stretched(NamedTuple):
+class SinhChart(NamedTuple):
     """The chart of one mode's share of the density."""
 
     target: Target
@@ -58,11 +58,11 @@ class Stretched(NamedTuple):
 
     def place(self, t: Array) -> Array:
         # Transposed, so that NumPy's loops run along the points and not along a row of two.
-        return (self.modes[self.owner].point[:, None] + _BEND * self.root @ np.sinh(t.T / _BEND)).T
+        return (self.modes[self.owner].point[:, None] + _SCALE * self.root @ np.sinh(t.T / _SCALE)).T
 
     def log_volume(self, t: Array, points: Array) -> Array:
-        stretch = np.log(np.cosh(t.T / _BEND).prod(0)) + np.linalg.slogdet(self.root)[1]
-        return stretch + log_share(self.modes, self.owner, points)  # type: ignore[no-any-return]
+        log_jacobian = np.log(np.cosh(t.T / _SCALE).prod(0)) + np.linalg.slogdet(self.root)[1]
+        return log_jacobian + log_share(self.modes, self.owner, points)  # type: ignore[no-any-return]
 
 
 class Refiner(NamedTuple):
@@ -79,10 +79,10 @@ class Refiner(NamedTuple):
             raise MethodFailedError('no mode was found to lay the grid around. Use method="smc"')
         if is_one_line(self.target):
             lattices = [self._across(self.target.search.scans[0])]
-        elif self.target.has_countless_modes or len(modes) ** 2 * 30**self.target.dimension > _MOST_CLAIMS:
+        elif self.target.has_countless_modes or len(modes) ** 2 * 30**self.target.dimension > _MOST_KERNELS:
             raise MethodFailedError('there are too many modes to lay a grid around each. Use method="smc"')
         else:
-            lattices = [self._first(Stretched(self.target, modes, k, m.root)) for k, m in enumerate(modes)]
+            lattices = [self._first(SinhChart(self.target, modes, k, m.root)) for k, m in enumerate(modes)]
         lattices = self.refined(lattices, tolerance)
         if self.target.dimension == 1:
             lattices = [self._resolved_on_own_scale(lattice, tolerance) for lattice in lattices]
@@ -95,9 +95,9 @@ class Refiner(NamedTuple):
             lattice = lattices[worst]
             # A wall or a funnel may need small steps along one axis only.
             alone = np.array([lattice.change(lattice.masses([axis])) for axis in range(lattice.logs.ndim)])
-            blamed = alone >= lattice.disagreement / 4
+            is_coarse = alone >= lattice.disagreement / 4
             others = sum(other.logs.size for other in lattices) - lattice.logs.size
-            lattices[worst] = self._replace(spent=others)._halved(lattice, blamed | ~blamed.any())
+            lattices[worst] = self._replace(spent=others)._halved(lattice, is_coarse | ~is_coarse.any())
         return lattices
 
     def _resolved_on_own_scale(self, lattice: Lattice, tolerance: float) -> Lattice:
@@ -114,7 +114,7 @@ class Refiner(NamedTuple):
             lattice = self._halved(lattice, np.array([True]))
         return lattice
 
-    def _first(self, chart: Stretched) -> Lattice:
+    def _first(self, chart: SinhChart) -> Lattice:
         dimension = self.target.dimension
         largest, reach = (
             _LARGEST_STEP.get(dimension, 1 / 2),
@@ -166,7 +166,7 @@ class Refiner(NamedTuple):
                     )
                     ends.append(held + side * further)
                     grows |= held == edge
-                if isinstance(lattice.chart, Warped):  # its rims must lie in the tails, not between modes
+                if isinstance(lattice.chart, Warped):  # its ends must lie in the tails, not between modes
                     ends = [min(ends[0], -CORE - _TAIL), max(ends[1], CORE + _TAIL)]
                 if max(map(abs, ends)) > _FURTHEST:
                     name = self.target.labels[axis]
@@ -192,9 +192,9 @@ class Refiner(NamedTuple):
 
 
 def _unshared(lattice: Lattice) -> list[Array]:
-    """Margins with the other modes' claims put back: a share can dwindle beside one, and return beyond it."""
+    """Margins with the other modes' shares put back: a share can dwindle beside one, and return beyond it."""
     chart = lattice.chart
-    if not isinstance(chart, Stretched) or len(chart.modes) == 1:
+    if not isinstance(chart, SinhChart) or len(chart.modes) == 1:
         return lattice.margins
     logs = lattice.logs - np.reshape(log_share(chart.modes, chart.owner, lattice.points), lattice.logs.shape)
     return margins(np.exp(np.fmax(logs - lattice.log_integral, -np.inf)) * lattice.steps.prod())

@@ -69,7 +69,7 @@ def uncovered_points(
 
 
 def _moved(walkers: Array, centre: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Each stretches from the centre, in all coordinates or some, or steps by the gap between two others."""
+    """A stretch move (Goodman and Weare 2010) in some coordinates, or ter Braak's (2006) differential one."""
     count, dimension = walkers.shape
     stretched = rng.random((count, dimension)) < rng.choice([0, 1 / dimension, 0.6, 1], (count, 1))
     log_stretch = rng.standard_normal((count, 1)) * rng.choice([0.3, 0.8], (count, 1))

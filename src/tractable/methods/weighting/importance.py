@@ -1,4 +1,8 @@
-"""Importance sampling that adapts, judged by the Pareto k of its weights (Vehtari et al. 2024)."""
+"""Importance sampling that adapts, judged by the Pareto k of its weights (Vehtari et al. 2024).
+
+Where few dimensions are left, a fitted proposal gives nearly independent draws and the evidence with them,
+for much less work than a chain's warm-up.
+"""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ import numpy as np
 from tractable.expressions import Array
 from tractable.methods.base import Goal
 from tractable.methods.findings import MethodFailedError
-from tractable.methods.proposals.mixtures import Blend, HeavyMixture
+from tractable.methods.proposals.mixtures import Mixture
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Proposal
@@ -87,15 +87,15 @@ class Path:
         particles = Particles(*(np.concatenate(column)[:count] for column in zip(*batches)))
         return particles._replace(founders=np.arange(len(particles.points))), found / drawn
 
-    def defended(self, mixture: TMixture) -> Proposal:
+    def defensive_mixture(self, mixture: TMixture) -> Proposal:
         """The mixture with Cauchy tails, and with modes too light to hold a cluster of particles."""
         parts: list[tuple[float, Proposal]] = [
             (0.8, mixture),
-            (0.2, HeavyMixture(mixture.components, 1, 1.5)),
+            (0.2, TMixture(mixture.components, 1, 1.5)),
         ]
         if len(self.target.modes) > 1:
             parts.append((0.1, TMixture.around(self.target.modes)))
-        return Blend(*parts)
+        return Mixture(*parts)
 
     def jump(self, temperature: float, proposal: Proposal, particles: Particles) -> tuple[Particles, float]:
         points = proposal.draw(len(particles.points), self.rng)

@@ -7,7 +7,7 @@ import numpy as np
 from tractable.distributions.supports import Counts
 from tractable.expressions import Array
 from tractable.graph import Values, simulate
-from tractable.methods.proposals.mixtures import Blend, HeavyMixture
+from tractable.methods.proposals.mixtures import Mixture
 from tractable.methods.proposals.t_mixture import Component, TMixture
 from tractable.methods.target import Target
 from tractable.methods.weighting.importance import Proposal
@@ -39,11 +39,11 @@ class Prior:
 
 
 def reference_for(target: Target, rng: np.random.Generator) -> tuple[Proposal, str]:
-    """The distribution and its name. It is blended with the modes, unless the prior leads to the only one."""
+    """The distribution and its name. It is mixed with the modes, unless the prior leads to the only one."""
     prior = _usable_prior(target, rng)
     reference, name = (prior, "the prior") if prior else (_wide(target, rng), "a wide reference")
     if len(target.modes) > (1 if prior else 0):  # tempering alone can pass a narrow mode by
-        return Blend((0.75, reference), (0.25, TMixture.around(target.modes))), f"{name} and the modes"
+        return Mixture((0.75, reference), (0.25, TMixture.around(target.modes))), f"{name} and the modes"
     return reference, name
 
 
@@ -60,4 +60,4 @@ def _wide(target: Target, rng: np.random.Generator) -> TMixture:
     points = np.clip(target.scattered(_TRIAL_DRAWS, rng), -1e30, 1e30)
     centre = np.median(points, axis=0)
     spreads = np.maximum(np.quantile(np.abs(points - centre), [0.6, 0.9, 0.99], axis=0), 0.5)
-    return HeavyMixture([Component(share, centre, np.diag(x)) for share, x in zip((4, 2, 1), spreads)], df=2)
+    return TMixture([Component(share, centre, np.diag(x)) for share, x in zip((4, 2, 1), spreads)], df=2)

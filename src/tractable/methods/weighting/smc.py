@@ -61,9 +61,9 @@ class SMC(Method):
         run = Tempering(target, goal, count, self.retain, rng)
         checks, correlation = run.settle()
         independent = correlation <= _FORGOTTEN
-        kinship = "count as independent" if independent else "count by family"
+        treatment = "count as independent" if independent else "count by family"
         checks.append(
-            Check(f"the last moves left a correlation of {max(correlation, 0):.2f}, so draws {kinship}")
+            Check(f"the last moves left a correlation of {max(correlation, 0):.2f}, so draws {treatment}")
         )
         return Answer(
             f"sequential Monte Carlo, {count:,} particles through {len(run.stages)} temperatures "
@@ -123,7 +123,7 @@ class Tempering:
     def _mix(self, temperature: float, limit: float, fewest: int, most: int) -> tuple[list[Move], Memory]:
         """Move the particles until their correlation with where they began is below the limit."""
         self.mixture = _fitted(self.particles.points)
-        jump = partial(self.path.jump, temperature, self.path.defended(self.mixture))
+        jump = partial(self.path.jump, temperature, self.path.defensive_mixture(self.mixture))
         memory, moves = Memory(self.particles, temperature), list[Move]()
         while len(moves) < most:
             self.particles, jumped = jump(self.particles)
@@ -161,7 +161,7 @@ class Tempering:
         """By weighting draws from the last mixture where it fits well, which is far cheaper than replays."""
         self.path.work_budget = math.inf
         with np.errstate(all="ignore"):
-            proposal = self.path.defended(self.mixture)
+            proposal = self.path.defensive_mixture(self.mixture)
             sample = Sample.drawn(self.path.target, proposal, 20_000, self.rng)
             if pareto_k(sample.log_weights) < 0.5 and sample.evidence.error <= EVIDENCE_ERROR:
                 return sample.evidence

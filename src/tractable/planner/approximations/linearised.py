@@ -1,4 +1,4 @@
-"""A transport map for effects that enter through a curve, taken from the curve's tangent.
+"""A transport map for effects in a curve, taken from its tangent (Lindstrom and Bates 1990).
 
 The tangent is averaged over the ends of a short pilot run, and is dropped if it fits poorly at some of them.
 """
@@ -23,10 +23,9 @@ from tractable.reductions.gaussian import GaussianSystem
 from tractable.reductions.reparameterisations.curves import Curves
 from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
 from tractable.reductions.sparsity import FillsInError
-from tractable.thresholds import MOST_FOR_A_FACTORISATION
+from tractable.thresholds import MOST_FOR_A_FACTORISATION, TANGENT_MISFIT
 
 _PILOT_GRADIENTS = 12_000
-_WORST_MISFIT = 12.0  # in the log density
 
 
 def linearised_transport(
@@ -59,7 +58,7 @@ def _tangent_system(
 ) -> GaussianSystem:
     linear, count = curves.linearised(pilot), len(next(iter(pilot.values())))
     (misfits,) = ex.evaluate([joint_log_density(curves.sites) - joint_log_density(linear)], pilot, count)
-    if not np.ptp(misfits) < _WORST_MISFIT + math.sqrt(sum(symbol.size for symbol in pilot)):
+    if not np.ptp(misfits) < TANGENT_MISFIT + math.sqrt(sum(symbol.size for symbol in pilot)):
         raise MethodFailedError("the curves are far from their tangents")
     latent = LatentGaussian(linear, curves.latents)
     if latent.others:

@@ -1,4 +1,8 @@
-"""From a Gaussian approximation to a transported target and a proposal for it."""
+"""From a Gaussian approximation to a transported target and a proposal for it.
+
+The variance of the log weights at a few trial draws says whether importance sampling will serve, before any
+work is spent on it.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +22,9 @@ from tractable.planner.approximations.gaussian import GaussianApproximation, Gau
 from tractable.reductions import ReducedModel
 from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
 from tractable.reductions.sparsity import FillsInError
+from tractable.thresholds import TAIL_WEIGHT_VARIANCE, WEIGHT_VARIANCE
 
-# Variances of the log weights. At 1.5 about a fifth of the draws count, and a chain does as well.
-_WORTH_SKEWING, _NOISIEST_TAIL, _NOISIEST, _HOPELESS = 0.2, 1.1, 1.5, 30.0
+_WORTH_SKEWING, _HOPELESS = 0.2, 30.0  # variances of the log weights, between which skewing may help
 _MOST_TAILS = 6
 
 NewTarget = Callable[[Sequence[Site]], Target]
@@ -69,13 +73,12 @@ def _proposal(
         usable = np.isfinite(log_densities) & (misfits < 3 * np.median(misfits))
         if usable.mean() > 0.6:
             skewed = proposal.fitted_to(points[usable], gradients[usable])
-            if (
-                lower := _log_weight_variance(target, approximate, skewed, rng)
-            ) < 1.5 * variance + _WORTH_SKEWING:
+            lower = _log_weight_variance(target, approximate, skewed, rng)
+            if lower < 1.5 * variance + _WORTH_SKEWING:
                 proposal, variance = skewed, lower
-    return proposal, variance < _NOISIEST and _variance_in_tails(
-        target, proposal, rng
-    ) < _NOISIEST_TAIL + variance
+    if not variance < WEIGHT_VARIANCE:
+        return proposal, False
+    return proposal, _variance_in_tails(target, proposal, rng) < variance + TAIL_WEIGHT_VARIANCE
 
 
 def _variance_in_tails(target: Target, proposal: TransportProposal, rng: np.random.Generator) -> float:

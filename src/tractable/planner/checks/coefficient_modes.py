@@ -17,11 +17,11 @@ from tractable.methods import Finding
 from tractable.methods.chains.jumps import is_curved
 from tractable.methods.scanning import scan
 from tractable.planner.plan import Attempt, Plan, Run
-from tractable.thresholds import MISSED_MASS
+from tractable.thresholds import DOMINANT_ODDS, MISSED_MASS
 
 _SMALL, _MOST_AXES = 4, 12  # elements of a variable, and coordinates in all
 _LINES, _NODES = 8, 1024
-_SUSPECT, _MISSED, _DOMINANT = np.log([1e-4, MISSED_MASS, 1000])  # odds
+_SUSPECT, _MISSED, _DOMINANT = np.log([1e-4, MISSED_MASS, DOMINANT_ODDS])  # odds
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Looks down the neck of a funnel, which chains can miss without a single divergence.
+"""Looks for mass in the neck of a funnel (Neal 2003), which chains can miss without a single divergence.
 
 The warm-up shows whether the data hold the effects so weakly that there is a neck to miss. After the run,
 shrinking a scale together with its effects carries draws from the mouth of the funnel into its neck. The
@@ -25,11 +25,11 @@ from tractable.reductions.reparameterisations.funnels import (
     non_centre,
     partly_centre,
 )
-from tractable.thresholds import SHALLOW_NECK
+from tractable.thresholds import WEAK_LIKELIHOOD
 
 _MOST_DRAWS, _MOST_CARRIED, _MOST_SCALES = 4000, 100, 12
-_EDGE, _MOUTH = 0.001, 0.1  # quantiles
-_DEPTHS = np.arange(1, 5)  # in widths of the mouth
+_EDGE, _INNER = 0.001, 0.1  # quantiles, between which lie the draws that are moved
+_DEPTHS = np.arange(1, 5)  # in distances between those quantiles
 _LOG_CAP = 2.0
 _UNSEEN = 4  # effective draws; chance leaves out so many in one run of fifty
 
@@ -39,7 +39,7 @@ class WeakEffects(Finding):
     likelihoods: Mapping[Site, EffectLikelihood]
 
 
-class MissedNeck(Finding):
+class MissedFunnelMass(Finding):
     """The draws stop short of a part of the funnel that holds mass."""
 
 
@@ -51,7 +51,7 @@ class CentredHMC(HMC):
         points = sampler.warmed_up()
         draws = target.coordinates.constrain(points.reshape(-1, target.dimension))
         likelihoods = estimate_likelihoods(target.sites, draws)
-        if weak := [site.name for site, found in likelihoods.items() if found.drop < SHALLOW_NECK]:
+        if weak := [site.name for site, found in likelihoods.items() if found.drop < WEAK_LIKELIHOOD]:
             text = f"the data say little of {listing(weak)}, which makes a funnel"
             raise MethodFailedError(WeakEffects(text, likelihoods))
         return sampler.run(points, sampler.acceptance_goals[:1])
@@ -96,7 +96,7 @@ def _reparameterised(plan: Plan, step: Rewrite | None) -> Plan | None:
     return replace(plan.first.on(plan.first.model.followed_by(step)), method=method)
 
 
-def check(run: Run) -> Iterator[MissedNeck]:
+def check(run: Run) -> Iterator[MissedFunnelMass]:
     """For the effects that the plan left centred."""
     analysis = run.plan.analysis
     if not (run.answer.chains and run.is_sound):
@@ -121,19 +121,20 @@ def check(run: Run) -> Iterator[MissedNeck]:
         mass = max(_mass_beyond(target, points, axis, side) for side in (-1, 1))
         if mass > _EDGE + _UNSEEN / analysis.problem.goal.ess:
             name = target.labels[axis]
-            yield MissedNeck(f"the chains miss the neck of a funnel in {name}, with {mass:.1%} of the mass")
+            text = f"the chains miss the neck of a funnel in {name}, with {mass:.1%} of the mass"
+            yield MissedFunnelMass(text)
             return
 
 
 def _mass_beyond(target: Target, points: Array, axis: int, side: int) -> float:
     """Past the edge of the draws, on one side of one coordinate."""
     places = side * points[:, axis]
-    edge, mouth = np.quantile(places, [1 - _EDGE, 1 - _MOUTH])
-    near = points[(places > mouth) & (places <= edge)]
+    edge, inner = np.quantile(places, [1 - _EDGE, 1 - _INNER])
+    near = points[(places > inner) & (places <= edge)]
     if not len(near):
         return 0.0
     moved = np.repeat(near[None, :: len(near) // _MOST_CARRIED + 1], len(_DEPTHS) + 1, axis=0)
-    moved[1:, :, axis] += side * (edge - mouth) * _DEPTHS[:, None]
+    moved[1:, :, axis] += side * (edge - inner) * _DEPTHS[:, None]
     log_densities = target.log_density(moved.reshape(-1, target.dimension)).reshape(len(moved), -1)
     ratios = np.exp(np.minimum(np.nan_to_num(log_densities[1:] - log_densities[0], nan=-np.inf), _LOG_CAP))
     totals = ratios.sum(0)  # where the data hold the effects, a lucky few are large, and they mean nothing

@@ -1,4 +1,7 @@
-"""Holds an answer against what the search for modes has found, whichever method gave it."""
+"""Holds an answer against what the search for modes has found, whichever method gave it.
+
+Weights and chains stay near the modes from which they start, and no diagnostic of theirs shows the others.
+"""
 
 from __future__ import annotations
 

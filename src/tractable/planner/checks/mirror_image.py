@@ -14,9 +14,9 @@ from tractable.planner.analysis import Analysis
 from tractable.planner.plan import Attempt, Run
 from tractable.reductions import Reparameterisation
 from tractable.reductions.reparameterisations.reflection import fold_reflection
+from tractable.thresholds import MOST_FOLDS
 
 _STARTS = 256
-_MOST_FOLDS = 6  # each doubles the cost of the density
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,6 @@ def check(run: Run) -> Iterator[MirrorImage]:
 
 def fold(attempt: Attempt, finding: MirrorImage) -> Analysis | None:
     analysis = attempt.plan.analysis
-    if len(analysis.folds) == _MOST_FOLDS or not analysis.exclusions.allowed(finding.fold):
+    if len(analysis.folds) == MOST_FOLDS or not analysis.exclusions.allowed(finding.fold):
         return None
     return replace(analysis, folds=(*analysis.folds, finding.fold), folded_draws=finding.folded_draws)

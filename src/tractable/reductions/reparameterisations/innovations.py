@@ -1,7 +1,8 @@
 """A series written as a sum or a linear recursion of Gaussian innovations, put in terms of its levels.
 
 Every level depends on all earlier innovations, but each innovation on two levels only. In levels the
-precision is sparse, and the series costs time linear in its length, however it was spelt.
+precision is sparse, and the series costs time linear in its length, however it was spelt. Precision-based
+samplers of state space models rest on the same fact (Chan and Jeliazkov 2009).
 """
 
 from __future__ import annotations

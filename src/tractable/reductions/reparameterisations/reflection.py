@@ -1,7 +1,8 @@
 """A sign that the data cannot tell, as of a factor and its loadings, gives each mode a mirror image.
 
-The density is folded onto the side where one element is positive. Each draw then goes back to either side
-by the odds that the priors give, so the images need not have equal mass.
+The density is folded onto the side where one element is positive. Each draw then goes back to either side by
+the odds that the priors give, so the images need not have equal mass. This is the reflection invariance of
+factor analysis (Erosheva and Curtis 2017).
 """
 
 from __future__ import annotations
@@ -105,11 +106,11 @@ def _folded_support(variable: Symbol, is_positive: Array) -> Reals:
 def _folded(
     sites: Sequence[Site], flipped: Sequence[Symbol], pivot: Symbol, place: int, changed: Sequence[Site]
 ) -> Reparameterisation:
-    lopsided = [pivot, *(v for v in flipped if v.bounds.low != -v.bounds.high)]
+    asymmetric = [pivot, *(v for v in flipped if v.bounds.low != -v.bounds.high)]
     summed = [
         site
         for site in sites
-        if site in changed or site.variable in lopsided or bounds_depend_on(site, frozenset(flipped))
+        if site in changed or site.variable in asymmetric or bounds_depend_on(site, frozenset(flipped))
     ]
     supports = {v: _folded_support(v, (ex.positions(v.shape) == place) & (v is pivot)) for v in flipped}
     copies = {v: Symbol(v.name, v.shape, support.bounds) for v, support in supports.items()}

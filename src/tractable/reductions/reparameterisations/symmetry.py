@@ -1,6 +1,7 @@
 """Label switching: a density that is the same however its components are numbered has K! copies of each mode.
 
-One copy is fitted, with a vector held in increasing order, and each draw is then relabelled at random.
+One copy is fitted, with a vector held in increasing order, and each draw is then relabelled at random. The
+ordering is an identifiability constraint chosen to suit the posterior (Frühwirth-Schnatter 2001).
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from tractable.graph import Measure, Site, Values, joint_log_density
 from tractable.reductions.base import Reparameterisation, uniform_noise
 
 _MOST_COMPONENTS, _MOST_AXES, _MOST_KEYS = 30, 7, 4
-_BLENDS = 100
+_RANDOM_SCORES = 100
 PROBES = 256  # a bound or a constraint on one component shows only at the few that cross it
 _LOST = 1e12
 Axes = Sequence[tuple[Symbol, int]]
@@ -101,13 +102,13 @@ def _relabelled(values: dict[Symbol, Node], axes: Axes, order: Node) -> dict[Sym
     return values
 
 
-def _most_telling(table: Node, draws: Values) -> Array:
+def _discriminant(table: Node, draws: Values) -> Array:
     """Weights of the columns under which components lie furthest apart. Others would cut through modes."""
     if not draws:
         return np.eye(1, table.shape[1]).ravel()
     x = ex.evaluate([table], draws, len(next(iter(draws.values()))))[0]
     contrasts = (x.mean(0) - x.mean((0, 1))) / x.var(0).mean(0)
-    mixed = np.random.default_rng(0).standard_normal((_BLENDS, len(contrasts))) @ contrasts
+    mixed = np.random.default_rng(0).standard_normal((_RANDOM_SCORES, len(contrasts))) @ contrasts
     options = np.vstack([np.eye(x.shape[2]), mixed])
     scores = x @ options.T
     gaps = np.diff(np.sort(scores.mean(0), 0), axis=0).min(0) / scores.std(0).max(0)
@@ -122,7 +123,7 @@ def _in_order(
     count, shape = variable.shape[axis], support.free_shape(variable.shape)
     cells = np.moveaxis(ex.positions(shape), axis, 0).reshape(count, -1)
     draws = near_a_mode() if cells.shape[1] > 1 else {}
-    weights = _most_telling(ex.take(support.unconstrain(variable), cells), draws)
+    weights = _discriminant(ex.take(support.unconstrain(variable), cells), draws)
     columns = np.argsort(-np.abs(weights), kind="stable")
     cells, weights = cells[:, columns], weights[columns] / weights[columns[0]]
     scores, rest = Symbol(key.name, (count,)), Symbol(key.name, cells[:, 1:].shape)

@@ -84,6 +84,7 @@ class Reader:
             ancestors=None if ancestors is None else ancestors.values.ravel(),
             has_power_tails=notes.get("has_power_tails", False),
             approximation=notes["approximation"],
+            bias=notes.get("mean_shift", 0.0),
             details={key: notes[key] for key in notes.keys() & {"mean_shift"}},
         )
         record = SavedRecord(

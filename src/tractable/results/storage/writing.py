@@ -174,8 +174,8 @@ def _fit(post: FittedModel) -> dict[str, Any]:
             "proper": record.is_proper,
             "log_evidence": None,
         }
-        if "mean_shift" in post.details:  # an approximation's summary counts it as an error
-            notes["mean_shift"] = float(np.abs(post.details["mean_shift"]).max())
+        if record.answer.approximation is not None:
+            notes["mean_shift"] = record.answer.bias
     if evidence is not None and all(map(math.isfinite, evidence)):
         return notes | {"log_evidence": {"value": float(evidence.value), "error": float(evidence.error)}}
     return notes
