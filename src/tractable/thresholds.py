@@ -35,6 +35,10 @@ MOST_FOLDS = 6
 
 USUAL_GRADIENTS = 30_000
 """What a Hamiltonian run of ordinary difficulty takes. Budgets are multiples of its cost."""
+HMC_RUNS, GRID_RUNS, NUTS_RUNS = 4, 5, 20
+"""Those multiples. They leave room for a harder posterior, and more where fewer routes remain to be tried."""
+STARTING_CHAINS = 5e7
+"""About what it takes to compile a sampler. A method that needs none may spend as much more."""
 WORTH_A_PILOT = 2e9
 """A shorter run is not compared with other methods, since setting one up takes about a tenth of this."""
 PILOT_SHARE = 0.2

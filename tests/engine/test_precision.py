@@ -47,5 +47,5 @@ def test_the_error_of_the_evidence_covers_rounding_in_a_binomial(trials, method)
 
 def test_a_density_that_rounding_swamps_is_refused():
     model = tr.bugs(COUNTS.format(prior="a ~ dnorm(32, 1e10); rate <- exp(a + shift)"))
-    with pytest.raises(tr.UnreliableError, match="rounding shakes the log density"):
+    with pytest.raises(tr.UnreliableError, match="rounding makes the log density vary"):
         tr.fit(model, {"y": counts(1e14), "shift": math.log(1e14) - 32}, method="smc", seed=1)

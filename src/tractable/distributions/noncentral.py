@@ -87,8 +87,8 @@ class NoncentralT(Distribution):
     def _nodes(self, x: Node, reach: float) -> tuple[Node, Node, Node]:
         """Along a new last axis: log weights, `log w`, and the standard normal value that gives x."""
         df, z, shift = self.df[..., None], (x / self.scale)[..., None], (self.loc / self.scale)[..., None]
-        curvature, pull = df + ex.square(z), z * shift
-        peak = (pull + ex.sqrt(ex.square(pull) + 4 * curvature * (df + 1))) / (2 * curvature)
+        curvature, linear = df + ex.square(z), z * shift
+        peak = (linear + ex.sqrt(ex.square(linear) + 4 * curvature * (df + 1))) / (2 * curvature)
         width = (curvature * ex.square(peak) + df + 1) ** -0.5
         steps = np.arange(-reach, reach, _STEP) / 4
         log_w = ex.log(peak) + ex.minimum(width * (4 * np.sinh(steps)), _FURTHEST)

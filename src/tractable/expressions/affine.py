@@ -233,15 +233,15 @@ def affine_frontier(
 ) -> list[Node]:
     """The largest parts of the nodes that are affine in the latents, if possible without the `shunned`."""
     found: dict[Node, None] = {}
-    bent: set[Node] = set()
+    nonlinear: set[Node] = set()
     for step in walk(nodes, lambda step: not latents.isdisjoint(step.symbols)):
-        if not bent.isdisjoint(step.args) or _culprits(step, latents):
-            bent.add(step)
+        if not nonlinear.isdisjoint(step.args) or _culprits(step, latents):
+            nonlinear.add(step)
 
     def enter(node: Node) -> bool:
         if latents.isdisjoint(node.symbols) or node in found:
             return False
-        if node not in bent:
+        if node not in nonlinear:
             found[node] = None
         return node not in found
 

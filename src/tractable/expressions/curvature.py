@@ -9,23 +9,25 @@ from tractable.expressions.node import Node, Symbol, literal, walk
 from tractable.expressions.special import cos, sin, tan
 from tractable.expressions.sums import CumulativeSum, LogSumExp, SparseMap, Sum
 
-# Which ways an expression may bend: an affine one neither, an unknown one both.
+# Which ways an expression may curve: an affine one neither, an unknown one both.
 _AFFINE, _CONVEX, _CONCAVE, _UNKNOWN = 0, 1, 2, 3
 
 
-def _flipped(bend: int) -> int:
-    return (0, _CONCAVE, _CONVEX, _UNKNOWN)[bend]
+def _flipped(curvature: int) -> int:
+    return (0, _CONCAVE, _CONVEX, _UNKNOWN)[curvature]
 
 
-def _scaled(bend: int, factor: Node) -> int:
-    return (bend if factor.bounds.high > 0 else 0) | (_flipped(bend) if factor.bounds.low < 0 else 0)
+def _scaled(curvature: int, factor: Node) -> int:
+    return (curvature if factor.bounds.high > 0 else 0) | (
+        _flipped(curvature) if factor.bounds.low < 0 else 0
+    )
 
 
 def is_concave(node: Node) -> bool:
-    bends: dict[Node, int] = {}
+    curvatures: dict[Node, int] = {}
     for step in walk([node], lambda step: step.symbols):
-        bends[step] = _bend(step, [bends.get(arg, _AFFINE) for arg in step.args])
-    return bends.get(node, _AFFINE) in (_AFFINE, _CONCAVE)
+        curvatures[step] = _curvature(step, [curvatures.get(arg, _AFFINE) for arg in step.args])
+    return curvatures.get(node, _AFFINE) in (_AFFINE, _CONCAVE)
 
 
 def is_even(step: Node) -> bool:
@@ -46,21 +48,21 @@ def turns_back(node: Node, latents: frozenset[Symbol]) -> bool:
     return False
 
 
-def _bend(node: Node, bends: list[int]) -> int:
+def _curvature(node: Node, curvatures: list[int]) -> int:
     function, args = node.detail, node.args
     together = 0
-    for bend in bends:
-        together |= bend
+    for curvature in curvatures:
+        together |= curvature
     if isinstance(node, Symbol | Rearrangement | Join | Sum | CumulativeSum) or function is algebra.add:
         return together
     if function in (algebra.subtract, algebra.negative, algebra.complement):
-        return _flipped(bends[-1]) | (bends[0] if len(args) == 2 else 0)
+        return _flipped(curvatures[-1]) | (curvatures[0] if len(args) == 2 else 0)
     if function in (algebra.multiply, algebra.weigh) and args[0].fixed:
-        return _scaled(bends[1], args[0])
+        return _scaled(curvatures[1], args[0])
     if (function is algebra.divide or isinstance(node, MatMul)) and args[1].fixed:
-        return _scaled(bends[0], args[1])
+        return _scaled(curvatures[0], args[1])
     if isinstance(node, SparseMap):
-        return _scaled(bends[0], args[3])
+        return _scaled(curvatures[0], args[3])
     if function in (algebra.exp, algebra.softplus, algebra.logaddexp) or isinstance(node, LogSumExp):
         return together | _CONVEX
     if getattr(node, "is_concave", False):

@@ -193,13 +193,15 @@ def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[
     candidates = dict.fromkeys([output, *(arg for node in inside for arg in node.args)])
     shared = [node for node in candidates if node.symbols and inner.isdisjoint(node.symbols)]
     numbers = [algebra.numeric(node) for node in shared]
-    stand_ins = [Symbol("shared", node.shape, node.bounds) for node in numbers]
+    placeholders = [Symbol("shared", node.shape, node.bounds) for node in numbers]
     replacements = {
-        node: algebra.condition(stand_in) if node.is_condition else stand_in
-        for node, stand_in in zip(shared, stand_ins)
+        node: algebra.condition(placeholder) if node.is_condition else placeholder
+        for node, placeholder in zip(shared, placeholders)
     }
     (body,) = substitute([output], replacements)
-    return kind.make((*args, *numbers), (length, *body.shape), (body, (*parameters, *stand_ins), len(args)))
+    return kind.make(
+        (*args, *numbers), (length, *body.shape), (body, (*parameters, *placeholders), len(args))
+    )
 
 
 def _with_tables(

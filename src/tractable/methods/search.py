@@ -176,8 +176,8 @@ def _relabelled(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
     counts = sorted(set(sizes) & set(range(2, 7)))
     for count in np.resize(counts, _RENUMBERINGS if counts else 0):
         order = rng.permutation(count)
-        shaken = [x[order] + rng.normal(0, x.std(), count) if len(x) == count else x for x in parts]
-        starts.append(np.concatenate(shaken))
+        perturbed = [x[order] + rng.normal(0, x.std(), count) if len(x) == count else x for x in parts]
+        starts.append(np.concatenate(perturbed))
     return np.array(starts)
 
 

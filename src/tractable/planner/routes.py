@@ -48,7 +48,7 @@ def plan_for(
     return Plan(analysis, model, target or analysis.target(model), method, scale * budget)
 
 
-def hamiltonian_budget(target: Target, runs: float = 4) -> float:
+def hamiltonian_budget(target: Target, runs: float = thresholds.HMC_RUNS) -> float:
     """The work of so many runs of ordinary difficulty."""
     return max(runs * USUAL_GRADIENTS * gradient_cost(target), WORTH_A_PILOT)
 
@@ -93,7 +93,7 @@ def _on_transport(analysis: Analysis, found: Transported | None, method: Method)
     if found is None or (isinstance(method, Importance) and not found.can_be_weighted):
         return None
     if isinstance(method, Importance):  # a chain takes as long as about so many points
-        budget = USUAL_GRADIENTS / 2 * found.target.program.work + 5e7
+        budget = USUAL_GRADIENTS / 2 * found.target.program.work + thresholds.STARTING_CHAINS
     else:
         budget = hamiltonian_budget(found.target)
     return plan_for(analysis, found.model, method, budget, found.target)
@@ -114,6 +114,7 @@ def gibbs_for_periodic_curves(analysis: Analysis) -> Plan | None:
 
 
 def _transport_comes_first(analysis: Analysis) -> bool:
+    """Before the general methods, since it is likely to fit well."""
     if (latent := analysis.latent) is None:
         return False
     left = analysis.marginalised.reduced.variables
@@ -124,14 +125,12 @@ def _transport_comes_first(analysis: Analysis) -> bool:
     )
 
 
-def _with_transport(method: Method, is_early: bool | None) -> Route:
-    """A transport is tried before the general methods if it is likely to fit well, and else after them."""
+def _transport_comes_later(analysis: Analysis) -> bool:
+    return not _transport_comes_first(analysis)
 
-    def route(analysis: Analysis) -> Plan | None:
-        is_due = is_early is None or is_early == _transport_comes_first(analysis)
-        return _on_transport(analysis, analysis.transported, method) if is_due else None
 
-    return route
+def _with_transport(method: Method, when: Callable[[Analysis], bool] = lambda _: True) -> Route:
+    return lambda analysis: _on_transport(analysis, analysis.transported, method) if when(analysis) else None
 
 
 def _general(route: GeneralRoute, form: str = "light_tailed") -> Route:
@@ -176,7 +175,7 @@ def importance(analysis: Analysis, model: ReducedModel, target: Target) -> Plan 
 
 def costly_grid(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
     suits = not _grid_is_cheap(target) and _suits_grid(target) and not target.has_countless_modes
-    return plan_for(analysis, model, Grid(), 5 * _chain_work(target)) if suits else None
+    return plan_for(analysis, model, Grid(), thresholds.GRID_RUNS * _chain_work(target)) if suits else None
 
 
 def _has_many_modes(target: Target) -> bool:
@@ -228,7 +227,9 @@ def slice_sampling(analysis: Analysis, model: ReducedModel, target: Target) -> P
 
 
 def nuts(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
-    return plan_for(analysis, model, NUTS(), hamiltonian_budget(target, 20)) if target.has_gradient else None
+    if not target.has_gradient:
+        return None
+    return plan_for(analysis, model, NUTS(), hamiltonian_budget(target, thresholds.NUTS_RUNS))
 
 
 def long_tempering(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
@@ -249,8 +250,8 @@ ROUTES: Sequence[Route] = (
     _with_discrete(SMC(), LAST_RESORT),
     linearised_hmc,
     gibbs_for_periodic_curves,
-    _with_transport(Importance(), is_early=True),
-    _with_transport(HMC(), is_early=True),
+    _with_transport(Importance(), when=_transport_comes_first),
+    _with_transport(HMC(), when=_transport_comes_first),
     gibbs_pilot,
     _general(cheap_grid, "continuous"),
     _general(importance),
@@ -258,13 +259,13 @@ ROUTES: Sequence[Route] = (
     _general(gibbs_for_group_modes, "continuous"),
     _general(tempering),
     _general(hmc),
-    _with_transport(Importance(), is_early=False),
-    _with_transport(HMC(), is_early=False),
+    _with_transport(Importance(), when=_transport_comes_later),
+    _with_transport(HMC(), when=_transport_comes_later),
     _general(cheap_grid, "opened"),
     _general(importance, "opened"),
     _general(hmc, "opened"),
     _general(slice_sampling),
-    _with_transport(NUTS(), is_early=None),
+    _with_transport(NUTS()),
     _general(nuts),
     _general(long_tempering),
     as_written,

@@ -13,7 +13,7 @@ from tractable.expressions import Array
 from tractable.frontends.density.calls import BlackBox
 
 _FIRST_STEP = 1e-4
-_MOST_BEND, _GOOD_BEND = 1e-3, 1e-6
+_MOST_CURVATURE, _GOOD_CURVATURE = 1e-3, 1e-6
 _ROUNDS = 4
 
 
@@ -35,11 +35,15 @@ def central_differences(box: BlackBox, points: Array, log_densities: Array) -> A
             probes[:, np.arange(len(rows)), columns] = ends
             ahead, behind = box(probes.reshape(-1, points.shape[1])).reshape(2, -1)
             slopes[rows, columns] = (ahead - behind) / (ends[0] - ends[1])  # the step as it was rounded
-            rise, bend = np.abs(ahead - behind), np.abs(ahead + behind - 2 * middle)
+            rise, curvature = np.abs(ahead - behind), np.abs(ahead + behind - 2 * middle)
             noise = np.spacing(np.maximum(np.abs(middle), 1))
-            too_long = ~np.isfinite(bend) | (bend > np.maximum(_MOST_BEND * (1 + rise), 1e3 * noise))
-            too_short = (rise < 1e6 * noise) & (bend < 10 * noise) & (steps < 1e-3 * room[rows, columns])
-            shrinkage = np.where(np.isfinite(bend), np.clip(np.sqrt(_GOOD_BEND / bend), 1e-4, 0.1), 1e-2)
+            too_long = ~np.isfinite(curvature) | (
+                curvature > np.maximum(_MOST_CURVATURE * (1 + rise), 1e3 * noise)
+            )
+            too_short = (rise < 1e6 * noise) & (curvature < 10 * noise) & (steps < 1e-3 * room[rows, columns])
+            shrinkage = np.where(
+                np.isfinite(curvature), np.clip(np.sqrt(_GOOD_CURVATURE / curvature), 1e-4, 0.1), 1e-2
+            )
             again = too_long | too_short
             rows, columns = rows[again], columns[again]
             steps = (steps * np.where(too_long, shrinkage, 100))[again]

@@ -16,7 +16,7 @@ from tractable.errors import InputError
 from tractable.expressions import Array, Program
 from tractable.methods.base import Answer, Goal
 from tractable.methods.findings import Check, Finding, MethodFailedError, PoorMixing, SlowProgress
-from tractable.methods.modes import Mode
+from tractable.methods.modes import Mode, relative_masses
 from tractable.methods.target import Target
 from tractable.thresholds import MOST_SEARCHED, MOST_STEPS_A_DRAW, PILOT_SHARE
 
@@ -242,7 +242,7 @@ class Chains:
         points = self.kept.reshape(-1, self.target.dimension)
         if len(self.modes) > 1:
             visits = np.bincount(self._nearest(points)[0], minlength=len(self.modes))
-            expected = np.exp([mode.log_mass - self.modes[0].log_mass for mode in self.modes]) * visits.max()
+            expected = relative_masses(self.modes) * visits.max()
             found = bool(((visits > 0) | (expected < 20)).all())
             faults = [
                 *faults,

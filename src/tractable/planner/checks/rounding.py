@@ -28,7 +28,7 @@ def rounding_faults(target: Target, answer: Answer, is_rewritten: bool) -> Itera
     if answer.chains and _has_ties(target, answer.points):
         yield Finding("some values are closer together than rounding can tell apart")
     if ROUNDING_NOISE < (noise := _noise(target, answer.points)) < np.inf:
-        yield Uncomputable(f"rounding shakes the log density by {noise:.2g}: the data are too large")
+        yield Uncomputable(f"rounding makes the log density vary by {noise:.2g}: the data are too large")
 
 
 def rounding_error(sites: Sequence[Site], draws: Values) -> float:
