@@ -146,7 +146,7 @@ def test_one_stray_chain_is_not_hidden_in_its_superchain():
     chains = Chains(
         "test",
         target,
-        lambda _, steps: shifts + rng.normal(size=(16, steps, 11)),
+        lambda _, steps, thinning: shifts + rng.normal(size=(16, steps, 11)),
         np.zeros((16, 11)),
         Goal(),
         rng,
