@@ -62,9 +62,9 @@ def test_few_groups_are_labelled_and_thousands_are_ranked():
 
 def test_the_curve_is_the_fitted_line():
     post = tr.fit(line, {"x": X, "y": 3 * X}, seed=1)
-    x, y = curves(post.plot("curve").axes[0])["mean"]
+    x, y = post.plot("curve").axes[0].lines[0].get_data()
     assert y == pytest.approx(np.median(post["b"]) * x)
-    with pytest.raises(tr.InputError, match="'z' is not"):
+    with pytest.raises(tr.InputError, match="'z' is not a predictor"):
         post.plot("curve", "z")
 
 

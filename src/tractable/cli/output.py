@@ -77,6 +77,12 @@ def rows_json(rows: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, fl
     return {name: {key: finite_or_none(value) for key, value in row.items()} for name, row in rows.items()}
 
 
+def check_table_path(path: str, *inputs: str | None, kind: destination.Kind) -> None:
+    if not path.lower().endswith(".csv"):
+        raise InputError(f"--out is '{path}', but the table is CSV, so it must end in .csv.")
+    destination.check_writable(path, *inputs, kind=kind)
+
+
 def check_picture_path(path: str, *inputs: str | None) -> None:
     if (kind := destination.PLOTS.get(Path(path).suffix.lower())) is None:
         raise InputError(f"--plot is '{path}', but must end in .png, .svg or .pdf.")

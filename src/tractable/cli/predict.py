@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from tractable.cli.arguments import add_command, add_reading, read_data
 from tractable.cli.models import read_model
-from tractable.cli.output import print_notes, summary_json
+from tractable.cli.output import check_table_path, print_notes, summary_json
 from tractable.data import Dataset
 from tractable.errors import InputError
 from tractable.results import tables
-from tractable.results.destination import PREDICTIONS, check_writable
+from tractable.results.destination import PREDICTIONS
 
 if TYPE_CHECKING:
     from tractable.results.prediction import Prediction
@@ -44,6 +44,7 @@ def register(commands: Any) -> None:
     add("--weights", metavar="COLUMN", help="average the rows with these weights")
     add("--by", action="append", metavar="COLUMN", help="average within these groups; may be repeated")
     add("--category", help="count a value as 1 if it is this; with --kind mean, its probability")
+    add("--groups", choices=["fitted", "population", "typical"], default="fitted", help="default fitted")
     add("--var", action="append", metavar="NAME", help="predict this variable; may be repeated")
     add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
     add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
@@ -59,12 +60,12 @@ def run(options: argparse.Namespace) -> str:
     from tractable.results.export import write_csv
 
     if options.out is not None:
-        if not options.out.lower().endswith(".csv"):
-            raise InputError(f"--out is '{options.out}', but the table is CSV, so it must end in .csv.")
-        check_writable(options.out, options.fit, options.data, kind=PREDICTIONS)
+        check_table_path(options.out, options.fit, options.data, kind=PREDICTIONS)
     post = load(options.fit, read_model(options) if options.model else None)
     new = None if options.data is None else read_data(options)
-    settings = {name: getattr(options, name) for name in ("steps", "weights", "by", "category", "seed")}
+    settings = {
+        name: getattr(options, name) for name in ("steps", "weights", "by", "category", "groups", "seed")
+    }
     prediction = post.predict(new, options.kind, names=options.var, **settings)
     print_notes(prediction.notes)
     table = prediction.table(options.prob)

@@ -151,6 +151,17 @@ class OrderedLogistic(Enumerated):
         end = np.full((*self.cutpoints.shape[:-1], 1), math.inf)
         return ex.concatenate([-end, self.cutpoints, end], -1)
 
+    def probability(self, category: int) -> Node:
+        """Far cheaper than the density, but with only absolute precision."""
+        edges, last = self.cutpoints, self.cutpoints.shape[-1]
+        if category == last:
+            return self._noise_cdf(self.predictor - edges[..., -1])
+        below = self._noise_cdf(edges[..., category] - self.predictor)
+        return below - self._noise_cdf(edges[..., category - 1] - self.predictor) if category else below
+
+    def _noise_cdf(self, x: Node) -> Node:
+        return ex.expit(x)
+
     def log_density(self, x: Node) -> Node:
         # The difference of two logistic functions factors into three terms, none of which cancels.
         width = ex.log1mexp(self._edges[..., :-1] - self._edges[..., 1:])

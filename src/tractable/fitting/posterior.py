@@ -9,7 +9,7 @@ import io
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
+    from tractable.fitting.effects import Effects
     from tractable.fitting.pickling import Packed
     from tractable.results.prediction import Prediction
     from tractable.results.storage.netcdf import Contents
@@ -96,6 +97,7 @@ class Posterior(FittedModel):
         weights: Any = None,
         by: Any = None,
         category: str | float | None = None,
+        groups: str = "fitted",
         seed: int | None = None,
     ) -> Prediction:
         """Draws of the observed variables, or of `names`, for new rows or else for the fitted ones.
@@ -105,10 +107,70 @@ class Posterior(FittedModel):
         `steps` continues a time series. `weights` and `by`, each a column's name or values for the rows,
         give weighted averages over all rows or within groups. `seed` replaces that of the fit.
         With `category`, a value counts as 1 if it is that category, so `kind="mean"` gives its probability.
+        `groups="population"` predicts for new groups, and a mean is then the average over all of them.
+        `groups="typical"` puts group effects at their centre. With either, rows need not name their group.
         """
         from tractable.results.prediction import predict
 
-        return predict(self, new_data, kind, names, steps, weights, by, seed, category)
+        return predict(self, new_data, kind, names, steps, weights, by, seed, category, groups)
+
+    def means(
+        self,
+        by: Sequence[str] | str | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        over: Any = "fitted",
+        weights: Any = None,
+        groups: str = "population",
+        category: Any = None,
+        response: str | None = None,
+        back_transform: bool = True,
+    ) -> Effects:
+        """The expected response, had every row each combination of the values of the columns in `by`.
+
+        A factor takes all its levels, and a number its values or, if it has over 12, its quartiles.
+        `at` gives columns other values: one or a list.
+        The other columns are averaged `over` the "fitted" rows, a "balanced" grid, or a table of rows,
+        with `weights`. `groups` is "population" for the average over all groups that there could be,
+        "typical" for a group whose effects are at their centre, or "fitted" for each row's own.
+
+        An ordinal or categorical response has a probability for each category; `category` picks one, or a
+        list to be summed. Successes in trials give the probability of a success. A formula's `log(y)` gives
+        the mean of `y`, unless `back_transform` is False. `response` picks among several observed variables.
+        """
+        from tractable import effects
+        from tractable.fitting.effects import Effects
+
+        averaging = effects.Averaging(over, weights, groups, category, response, back_transform)
+        return Effects(**vars(effects.means(self, by, at, averaging)))
+
+    def contrast(
+        self,
+        name: Sequence[str] | str,
+        by: Sequence[str] | str | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        compare: str | Mapping[Any, Any] = "reference",
+        scale: str = "difference",
+        over: Any = "fitted",
+        weights: Any = None,
+        groups: str = "population",
+        category: Any = None,
+        response: str | None = None,
+        back_transform: bool = True,
+    ) -> Effects:
+        """Differences between the `means` at the levels of a factor, or the average slope of a number.
+
+        `compare` is "reference" for each level against the first, "pairs", "consecutive", or weights such as
+        `{"a": 0.5, "b": 0.5, "control": -1}`, or a mapping from labels to such weights. `at` may choose and
+        order the levels, or give a number the values to compare. `scale` is "difference", "ratio" or
+        "odds_ratio". Two names give differences of differences. The other arguments are those of `means`.
+        """
+        from tractable import effects
+        from tractable.fitting.effects import Effects
+
+        averaging = effects.Averaging(over, weights, groups, category, response, back_transform)
+        return Effects(**vars(effects.contrast(self, name, by, at, compare, scale, averaging)))
 
     def to_datatree(
         self, *, log_likelihood: bool = False, replicates: bool = False, data: bool = True

@@ -1,119 +1,176 @@
-"""The fit along one predictor, with bands for the mean and for new observations.
-
-It is drawn at the data's own rows, so it serves every front end. Where the mean depends on more than this
-predictor, rows with like values of it are averaged: a marginal model plot (Cook and Weisberg 1997).
-"""
+"""Conditional effects: the expected response along a predictor, averaged over the others, beside the data."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tractable import effects
 from tractable import expressions as ex
-from tractable.errors import InputError, suggestion
+from tractable.data import dates
+from tractable.effects.estimands import Dimension, Estimands
+from tractable.effects.predictors import Predictors, columns_in
+from tractable.effects.response import Response
+from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array
-from tractable.frontends.formula import FormulaModel, coding_of, fitted_rows
-from tractable.graph import listing
+from tractable.frontends.formula import FormulaModel
+from tractable.graph.simulation import evenly_spaced
 from tractable.plots import canvas
-from tractable.plots.canvas import BLUE, GREY, ORANGE
-from tractable.plots.profiles import profile
+from tractable.plots.canvas import GREY
+from tractable.plots.effects import intervals, legend, own_legend, palette, panel
 from tractable.plots.scatter import bins
 from tractable.results import FittedModel
-from tractable.results.prediction.replication import Replicator, has_mean, outcomes, predictive_sites
+from tractable.results.prediction.groups import group_effects
+from tractable.results.prediction.population import Population
+from tractable.results.prediction.replication import outcomes, predictive_sites
+from tractable.results.prediction.transfer import Transfer
 
-_NUMBERS, _FEWEST_DRAWS = 10**6, 200
-_SMOOTH_BINS, _ROUGH_BINS = 100, 15
-
-
-def predictors(post: FittedModel, response: str) -> dict[str, Array]:
-    """The columns of numbers that have a value for each element of the response, and vary."""
-    shape, found = post.model.quantity(response).node.shape, {}
-    data = fitted_rows(post.model)
-    for column in (profile(data, name) for name in data if name != response):
-        varies = column.range is not None and column.range[0] < column.range[1]
-        if varies and not column.problem and column.shape in (shape, shape[-1:]):
-            found[column.name] = np.broadcast_to(column.values.reshape(column.shape), shape).ravel()
-    return found
-
-
-def used_predictors(post: FittedModel, response: str) -> list[str]:
-    """Those that enter its distribution as numbers, and take more than two values."""
-    roots = [
-        x for site in post.model.sites if site.name == response for x, _ in site.distribution.ranked_nodes[:1]
-    ]
-    used = {node.name for node in ex.walk(roots, lambda _: True) if isinstance(node, ex.Data)}
-    if isinstance(post.model.source, FormulaModel):  # its graph holds log(x) or a spline's basis, and not x
-        used = set(post.model.source.covariates)
-    return [name for name, x in predictors(post, response).items() if name in used and len(np.unique(x)) > 2]
+_POINTS, _MOST_AVERAGED, _FEW_DRAWS, _BINS = 30, 1000, 400, 12
 
 
 def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
-    """`names` are predictors, and may include the observed variable to show."""
+    """Each name is a predictor, or two as in "dose:sex". One may be the observed variable to show."""
     post.model.require_sites()
-    if not (observed := outcomes(post.model)):
-        raise InputError("The curve plot needs a model with observations.")
-    response = next((name for name in names or () if name in observed), observed[0])
-    columns = predictors(post, response)
-    chosen = [name for name in names or () if name != response] or used_predictors(post, response)
-    for name in chosen or [""]:
-        if name not in columns:
-            hint = suggestion(name, columns) or f" It can use: {listing(list(columns)) or 'none'}."
-            given = f", which '{name}' is not" * bool(name)
-            raise InputError(
-                f"The curve plot needs the name of a column of numbers as long as {response}{given}.{hint}"
-            )
-    quantity, sites = post.model.quantity(response), predictive_sites(post.model, response)
-    node = quantity.node
-    affordable = _NUMBERS // node.size if has_mean(post.model, response) else 0  # quadrature is slow
-    rows = slice(None, None, max(post.draws // max(affordable, _FEWEST_DRAWS), 1))
-    values, count = {symbol: x[rows] for symbol, x in post.values.items()}, len(range(post.draws)[rows])
-    coding = coding_of(post.model, response)
-    levels = coding.values if coding else None
-    means, fresh = (
-        Replicator(quantity, sites, np.arange(node.size), kind, levels=levels)(
-            values, count, np.random.default_rng(0)
-        )
-        for kind in ("mean", "observation")
-    )
-    first, second = ex.evaluate([node], values, count)[0].reshape(count, -1)[:2]
-    data = np.where(first == second, first, np.nan)  # missing ones vary
-    figure, axes = canvas.panels_for(chosen, f"The fit of {response}")
-    for ax, name in zip(axes, chosen):
-        known = np.isfinite(columns[name])
-        x, y, its_means, its_fresh = columns[name][known], data[known], means[:, known], fresh[:, known]
-        is_smooth = _is_function(x, its_means[0])
-        groups = bins(x, _SMOOTH_BINS if is_smooth else _ROUGH_BINS)
-        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-        centres = [x[its].mean() for its in members]
-        low, middle, high = np.quantile(
-            [its_means[:, m].mean(1) for m in members], [0.025, 0.5, 0.975], axis=1
-        )
-        if np.isin(
-            y[seen := np.isfinite(y)], (0, 1)
-        ).all():  # a band of single zeros and ones would show nothing
-            coarse = bins(x[seen], _ROUGH_BINS)
-            shares = (np.bincount(coarse, v[seen]) / np.bincount(coarse) for v in (x, y))
-            ax.plot(*shares, "o", color=ORANGE, ms=4, zorder=3, label="share in the data")
-        else:
-            edges = np.transpose([np.quantile(its_fresh[:, m], [0.025, 0.975]) for m in members])
-            ax.fill_between(centres, *edges, color=BLUE, alpha=0.12, lw=0, label="95% of observations")
-            canvas.cloud(ax, x, y, color=GREY, label="data")
-        ax.fill_between(centres, low, high, color=BLUE, alpha=0.4, lw=0, zorder=2.5, label="95% for the mean")
-        ax.plot(centres, middle, color=BLUE, label="mean" if is_smooth else "mean over like rows")
-        canvas.label(ax, name, response)
-        if coding and levels is None:
-            canvas.ticks(ax.yaxis, coding.levels)
-    canvas.legend(figure)
+    observed = outcomes(post.model)
+    response = Response(post.model, next((x for x in [*(names or ()), *observed] if x in observed), None))
+    chosen = [name for name in names or () if name not in observed] or terms(response)
+    if not chosen:
+        raise InputError(f"The curve plot needs a predictor, but {response.name} has none.")
+    figure, axes = canvas.panels_for(chosen, f"The {response.title}: medians and 95% intervals")
+    for ax, term in zip(axes, chosen):
+        _panel(ax, post, response, [term] if term in post.model.data else term.split(":"))
+    legend(figure)
     return figure
 
 
-def _is_function(x: Array, mean: Array) -> bool:
-    """Other predictors would make the mean jump up and down from one row to the next."""
-    order = np.argsort(x, kind="stable")
-    steps, is_tied = np.diff(mean[order]), np.diff(x[order]) == 0
-    if (np.abs(steps[is_tied]) > 1e-9 * np.ptp(mean)).any():
-        return False
-    steps = steps[~is_tied]
-    return bool((steps[1:] * steps[:-1] < 0).mean() < 0.1) if len(steps) > 1 else True
+def terms(response: Response) -> list[str]:
+    """Every predictor that is no group, offset or count of trials. Two that interact share a panel."""
+    model, predictors = response.model, Predictors(response, ())
+    if not isinstance(model.source, FormulaModel):
+        groups = [name for effect in group_effects(model, "population") for name in effect.columns]
+        sites = predictive_sites(model, response.name)
+        leading = 2 if response.is_per_trial else 1  # the parameters that give the mean
+        numbers = columns_in(node for site in sites for node, _ in site.distribution.ranked_nodes[:leading])
+        names = (name for name in predictors.names if name in numbers or model.data[name].is_text)
+        return [name for name in names if name not in (*groups, *predictors.sizes)]
+    found = [names for names in model.source.covariates if len(names) <= 2 - bool(response.categories)]
+    paired = {name for names in found if names[1:] for name in names}
+    shown = (
+        sorted(names, key=predictors.is_factor) for names in found if names[1:] or names[0] not in paired
+    )
+    return list(dict.fromkeys(map(":".join, shown)))
+
+
+def _panel(ax: Axes, post: FittedModel, response: Response, names: list[str]) -> None:
+    if len(names) > 2 - (len(response.categories) > 1):
+        raise InputError(
+            "A curve has one predictor on its axis, and colours for a second or for categories, so it "
+            f"cannot show {':'.join(names)}. Use post.means({names}).plot()."
+        )
+    predictors = Predictors(response, names)
+    column, at = predictors.columns[names[0]], {}
+    if not predictors.is_factor(names[0]):
+        numbers = column.numbers()
+        at[names[0]] = np.unique(np.linspace(np.nanmin(numbers), np.nanmax(numbers), _POINTS))
+        if column.notation.unit == dates.UNIT:
+            at[names[0]] = np.unique(at[names[0]].astype("datetime64[D]"))
+    try:
+        found = _means(post, predictors, names, at)
+    except InputError:
+        if isinstance(post.model.source, FormulaModel) or names[1:]:
+            raise
+        found = _among_fitted_rows(post, predictors, names[0])
+    axis, *colours = found.dimensions
+    panel(ax, axis, next(iter(colours), None), intervals(found, 0.95).reshape(3, len(axis.labels), -1).mT)
+    if names[1:] and len(ax.figure.axes) > 1:  # its colours mean something else than those of other panels
+        own_legend(ax)
+    _data(ax, predictors, found.dimensions)
+    canvas.label(ax, axis.name, response.axis_label)
+
+
+def _means(post: FittedModel, predictors: Predictors, names: list[str], at: dict[str, Array]) -> Estimands:
+    """A picture needs only some of the rows. Where the population has no mean, it shows a typical group."""
+    averaging = effects.Averaging(response=predictors.response.name, most_rows=_MOST_AVERAGED)
+    try:
+        return effects.means(post, names, at, averaging)
+    except UnreliableError:
+        return effects.means(post, names, at, averaging._replace(groups="typical"))
+
+
+def _among_fitted_rows(post: FittedModel, predictors: Predictors, name: str) -> Estimands:
+    """For a model that takes no other rows, such as a time series: means over rows with like values."""
+    column, response = predictors.columns[name], predictors.response
+    if predictors.is_factor(name):
+        labels, groups = column.levels()
+        axis = Dimension(name, labels)
+    else:
+        x = np.nan_to_num(column.numbers(), nan=float(np.nanmean(column.numbers())))
+        groups = bins(x, _POINTS)
+        centres = np.bincount(groups, x) / np.bincount(groups)
+        axis = Dimension(name, [f"{centre:.4g}" for centre in centres], centres)
+    count, places = min(post.draws, _FEW_DRAWS), predictors.by_row(ex.positions(response.shape))
+    values = {symbol: evenly_spaced(x, count) for symbol, x in post.values.items()}
+    population = Population(post.model, [], "fitted")
+    nodes = response.expected(post.model, places, population)
+    integral = population.integral(nodes, post, Transfer(post.model, post.model))
+    means = np.stack(integral(values, count), 1).reshape(count, len(nodes), *places.shape)
+    draws = np.stack(
+        [np.nanmean(means[:, :, groups == group], (2, 3)) for group in range(len(axis.labels))], 1
+    )
+    return Estimands("", [axis, *response.dimensions], draws.reshape(count, -1), None, [], post.record.answer)
+
+
+def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None:
+    response, axis = predictors.response, dimensions[0]
+    lower, upper, weights = (predictors.by_row(its).ravel() for its in response.recorded())
+    x, *others = (
+        np.repeat(_positions(predictors, its), len(weights) // predictors.size)
+        for its in dimensions
+        if its.name != response.name
+    )
+    known, has_colours = np.isfinite(x) & (weights > 0) & ~np.isnan(lower), bool(dimensions[1:])
+    if response.categories:
+        series = [(known, np.isin(lower, codes)) for codes in response.categories.values()]
+    elif others and predictors.is_factor(dimensions[1].name):
+        series = [(known & (others[0] == place), lower) for place in dimensions[1].positions]
+    else:
+        series, has_colours = [(known, lower)], False
+    for (rows, y), colour in zip(series, palette(len(series)) if has_colours else [GREY]):
+        if not rows.any():
+            continue
+        if response.categories or (response.is_per_trial and np.isin(y[rows], (0, 1)).all()):
+            groups = bins(x[rows], _BINS if axis.numbers is not None else len(axis.labels))
+            shares = (
+                np.bincount(groups, (v * weights)[rows]) / np.bincount(groups, weights[rows]) for v in (x, y)
+            )
+            ax.plot(*shares, "x", color=colour, ms=5, alpha=0.8)
+            ax.plot([], [], "x", color=GREY, ms=5, label="share in the data")
+        else:
+            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, rows.sum()) * (axis.numbers is None)
+            _points(ax, x[rows] + jitter, lower[rows], upper[rows], colour)
+
+
+def _positions(predictors: Predictors, dimension: Dimension) -> Array:
+    column = predictors.columns[dimension.name]
+    if dimension.numbers is not None:
+        return column.numbers()
+    levels, codes = column.levels()
+    return np.array([*map(dimension.labels.index, levels), np.nan])[codes]
+
+
+def _points(ax: Axes, x: Array, lower: Array, upper: Array, colour: str | tuple[float, ...]) -> None:
+    """A censored value is drawn at its limit, and points to where it lies."""
+    canvas.cloud(ax, x[lower == upper], lower[lower == upper], color=colour)
+    is_interval = (lower < upper) & np.isfinite(upper - lower)
+    for rows, y, marker, label in (
+        (np.isposinf(upper), lower, "^", "censored: at least this"),
+        (np.isneginf(lower), upper, "v", "censored: at most this"),
+        (is_interval, (lower + upper) / 2, "d", "censored: the middle of its interval"),
+    ):
+        if count := int(rows.sum()):
+            shown = evenly_spaced(np.flatnonzero(rows), min(count, _MOST_AVERAGED))
+            ax.plot(x[shown], y[shown], marker, color=colour, mfc="none", ms=4.5, alpha=0.7)
+            ax.plot([], [], marker, color=GREY, mfc="none", ms=4.5, label=label)

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tractable.checking.predictive import PredictiveCheck
+from tractable.effects.response import Response
 from tractable.plots import canvas, curve, marginals, selection
 from tractable.plots.kinds import plot, suited
 from tractable.results import FittedModel
@@ -82,7 +83,9 @@ def posterior(post: FittedModel) -> Iterator[ImageGroup]:
 
 def _curves(post: FittedModel) -> Iterator[Image]:
     for response in outcomes(post.model)[:1]:
-        for name in curve.used_predictors(post, response)[:_MOST_CURVES] * has_mean(post.model, response):
+        for name in curve.terms(Response(post.model, response))[:_MOST_CURVES] * has_mean(
+            post.model, response
+        ):
             yield _half_width(plot(post, "curve", name), f"{response} against {name}")
 
 

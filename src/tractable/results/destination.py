@@ -39,6 +39,7 @@ DIAGRAM = Kind(
     "diagram", ".svg", rb'<svg [^>]*>\s*<g id="graph0"[^>]*>\s*<title>model</title>', b'fill="#5d6b79"'
 )
 PREDICTIONS = Kind("table of predictions", ".csv", rb'(\xef\xbb\xbf)?"?element"?[,;]', b"mcse")
+EFFECTS = Kind("table of means or contrasts", ".csv", rb'(\xef\xbb\xbf)?"?effect"?[,;]', b"mcse")
 PLOTS = {
     suffix: Kind("plot by Tractable", suffix, start, mark)
     for suffix, start, mark in [

@@ -14,14 +14,14 @@ from tractable.errors import InputError
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.coding import Coding
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES, choose, free_parameters
-from tractable.frontends.formula.frame import FACTORS, Frame, require_columns
+from tractable.frontends.formula.frame import Frame, require_columns
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.resolver import Resolver
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
-from tractable.frontends.formula.tree import columns, is_call, spell
+from tractable.frontends.formula.tree import columns, spell
 from tractable.graph import Model, listing
 
 __all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
@@ -83,10 +83,9 @@ class FormulaModel:
         return replace(builder.model(), source=self, data=data), builder
 
     @property
-    def covariates(self) -> list[str]:
-        """The columns of the mean's shared terms, less those that are wrapped in `factor`."""
-        trees = (tree for term in self.statement.mean.terms for tree in term if not is_call(tree, *FACTORS))
-        return list(dict.fromkeys(columns(*trees)))
+    def covariates(self) -> list[list[str]]:
+        """The columns of each of the mean's shared terms but the intercept."""
+        return [names for term in self.statement.mean.terms if (names := columns(*term))]
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""

@@ -12,6 +12,9 @@ from tractable.expressions import Array, Node, Shape
 class OrderedProbit(dist.OrderedLogistic):
     """With standard normal noise."""
 
+    def _noise_cdf(self, x: Node) -> Node:
+        return ex.ndtr(x)
+
     def log_density(self, x: Node) -> Node:
         # The interval is mirrored into the lower tail, where nothing cancels, and a long one is cut short.
         low, high = ex.select(self._edges, x), ex.select(self._edges, x + 1)

@@ -66,6 +66,11 @@ class Statement(NamedTuple):
         return list(dict.fromkeys(tree for terms in parts for term in terms for tree in term))
 
     @property
+    def term_columns(self) -> list[str]:
+        """The columns that the terms read, as opposed to those that only label groups or give offsets."""
+        return columns(*self.variables)
+
+    @property
     def groups(self) -> set[str]:
         """The columns that label groups."""
         parts = (part for predictor in (self.mean, *self.others.values()) for part in predictor.groups)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import numbers
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,13 +18,21 @@ from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, coding_of, fitted_rows
 from tractable.frontends.formula.tree import spell
-from tractable.graph import Model, Naming, Values, listing
+from tractable.graph import Model, Naming, listing, simulate
 from tractable.methods import Answer
 from tractable.results import estimates, tables
 from tractable.results.fitted import FittedModel
 from tractable.results.prediction.averaging import Averager
 from tractable.results.prediction.extension import Extension, check_new_labels, extend, new_groups
+from tractable.results.prediction.groups import (
+    GroupEffect,
+    effect_sites,
+    group_effects,
+    groups_note,
+    with_new_labels,
+)
 from tractable.results.prediction.means import is_scalar
+from tractable.results.prediction.population import Population, set_typical
 from tractable.results.prediction.replication import (
     Replicator,
     defined_elements,
@@ -96,6 +105,7 @@ def predict(
     by: Any,
     seed: int | None,
     category: str | float | None,
+    groups: str,
 ) -> Prediction:
     if kind not in KINDS:
         raise InputError(f"kind is {kind!r}, but must be 'observation' or 'mean'.")
@@ -105,14 +115,19 @@ def predict(
     limits.STORED.check((steps or 0) * post.draws, f"{post.draws:,} draws of {steps} steps")
     model = post.model if new_data is None else post.model.for_new_rows()
     model.require_sites()
-    new = None if new_data is None else Watched(load(new_data))
+    effects = group_effects(model, groups)
+    is_each_new = groups == "population" and kind == "observation"
+    new = None if new_data is None else Watched(with_new_labels(model, load(new_data), effects, is_each_new))
     require_same_units(model.data, new or Dataset())
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         targets = _targets(model, names, kind)
-        code = None if category is None else _code(model, targets, category)
+        code = None if category is None else category_code(model, targets, category)
         extension = extend(model, post.values, post.draws, targets, new, steps and int(steps))
         check_new_labels(extension.transfer)
         result = Prediction(post.record.answer, new_groups(extension.transfer))
+        for effect in effects:
+            result.new_groups.pop(effect.name, None)
+        result._remarks += groups_note(groups, effects)
         if isinstance(model.source, FormulaModel):
             result._remarks += extension.transfer.model.notes["Cautions"]
             if kind == "mean" and category is None and (trials := model.source.statement.additions.get("n")):
@@ -147,7 +162,8 @@ def predict(
             result.namings[name], result.places[name] = naming, wanted
         entropy = post.record.seed if seed is None else int(seed)
         seeds = np.random.SeedSequence(entropy, spawn_key=(_STREAM, _fingerprint(model, new)))
-        _fill(result, extension, averagers, post.values, post.draws, kind, code, levels, seeds)
+        predictor = _Predictor(post, extension, kind, code, levels, groups, effects)
+        _fill(result, predictor, averagers, seeds)
     return result
 
 
@@ -160,14 +176,13 @@ def _targets(model: Model, names: Sequence[str] | str | None, kind: str) -> list
     return [name for name in observed if kind != "mean" or has_mean(model, name)] or observed
 
 
-def _code(model: Model, targets: Sequence[str], category: str | float) -> float:
+def category_code(model: Model, targets: Sequence[str], category: str | float) -> float:
     """The number that stands for a category: its place among a formula's levels, or else itself."""
     for name in targets:
         families = [site.distribution for site in sites_of(model, name)]
         if not families or not all(is_scalar(its) and its.support.discrete for its in families):
-            raise InputError(
-                f"category= is for categories and counts, which {name} is not. Choose with names=."
-            )
+            advice = " Choose with names=." * (len(targets) > 1)
+            raise InputError(f"category= is for categories and counts, which {name} is not.{advice}")
     levels = model.source.levels if isinstance(model.source, FormulaModel) else []
     text = f"{category:g}" if isinstance(category, float) else str(category)
     if text in levels:
@@ -198,32 +213,62 @@ def _fingerprint(model: Model, new: Dataset | None) -> int:
     return digest
 
 
+class _Predictor:
+    """The targets under some of the posterior's draws."""
+
+    def __init__(
+        self,
+        post: FittedModel,
+        extension: Extension,
+        kind: str,
+        code: float | None,
+        levels: dict[str, Array],
+        groups: str,
+        effects: Sequence[GroupEffect],
+    ) -> None:
+        self.post, self.extension, self._kind, self._groups = post, extension, kind, groups
+        transfer, wanted = extension
+        self._sites = [site for site, _ in effect_sites(transfer.model, effects)]
+        self._replicators, self._integrals = {}, {}
+        for name in wanted:
+            # The rest of a vector is drawn given its fitted part.
+            remainders = [site for site in transfer.remainders if site.name == name]
+            sites = [*predictive_sites(transfer.model, name), *remainders]
+            quantity = transfer.model.quantity(name)
+            self._replicators[name] = Replicator(quantity, sites, wanted[name], kind, code, levels.get(name))
+        if effects and groups == "population" and kind == "mean":
+            for name, replicator in self._replicators.items():
+                population = Population(transfer.model, effects, groups)
+                node = replicator.expression(partial(population.mean, category=code, levels=levels.get(name)))
+                self._integrals[name] = population.integral([node], post, transfer)
+
+    def __call__(self, chunk: slice, size: int, rng: np.random.Generator) -> Iterator[tuple[str, Array]]:
+        draws = {symbol: x[chunk] for symbol, x in self.post.values.items()}
+        values = self.extension.transfer.values(draws, size, rng)
+        if self._groups == "typical":
+            set_typical(self._sites, values, size)
+        elif self._kind == "observation":
+            simulate(self._sites, values, size, rng)
+        for name, replicator in self._replicators.items():
+            if integral := self._integrals.get(name):
+                found = integral(values, size)[0].reshape(size, *replicator.shape)
+            else:
+                found = replicator(values, size, rng)
+            _refuse_undefined(found, name, self.extension, self._kind)
+            yield name, found
+
+
 def _fill(
-    result: Prediction,
-    extension: Extension,
-    averagers: dict[str, Averager],
-    draws: Values,
-    count: int,
-    kind: str,
-    code: float | None,
-    levels: dict[str, Array],
-    seeds: np.random.SeedSequence,
+    result: Prediction, predictor: _Predictor, averagers: dict[str, Averager], seeds: np.random.SeedSequence
 ) -> None:
     """A chunk of draws at a time, so that averages over a large table never hold all of its rows."""
-    transfer, wanted = extension
+    transfer, count = predictor.extension.transfer, predictor.post.draws
     limits.STORED.check(
         count * sum(math.prod(naming.shape) for naming in result.namings.values()),
         "The prediction",
         "Predict fewer rows at a time, or average them with weights= or by=.",
     )
     result.update({name: np.empty((count, *naming.shape)) for name, naming in result.namings.items()})
-    replicators = {}
-    for name in wanted:
-        # The rest of a vector is drawn given its fitted part.
-        remainders = [site for site in transfer.remainders if site.name == name]
-        sites = [*predictive_sites(transfer.model, name), *remainders]
-        quantity = transfer.model.quantity(name)
-        replicators[name] = Replicator(quantity, sites, wanted[name], kind, code, levels.get(name))
     nodes = [
         node for site in transfer.model.sites for node, _ in site.distribution.ranked_nodes if node.symbols
     ]
@@ -234,10 +279,7 @@ def _fill(
         chunk, rng = slice(task[0], task[0] + step), np.random.default_rng(task[1])
         size = min(step, count - task[0])
         with np.errstate(all="ignore"):
-            values = transfer.values({symbol: x[chunk] for symbol, x in draws.items()}, size, rng)
-            for name, replicator in replicators.items():
-                found = replicator(values, size, rng)
-                _refuse_undefined(found, name, extension, kind)
+            for name, found in predictor(chunk, size, rng):
                 result[name][chunk] = averagers[name](found) if averagers else found
 
     starts = range(0, count, step)

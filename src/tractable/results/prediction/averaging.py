@@ -20,12 +20,15 @@ class Averager:
     """`weights` and `by` are names of columns of `data`, or values for its rows."""
 
     def __init__(self, data: Dataset, weights: Any, by: Any, name: str, shape: Shape) -> None:
-        self._data, self._name, self._shape = data, name, shape
+        self._shape = shape
         if not shape:
             raise InputError(f"{name} is one number, so it has no rows to average.")
-        shares = np.ones(shape[0]) if weights is None else self._weights(self._column(weights, "weights"))
+        shares = np.ones(shape[0]) if weights is None else row_weights(data, weights, shape[0], name)
         is_names = isinstance(by, list | tuple) and all(isinstance(key, str) and key in data for key in by)
-        columns = [self._column(key, "by") for key in (() if by is None else by if is_names else [by])]
+        columns = [
+            _column(data, key, "by", shape[0], name)
+            for key in (() if by is None else by if is_names else [by])
+        ]
         self.keys: dict[str, Array] = {}
         """For each column in `by`, its label for each group."""
         groups = np.zeros(shape[0], dtype=np.intp)
@@ -45,33 +48,41 @@ class Averager:
         rows = zip(*(labels.astype(str) for labels in self.keys.values()))
         return np.array([",".join(row) for row in rows]) if self.keys else None
 
-    def _column(self, given: Any, option: str) -> Column:
-        if isinstance(given, str) and given not in self._data:
-            raise InputError(
-                f"{option} names '{given}', which is not in the data.{suggestion(given, self._data)}"
-            )
-        column = self._data[given] if isinstance(given, str) else load({option: given})[option]
-        if isinstance(given, str) and not column.shape:  # one value stands for all rows
-            column = load({given: np.full(self._shape[0], column.cells.distinct()[0][0])})[given]
-        if column.shape != self._shape[:1]:
-            raise InputError(
-                f"{option} has shape {column.shape}, but must name a column or have a value for each of the "
-                f"{self._shape[0]:,} rows of {self._name}."
-            )
-        return column
-
-    @staticmethod
-    def _weights(column: Column) -> Array:
-        weights = column.numbers()
-        if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-            row = int(np.argmax(wrong))
-            raise InputError(
-                f"'{column.name}' is {weights[row]:g} in {column.describe_row(row)}, but a weight must be a "
-                "finite number, at least 0."
-            )
-        return weights
-
     def __call__(self, draws: Array) -> Array:
         by_row = np.moveaxis(draws, 1, 0).reshape(self._shape[0], -1)
         averages: Array = (self._matrix @ by_row).reshape(-1, len(draws), *self._shape[1:])
         return np.moveaxis(averages, 0, 1).reshape(len(draws), *self.shape)
+
+
+def row_weights(data: Dataset, given: Any, size: int, name: str) -> Array:
+    """`given` is the name of a column, or has a weight for each of the `size` rows of the variable `name`."""
+    column = _column(data, given, "weights", size, name)
+    weights = column.numbers()
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(np.argmax(wrong))
+        raise InputError(
+            f"'{column.name}' is {weights[row]:g} in {column.describe_row(row)}, but a weight must be a "
+            "finite number, at least 0."
+        )
+    return weights
+
+
+def for_all_rows(column: Column, size: int) -> Column:
+    """One value stands for all rows."""
+    return (
+        column
+        if column.shape
+        else load({column.name: np.full(size, column.cells.distinct()[0][0])})[column.name]
+    )
+
+
+def _column(data: Dataset, given: Any, option: str, size: int, name: str) -> Column:
+    if isinstance(given, str) and given not in data:
+        raise InputError(f"{option} names '{given}', which is not in the data.{suggestion(given, data)}")
+    column = for_all_rows(data[given], size) if isinstance(given, str) else load({option: given})[option]
+    if column.shape != (size,):
+        raise InputError(
+            f"{option} has shape {column.shape}, but must name a column or have a value for each of the "
+            f"{size:,} rows of {name}."
+        )
+    return column

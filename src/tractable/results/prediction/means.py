@@ -38,7 +38,7 @@ def numerical_mean(distribution: Distribution, size: Shape) -> Array:
 def _mean(distribution: Distribution, count: int) -> Array:
     if isinstance(distribution, Censored):
         return _censored(distribution, count)
-    low, high = _edges(distribution, count)
+    low, high = edges(distribution, count)
     if isinstance(distribution, Truncated) and (mean := _by_formula(distribution, low, high)) is not None:
         return mean
     mean = _summed(distribution, low, high) if distribution.support.discrete else None
@@ -48,7 +48,7 @@ def _mean(distribution: Distribution, count: int) -> Array:
     return mean
 
 
-def _edges(distribution: Distribution, count: int) -> tuple[Array, Array]:
+def edges(distribution: Distribution, count: int) -> tuple[Array, Array]:
     """All values lie in `(low, high]`."""
     support = distribution.support
     assert isinstance(support, Reals)

@@ -7,7 +7,7 @@ and Stern 1996).
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -107,7 +107,7 @@ class Replicator:
         is_drawn_already = site.is_latent and np.diff(elements).all()
         known = part.value if is_drawn_already else None
         if self._is_mean:
-            known = _mean(part, self._category, self._levels)
+            known = mean_of(part, self._category, self._levels)
         return _Part(part, known, (np.cumsum(starts_row) - 1) * width + within, columns)
 
     def __call__(self, values: Values, count: int, rng: np.random.Generator) -> Array:
@@ -134,6 +134,17 @@ class Replicator:
             result = decoded(result, self._levels)
         return result.reshape(count, *self.shape)
 
+    def expression(self, of_site: Callable[[Site], Node]) -> Node:
+        """The wanted elements, flat, with `of_site` in the place of each site's value."""
+        pieces, index = list[Node](), np.full(self._whole.size, -1)
+        for site, _, elements, columns in self._parts:
+            index[columns] = sum(piece.size for piece in pieces) + elements
+            pieces.append(ex.ravel(ex.broadcast(of_site(site), site.value.shape)))
+        if (rest := np.flatnonzero(index < 0)).size:
+            index[rest] = sum(piece.size for piece in pieces) + rest
+            pieces.append(ex.ravel(self._whole))
+        return ex.take(ex.join(pieces), index)
+
     def _as_fitted(self, values: Values, count: int) -> Array:
         return ex.evaluate([self._whole], values, count)[0]
 
@@ -142,7 +153,7 @@ def _probability(site: Site, value: float) -> Node:
     return ex.broadcast(ex.exp(site.distribution.guarded_log_density(ex.as_node(value))), site.value.shape)
 
 
-def _mean(site: Site, category: float | None, levels: Array | None) -> Node | None:
+def mean_of(site: Site, category: float | None = None, levels: Array | None = None) -> Node | None:
     """None if it must be found numerically."""
     if category is not None:
         return _probability(site, category)

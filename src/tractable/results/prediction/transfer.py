@@ -6,14 +6,15 @@ Every other element is drawn given its parents.
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
 
 import numpy as np
 
 from tractable import expressions as ex
-from tractable import graph
+from tractable import graph, limits
 from tractable.distributions import MultivariateNormal
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol
@@ -115,6 +116,19 @@ class Transfer:
         values = dict(zip(self._carried, ex.evaluate(list(self._carried.values()), fitted, count)))
         graph.simulate(self.fresh, values, count, rng)
         return values | dict(zip(self._joined, ex.evaluate(list(self._joined.values()), values, count)))
+
+    def values_of(self, symbols: Set[Symbol], fitted: Values, count: int, rng: np.random.Generator) -> Values:
+        """As `values`, but with no work for the variables that these do not depend on."""
+        part = copy.copy(self)
+        part._joined = {symbol: node for symbol, node in self._joined.items() if symbol in symbols}
+        needed = set(symbols).union(*(node.symbols for node in part._joined.values()))
+        for site in reversed(self.fresh):
+            if site.variable in needed:
+                needed |= site.parents
+        part._carried = {symbol: node for symbol, node in self._carried.items() if symbol in needed}
+        part.fresh = [site for site in self.fresh if site.variable in needed]
+        limits.STORED.check(count * sum(symbol.size for symbol in needed), "The draws for these rows")
+        return part.values(fitted, count, rng)
 
     def verify(self, fitted: Values, count: int, exempt: Collection[str]) -> None:
         """Every fitted element, observed or not, must have the density that it had in the fit.

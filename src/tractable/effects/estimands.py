@@ -1,0 +1,102 @@
+"""Draws of means or contrasts, with their labels and their table."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array
+from tractable.graph import listing
+from tractable.methods import Answer
+from tractable.results import estimates, tables
+from tractable.results.display import Block, Displayed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Dimension(NamedTuple):
+    name: str
+    labels: list[str]
+    numbers: Array | None = None
+    """The values, if they are those of a number."""
+    is_date: bool = False
+    """Whether they count days since 1970."""
+
+    @property
+    def positions(self) -> Array:
+        """On an axis."""
+        return np.arange(len(self.labels), dtype=float) if self.numbers is None else self.numbers
+
+
+@dataclass(repr=False, eq=False)
+class Estimands(Displayed):
+    """One for each combination of the labels of the `dimensions`, of which the last varies fastest."""
+
+    title: str
+    dimensions: list[Dimension]
+    draws: Array
+    """Of shape (draws, rows of the summary). Draw `i` belongs to the posterior's draw `i`."""
+    null: float | None
+    """The value of a contrast under no effect; None for means."""
+    notes: list[str]
+    answer: Answer
+
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        return list(itertools.product(*(dimension.labels for dimension in self.dimensions)))
+
+    @property
+    def labels(self) -> list[str]:
+        """Of the rows of the summary."""
+        return [", ".join(key) or "all" for key in self.keys]
+
+    def __getitem__(self, key: Any) -> Array:
+        """The draws of one row of the summary, such as `means["drug"]` or `means["drug", 2]`."""
+        parts = key if isinstance(key, tuple) else (key,)
+        label = ", ".join(f"{part:.10g}" if isinstance(part, float) else str(part) for part in parts)
+        if label not in (labels := self.labels):
+            hint = suggestion(label, labels) or f" The rows are {listing(list(map(repr, labels)))}."
+            raise InputError(f"There is no row '{label}'.{hint}")
+        return self.draws[:, labels.index(label)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.labels)
+
+    def table(self, prob: float = 0.95) -> tables.Table:
+        """`summary` as plain arrays, without the probabilities of the signs."""
+        found = estimates.from_draws(self.draws, self.answer)
+        return tables.summarise(self.labels, self.draws, found, prob, self.answer.chains > 0)
+
+    def signs(self) -> dict[str, Array]:
+        null = self.null or 0
+        return {f"P(<{null:g})": (self.draws < null).mean(0), f"P(>{null:g})": (self.draws > null).mean(0)}
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """The columns of `post.summary()`, and the probabilities of lying below and above no effect."""
+        import pandas as pd
+
+        frame = self.table(prob).frame().assign(**self.signs())
+        axes = [
+            pd.Index(its.labels if its.numbers is None or its.is_date else its.numbers, name=its.name)
+            for its in self.dimensions
+        ]
+        return frame.set_axis(pd.MultiIndex.from_product(axes) if axes[1:] else axes[0]) if axes else frame
+
+    def blocks(self, prob: float = 0.95) -> Iterator[Block]:
+        """The sign of a mean is shown only where it is in doubt."""
+        table, signs = self.table(prob), self.signs()
+        if self.null is None and not (np.minimum(*signs.values()) > 0).any():
+            signs = {}
+        rows = [
+            [*tables.cells(table, row), *(f"{chances[row]:.3f}" for chances in signs.values())]
+            for row in range(len(table.elements))
+        ]
+        yield self.title
+        yield [[", ".join(its.name for its in self.dimensions), *table.columns, *signs], *rows]
+        yield from filter(None, [table.note, *self.notes])

@@ -1,0 +1,99 @@
+"""The expected response under each combination of settings: the g-formula of Robins (1986), for each draw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tractable.data import Column, Dataset
+from tractable.data.cells import Cells
+from tractable.effects.predictors import Predictors, Setting
+from tractable.effects.response import Response
+from tractable.effects.rows import crossed, rows_to_average
+from tractable.effects.sums import weighted_sums
+from tractable.errors import InputError
+from tractable.expressions import Array
+from tractable.frontends.formula import FormulaModel
+from tractable.results import FittedModel
+from tractable.results.prediction.extension import check_new_labels, extend
+from tractable.results.prediction.groups import group_effects, groups_note, with_new_labels
+from tractable.results.prediction.population import Population
+
+
+class Averaging(NamedTuple):
+    """The options that `means` and `contrast` share."""
+
+    over: Any = "fitted"
+    weights: Any = None
+    groups: str = "population"
+    category: Any = None
+    response: str | None = None
+    back_transform: bool = True
+    most_rows: int | None = None
+    """Of more rows than this, a sample is taken, as suffices for a picture."""
+
+
+class Expectation:
+    """`named` are the columns that will be set."""
+
+    def __init__(self, post: FittedModel, named: Sequence[str], averaging: Averaging) -> None:
+        self.post, self.model, self._groups = post, post.model.for_new_rows(), averaging.groups
+        self.model.require_sites()
+        self.response = Response(self.model, averaging.response, averaging.category, averaging.back_transform)
+        self.predictors = Predictors(self.response, named)
+        self.effects = group_effects(self.model, averaging.groups, named)
+        unused = {name for effect in self.effects for name in effect.columns}
+        if isinstance(source := self.model.source, FormulaModel):
+            unused -= set(source.statement.term_columns)
+        self._others = [name for name in self.predictors.names if name not in (*named, *unused)]
+        if self.model is not post.model and self._others and str(averaging.over) in ("fitted", "balanced"):
+            raise InputError("The fitted rows were read in chunks, and are not kept. Give rows with over=.")
+        self.rows = rows_to_average(self.predictors, averaging.over, averaging.weights, named, unused)
+        self.rows = self.rows.thinned(averaging.most_rows) if averaging.most_rows else self.rows
+        self._cautions: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        averaged = [f"Averaged over {self.rows.description}."] * bool(self._others)
+        return [*averaged, *groups_note(self._groups, self.effects), *self._cautions]
+
+    def __call__(
+        self,
+        settings: Mapping[str, Setting],
+        copies: int = 1,
+        change: Callable[[dict[str, Column]], dict[str, Column]] = lambda columns: columns,
+    ) -> Array:
+        """Of shape (draws, copies, *settings, categories). `change` makes the copies of the rows differ."""
+        shape = [copies, *(len(setting.labels) for setting in settings.values())]
+        size = math.prod(shape) * len(self.rows.weights)
+        columns = change(crossed(self.rows, settings, copies))
+        is_as_fitted = self.rows.columns is self.predictors.columns and not settings and copies == 1
+        new = None if is_as_fitted else self._with_groups(columns, size)
+        post, name = self.post, self.response.name
+        transfer, wanted = extend(self.model, post.values, post.draws, [name], new, None)
+        check_new_labels(transfer)
+        if any(site.stages is not None for site in transfer.fresh) and new is not None:
+            raise InputError(f"{name} is a time series, so other rows would be a forecast. Use predict.")
+        self._cautions = list(transfer.model.notes.get("Cautions", ()))
+        places = np.atleast_1d(wanted[name])
+        places = np.moveaxis(places, places.shape.index(size), 0)
+        weights = np.broadcast_to(self.rows.weights, (len(self.rows.weights), places[0].size)).ravel()
+        population = Population(transfer.model, self.effects, self._groups)
+        nodes = self.response.expected(transfer.model, places, population)
+        integral = population.integral(nodes, post, transfer)
+        values = transfer.values_of(integral.unknowns, post.values, post.draws, np.random.default_rng(0))
+        sums = weighted_sums(integral, weights / weights.sum(), values, post.draws)
+        if np.isnan(sums).any():
+            raise InputError(
+                f"The {self.response.title} is not defined in some draws: its distribution has no mean, or "
+                "is given a value outside its domain."
+            )
+        return sums.reshape(post.draws, *shape, len(nodes))
+
+    def _with_groups(self, columns: dict[str, Column], size: int) -> Dataset:
+        # A model without predictors takes the number of rows from any column.
+        counter = [Column("", Cells(np.zeros(size)))] * (not columns)
+        return with_new_labels(self.model, Dataset([*columns.values(), *counter]), self.effects, False)

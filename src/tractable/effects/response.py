@@ -1,0 +1,147 @@
+"""The response whose means are wanted: its recorded values, and what counts as its expected value."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tractable import expressions as ex
+from tractable.distributions import BetaBinomial, Binomial, Categorical, Normal, OrderedLogistic, StudentT
+from tractable.distributions.base import Distribution
+from tractable.distributions.wrapping import Modified
+from tractable.effects.estimands import Dimension
+from tractable.effects.transformation import back_transformation
+from tractable.errors import InputError, suggestion
+from tractable.expressions import Array, Node
+from tractable.frontends.formula import FormulaModel
+from tractable.graph import Model, Site, listing
+from tractable.results.prediction import category_code
+from tractable.results.prediction.population import Population
+from tractable.results.prediction.replication import (
+    Replicator,
+    has_mean,
+    outcomes,
+    predictive_sites,
+    sites_of,
+)
+from tractable.results.prediction.transfer import places_of
+
+
+class Recorded(NamedTuple):
+    """Arrays in the shape of the response."""
+
+    lower: Array
+    upper: Array
+    """A value lies between these, which differ if it is censored, and are NaN if it is missing."""
+    weights: Array
+    """How many observations each stands for."""
+
+
+class Response:
+    def __init__(
+        self, model: Model, name: str | None, category: Any = None, back_transform: bool = True
+    ) -> None:
+        self.model, self.name = model, _chosen(model, name)
+        self.shape = model.quantity(self.name).node.shape
+        distribution = predictive_sites(model, self.name)[0].distribution
+        levels = model.source.levels if isinstance(model.source, FormulaModel) else []
+        self.categories: dict[str, list[float]] = {}
+        """For each probability that is wanted, the codes of the categories that it sums."""
+        if category is not None:
+            listed = category if isinstance(category, list | tuple | range) and len(category) else [category]
+            codes = {str(its): category_code(model, [self.name], its) for its in listed}
+            self.categories = {" or ".join(codes): sorted(set(codes.values()))}
+        elif isinstance(distribution, Categorical | OrderedLogistic):
+            low, high = map(int, distribution.support.bounds)
+            labels = levels or map(str, range(low, high + 1))
+            self.categories = {label: [float(code)] for code, label in enumerate(labels, low)}
+        self.is_per_trial = not self.categories and trials(distribution) is not None
+        self.transformation = back_transformation(model) if back_transform and not self.categories else None
+        if self.transformation and not (self.transformation.is_linear or isinstance(distribution, Normal)):
+            self.transformation = None  # under heavier tails, exp(y) has no mean
+        self.title = self._title(levels, distribution)
+        """What is expected, as in "mean of y"."""
+
+    @property
+    def axis_label(self) -> str:
+        return "probability" if self.categories or self.is_per_trial else self.title.removeprefix("mean of ")
+
+    def _title(self, levels: list[str], distribution: Distribution) -> str:
+        if len(self.categories) > 1:
+            return f"probability of each category of {self.name}"
+        if self.categories or levels:
+            return f"probability that {self.name} is {[*levels, *self.categories][-1]}"
+        if (count := trials(distribution)) is not None:
+            is_single = count.fixed and bool((count.value == 1).all())
+            return f"probability of {self.name}" + " in one trial" * (not is_single)
+        return f"mean of {self.transformation.column if self.transformation else self.name}"
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        """One, if there is a probability for each category."""
+        return [Dimension(self.name, list(self.categories))] * (len(self.categories) > 1)
+
+    def expected(self, model: Model, places: Array, population: Population) -> list[Node]:
+        """At these places of the response in a model with new rows: the mean, or each probability."""
+        rows = Replicator(model.quantity(self.name), predictive_sites(model, self.name), places.ravel())
+        wanted = self.categories.values() or [None]
+        return [rows.expression(partial(self._of_site, population, codes)) for codes in wanted]
+
+    def _of_site(self, population: Population, codes: list[float] | None, site: Site) -> Node:
+        distribution = site.distribution
+        if codes is not None:
+            return sum((_probability(population, site, code) for code in codes), ex.as_node(0))
+        if (count := trials(distribution)) is not None:
+            one = distribution.map_parameters(lambda node, _: ex.as_node(1.0) if node is count else node)
+            site = replace(site, distribution=one)
+        # The centre of a Student's t is its mean, and serves too in the draws where it has none.
+        mean = distribution.loc if isinstance(distribution, StudentT) else population.mean(site)
+        if self.transformation is None:
+            return mean
+        if isinstance(distribution, Normal) and not self.transformation.is_linear:
+            mean += distribution.scale * population.scores()
+        return self.transformation.undo(mean)
+
+    def recorded(self) -> Recorded:
+        """On the scale of the means. Successes in trials are given as a share, and weighted by the trials."""
+        found = Recorded(np.full(self.shape, np.nan), np.full(self.shape, np.nan), np.zeros(self.shape))
+        for site in sites_of(self.model, self.name):
+            unknown = {symbol: np.full((1, *symbol.shape), np.nan) for symbol in site.value.symbols}
+            seen = site.distribution.observation(ex.evaluate([site.value], unknown, 1)[0][0])
+            count = trials(seen.source) if self.is_per_trial else None
+            size = 1.0 if count is None or not count.fixed else count.value
+            ends = [seen.lower / size, seen.upper / size]
+            if self.transformation:
+                ends = self.transformation.interval(*ends)
+            parts = [*ends, (1.0 if seen.weight is None else seen.weight) * size]
+            for whole, part in zip(found, parts):
+                whole.flat[places_of(site).ravel()] = np.broadcast_to(part, site.value.shape).ravel()
+        return found
+
+
+def _probability(population: Population, site: Site, code: float) -> Node:
+    distribution = site.distribution
+    if isinstance(distribution, OrderedLogistic) and 0 <= code <= distribution.support.bounds.high:
+        return distribution.probability(int(code))
+    return population.mean(site, code)
+
+
+def trials(distribution: Distribution) -> Node | None:
+    while isinstance(distribution, Modified):
+        distribution = distribution.base
+    return distribution.n if isinstance(distribution, Binomial | BetaBinomial) else None
+
+
+def _chosen(model: Model, name: str | None) -> str:
+    observed = [its for its in outcomes(model) if sites_of(model, its)]
+    if not observed:
+        raise InputError("The model has no observed variable, so it has no expected response.")
+    if name is not None and name not in observed:
+        hint = suggestion(str(name), observed) or f" The model observes {listing(observed)}."
+        raise InputError(f"response is {name!r}, which is not an observed variable.{hint}")
+    if name is None and len(observed := [its for its in observed if has_mean(model, its)] or observed) > 1:
+        raise InputError(f"The model observes {listing(observed)}. Choose one with response= (--response).")
+    return name or observed[0]
