@@ -58,6 +58,7 @@ nav:
   - Fits:
       - docs/results.md
       - docs/tables.md
+      - docs/effects.md
       - docs/command.md
       - docs/methods.md
       - docs/simulation.md

@@ -30,6 +30,7 @@ def test_the_tutorial(run_page):
     assert made.robust["Days"].mean() == pytest.approx(11, abs=0.5)  # the text rounds it
     known, stranger = made.week["Reaction"].std(axis=0)
     assert known < stranger
+    assert made.cost["9 - 0"] == pytest.approx(9 * made.robust["Days"]) and Path("sleep.png").stat().st_size
     assert "nu" in tr.load("sleep.nc").names and Path("sleep.html").stat().st_size
 
 

@@ -57,7 +57,8 @@ def test_the_page_has_every_part_and_fetches_nothing(page):
         "Summary",
         "Densities",
         "Intervals by group",
-        "The fit and pairs of draws",
+        "Effects",
+        "Pairs of draws",
         "Reductions",
         "prior halved",
     }

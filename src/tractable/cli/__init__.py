@@ -13,14 +13,14 @@ import threading
 from collections.abc import Sequence
 
 from tractable import __version__
-from tractable.cli import check, compare, crosscheck, effects, explain, explore, fit, predict
+from tractable.cli import check, compare, crosscheck, effects, explain, explore, fit, predict, summary
 from tractable.cli.output import FailureWithOutput
 from tractable.errors import InputError, UnreliableError
 from tractable.progress import say
 from tractable.results.tables import printable
 
 BAD_INPUT, UNRELIABLE, INTERRUPTED = 2, 3, 130
-COMMANDS = [explore, explain, fit, check, compare, predict, effects, crosscheck]
+COMMANDS = [explore, explain, fit, summary, check, compare, predict, effects, crosscheck]
 
 
 def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:

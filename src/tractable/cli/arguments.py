@@ -5,12 +5,17 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tractable.cli.models import add_formula_options
+from tractable.cli.models import add_formula_options, read_model
 from tractable.data import Dataset, load
 from tractable.data.options import Options
+from tractable.errors import InputError
 from tractable.methods import METHODS
+from tractable.results.tables import MOST_DIGITS
+
+if TYPE_CHECKING:
+    from tractable.fitting import Posterior
 
 
 def add_command(
@@ -65,6 +70,37 @@ def add_route(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep", action="append", metavar="NAME", help="run the method on these, and integrate out the rest"
     )
+
+
+def add_saved_fit(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("fit", metavar="FIT", help="a file from `tractable fit --out` or post.save")
+    add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
+    add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
+    parser.set_defaults(family=None, link=None, prior=None, drop_missing=False)
+
+
+def read_fit(options: argparse.Namespace) -> Posterior:
+    from tractable.fitting import load
+
+    return load(options.fit, read_model(options) if options.model else None)
+
+
+def add_markup(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    for name in ("Markdown", "LaTeX"):
+        markup = name.lower()
+        add(f"--{markup}", dest="markup", action="store_const", const=markup, help=f"print a {name} table")
+    parser.add_argument(
+        "--digits", type=int, choices=range(MOST_DIGITS + 1), metavar="N", help="the decimals in such a table"
+    )
+
+
+def check_markup(options: argparse.Namespace) -> None:
+    if options.markup and options.json:
+        raise InputError(f"--{options.markup} and --json are two forms of the output. Choose one.")
+    if options.digits is not None and not options.markup:
+        raise InputError("--digits is for --markdown and --latex.")
 
 
 def read_data(options: argparse.Namespace) -> Dataset:

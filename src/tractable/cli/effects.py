@@ -7,13 +7,22 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tractable.cli.arguments import add_command, add_reading, read_data
-from tractable.cli.models import read_model
+from tractable.cli.arguments import (
+    add_command,
+    add_markup,
+    add_reading,
+    add_saved_fit,
+    check_markup,
+    read_data,
+    read_fit,
+)
 from tractable.cli.output import (
     after_writing,
+    as_markup,
     check_picture_path,
     check_table_path,
     finite_or_none,
+    print_notes,
     write_picture,
 )
 from tractable.errors import InputError
@@ -58,7 +67,7 @@ def register(commands: Any) -> None:
         epilog=_CONTRAST,
     )
     for parser in (means, contrast):
-        parser.add_argument("fit", metavar="FIT", help="a file from `tractable fit --out` or post.save")
+        add_saved_fit(parser)
     add = contrast.add_argument
     add("name", metavar="NAME", nargs="+", help="the predictor; two give differences of differences")
     add(
@@ -66,7 +75,12 @@ def register(commands: Any) -> None:
         default="reference",
         help="reference (the default), pairs, consecutive or LEVEL=WEIGHT,...",
     )
-    add("--scale", choices=["difference", "ratio", "odds_ratio"], default="difference")
+    add(
+        "--scale",
+        choices=["difference", "ratio", "odds_ratio"],
+        default="difference",
+        help="default difference",
+    )
     for parser in (means, contrast):
         _add_shared(parser)
 
@@ -83,17 +97,20 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         help="fitted (the default), balanced or a file",
     )
     add("--weights", metavar="COLUMN", help="average the rows with these weights")
-    add("--groups", choices=["population", "typical", "fitted"], default="population")
+    add(
+        "--groups",
+        choices=["population", "typical", "fitted"],
+        default="population",
+        help="all groups that there could be (the default), a central one, or each row's own",
+    )
     add("--category", action="append", help="the probability of this category; repeat it for their sum")
     add("--response", metavar="NAME", help="the observed variable, if there are several")
     add("--no-back-transform", action="store_true", help="the mean of log(y), say, and not of y")
-    add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
-    add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
     add("--out", metavar="TABLE.csv", help="write the table")
     add("--plot", metavar="PICTURE", help="write a picture: .png, .svg or .pdf")
     add("--json", action="store_true", help="print JSON, not a table")
+    add_markup(parser)
     add_reading(parser)
-    parser.set_defaults(family=None, link=None, prior=None, drop_missing=False)
 
 
 def _means(options: argparse.Namespace) -> str:
@@ -109,13 +126,13 @@ def _contrast(options: argparse.Namespace) -> str:
 
 
 def _run(options: argparse.Namespace, estimate: Callable[..., Effects]) -> str:
-    from tractable.fitting import load
 
+    check_markup(options)
     if options.out is not None:
         check_table_path(options.out, options.fit, options.data, kind=EFFECTS)
     if options.plot is not None:
         check_picture_path(options.plot, options.fit, options.data)
-    post = load(options.fit, read_model(options) if options.model else None)
+    post = read_fit(options)
     found = estimate(
         post,
         at=_settings(options.at or [], post),
@@ -134,6 +151,9 @@ def _run(options: argparse.Namespace, estimate: Callable[..., Effects]) -> str:
         output = json.dumps(
             {"title": found.title, "summary": dict(zip(found.labels, rows)), "notes": found.notes}
         )
+    elif options.markup:
+        print_notes([f"{found.title}.", *found.notes])
+        output = as_markup(found.table(options.prob), options)
     else:
         output = display.as_text(found.blocks(options.prob))
     columns = [("effect", found.labels), *keys, *numbers.items()]

@@ -6,27 +6,38 @@ import argparse
 import json
 import math
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tractable.cli import summary
 from tractable.cli.arguments import add_command, add_inputs, add_route, read_data, reading_options
 from tractable.cli.models import read_model
-from tractable.cli.output import DoubtfulError, after_writing, family_json, print_notes, summary_json
+from tractable.cli.output import (
+    DoubtfulError,
+    after_writing,
+    as_markup,
+    family_json,
+    print_notes,
+    summary_json,
+)
 from tractable.data.sources import tall
 from tractable.errors import InputError
 from tractable.fitting import fit
 from tractable.fitting.building import build_to_fit
 from tractable.fitting.timed import UNRELIABLE, TimeIsUpError
+from tractable.frontends.formula import FormulaModel
 from tractable.frontends.source import ModelSource
 from tractable.progress import progress_bar
-from tractable.results import display, explanation, regression, remarks, tables
+from tractable.results import explanation, remarks
 from tractable.results.destination import FIT, REPORT, check_writable
 
 _EXAMPLES = """examples:
   tractable fit schools.bug schools.json
   tractable fit models.py:radon radon.csv --var mu --var sigma --explain
   tractable fit "y ~ x + (1 | g)" data.csv --family poisson --prior "x=Normal(0, 1)"
+  tractable fit "cured ~ arm + age" trial.csv --family bernoulli --exp --markdown
   tractable fit coin.bug coin.json --method grid --evidence --json
   tractable fit "sales ~ price" sales.csv --family poisson --by shop --out results
 """
@@ -60,6 +71,11 @@ def register(commands: Any) -> None:
         "--out", metavar="FIT.nc", help="save the fit, for `tractable predict`, tr.load and ArviZ"
     )
     parser.add_argument("--report", metavar="FIT.html", help="write the fit as one self-contained page")
+    summary.add_choice(parser)
+    add = parser.add_argument_group("what --out saves").add_argument
+    add("--log-likelihood", action="store_true", help="add that of each observation, for ArviZ's loo")
+    add("--replicates", action="store_true", help="add replicates of the data, for ArviZ's predictive checks")
+    add("--without-data", action="store_true", help="leave out the data, and all that holds them")
     many = parser.add_argument_group(
         "a fit for each group of rows; --out then names a folder, to resume from"
     )
@@ -87,9 +103,28 @@ def _so_far(error: TimeIsUpError, options: argparse.Namespace) -> str:
     return tables.as_text(table, UNRELIABLE, math.inf if options.var else tables.MOST_ROWS, [str(error)])
 
 
+def _check_output(options: argparse.Namespace) -> None:
+    """Before the fit, which may be long."""
+
+    def given(*names: str) -> list[str]:
+        return [f"--{name}" for name in names if getattr(options, name.replace("-", "_"))]
+
+    summary.check_choice(options)
+    saving, markup = given("log-likelihood", "replicates", "without-data"), [f"--{options.markup}"]
+    if options.by and (single := [*given("kind", "exp"), *markup * bool(options.markup), *saving]):
+        raise InputError(f"{single[0]} is for one fit, so it does not go with --by.")
+    if options.markup and (text := given("explain", "evidence")):
+        raise InputError(f"{markup[0]} prints the table alone, so it does not go with {text[0]}.")
+    if saving and options.out is None:
+        raise InputError(f"{saving[0]} says what --out saves, but --out is not given.")
+    if options.without_data and saving[1:]:
+        raise InputError(f"{saving[0]} would give away what --without-data leaves out.")
+
+
 def run(options: argparse.Namespace) -> str:
     if not 0 < options.prob < 1:
         raise InputError(f"--prob is {options.prob}, but must be between 0 and 1, such as 0.95.")
+    _check_output(options)
     if options.by:
         if options.device != "cpu":
             raise InputError("--by shares its fits among cores, and cannot use --device.")
@@ -112,6 +147,8 @@ def run(options: argparse.Namespace) -> str:
         needs_rows = options.report is not None or any(reading_options(options).values())
         is_chunked = not needs_rows and tall(options.data) is not None
         model, data = read_model(options), options.data if is_chunked else read_data(options)
+        if options.kind and not isinstance(model, FormulaModel):
+            raise InputError("--kind is for a formula. Choose this model's variables with --var.")
         try:
             post = fit(
                 model, data, report=_variables(options.var, model, data), progress=progress, **settings
@@ -120,10 +157,21 @@ def run(options: argparse.Namespace) -> str:
             if error.partial is None:
                 raise
             raise DoubtfulError(str(error), _so_far(error, options)) from None
-        table = post.table(options.var, prob=options.prob)
+        extras = {"log_likelihood": options.log_likelihood, "replicates": options.replicates}
+        files = (
+            (options.out, partial(post.save, data=not options.without_data, **extras)),
+            (options.report, partial(post.report, prob=options.prob)),
+        )
+        try:
+            table = summary.chosen_table(post, options)
+        except InputError:  # rows that this model lacks must not cost the fit
+            after_writing("", *files)
+            raise
         evidence = post.log_evidence if options.evidence else None
     seconds = time.perf_counter() - start
-    files = (options.out, post.save), (options.report, lambda path: post.report(path, prob=options.prob))
+    if options.markup:
+        print_notes(remarks.remarks(post, ("Data", "Cautions")))
+        return after_writing(as_markup(table, options), *files)
     if options.json:
         print_notes(notes := remarks.remarks(post, ("Data", "Cautions")))
         answer = {
@@ -137,11 +185,9 @@ def run(options: argparse.Namespace) -> str:
         answer |= {"explanation": post.explain()} if options.explain else {}
         return after_writing(json.dumps(answer), *files)
     title, sections = f"{post.method} ({seconds:.2g} s)", remarks.sections(post)
-    if not options.var and regression.is_printed_as_regression(post):
+    if summary.is_regression_table(post, options):
         sections["Family"] = sections["Family"][1:]  # the heading has the first line
-        parts = [display.as_text([*regression.blocks(post, options.prob), f"Method: {title}"])]
-    else:
-        parts = [tables.as_text(table, title, math.inf if options.var else tables.MOST_ROWS)]
+    parts = [summary.as_text(post, table, title, options)]
     if options.evidence:
         parts.append(f"log evidence: {evidence or 'none, since a prior is improper'}")
     parts.append(post.explain() if options.explain else explanation.as_sections(sections))

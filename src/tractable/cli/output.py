@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -71,6 +72,11 @@ def summary_json(table: tables.Table) -> dict[str, dict[str, float | None]]:
     return {
         name: dict(zip(table.columns, map(finite_or_none, row))) for name, row in zip(table.elements, rows)
     }
+
+
+def as_markup(table: tables.Table, options: argparse.Namespace) -> str:
+    print_notes(filter(None, [table.note]))
+    return (table.to_latex if options.markup == "latex" else table.to_markdown)(digits=options.digits)
 
 
 def rows_json(rows: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float | None]]:

@@ -8,8 +8,7 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
-from tractable.cli.arguments import add_command, add_reading, read_data
-from tractable.cli.models import read_model
+from tractable.cli.arguments import add_command, add_reading, add_saved_fit, read_data, read_fit
 from tractable.cli.output import check_table_path, print_notes, summary_json
 from tractable.data import Dataset
 from tractable.errors import InputError
@@ -37,31 +36,32 @@ def register(commands: Any) -> None:
         epilog=_EXAMPLES,
     )
     add = parser.add_argument
-    add("fit", metavar="FIT", help="a file from `tractable fit --out` or post.save")
+    add_saved_fit(parser)
     add("data", metavar="DATA", nargs="?", help="the new rows; without them, the rows that were fitted")
     add("--kind", choices=["observation", "mean"], default="observation", help="default observation")
     add("--steps", type=int, help="forecast this many times ahead")
     add("--weights", metavar="COLUMN", help="average the rows with these weights")
     add("--by", action="append", metavar="COLUMN", help="average within these groups; may be repeated")
     add("--category", help="count a value as 1 if it is this; with --kind mean, its probability")
-    add("--groups", choices=["fitted", "population", "typical"], default="fitted", help="default fitted")
+    add(
+        "--groups",
+        choices=["fitted", "population", "typical"],
+        default="fitted",
+        help="each row's own group (the default), new groups, or one whose effects are at their centre",
+    )
     add("--var", action="append", metavar="NAME", help="predict this variable; may be repeated")
-    add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it was written in Python")
-    add("--prob", type=float, default=0.95, help="the mass of the central interval (default 0.95)")
     add("--seed", type=int, help="in place of the fit's seed")
     add("--out", metavar="TABLE.csv", help="write the table, beside the columns that describe each row")
     add("--json", action="store_true", help="print JSON, not a table")
     add_reading(parser)
-    parser.set_defaults(family=None, link=None, prior=None, drop_missing=False)
 
 
 def run(options: argparse.Namespace) -> str:
-    from tractable.fitting import load
     from tractable.results.export import write_csv
 
     if options.out is not None:
         check_table_path(options.out, options.fit, options.data, kind=PREDICTIONS)
-    post = load(options.fit, read_model(options) if options.model else None)
+    post = read_fit(options)
     new = None if options.data is None else read_data(options)
     settings = {
         name: getattr(options, name) for name in ("steps", "weights", "by", "category", "groups", "seed")

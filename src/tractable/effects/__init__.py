@@ -31,8 +31,8 @@ def means(post: FittedModel, by: Names, at: Mapping[str, Any] | None, averaging:
     by, at = _names(by, "by"), _checked(at)
     expectation = Expectation(post, named := list(dict.fromkeys([*by, *at])), averaging)
     settings = {name: expectation.predictors.setting(name, at) for name in named}
-    title = expectation.response.title
-    return _estimands(expectation, title, [], settings, by, expectation(settings), None)
+    titles = expectation.response.title, expectation.response.axis_label
+    return _estimands(expectation, titles, [], settings, by, expectation(settings), None)
 
 
 @runtime.numerical
@@ -78,11 +78,12 @@ def contrast(
         dimensions.append(Dimension(name, list(contrasts)))
         matrices.append(np.array(list(contrasts.values())))
     noun = "slope" if slope and not factors and scale == "difference" else noun
-    title = f"{noun} of the {expectation.response.title}" + f", per unit of {slope}" * bool(slope)
     if factors[1:]:
-        title = f"{'difference' if scale == 'difference' else 'ratio'} of {noun}s{title.removeprefix(noun)}"
+        noun = f"{'difference' if scale == 'difference' else 'ratio'} of {noun}s"
+    unit, joint = f", per unit of {slope}" * bool(slope), "in" if noun.endswith(("ence", "ences")) else "of"
+    titles = f"{noun} {joint} the {expectation.response.title}{unit}", noun + unit
     draws = inverse(_combined(compared, matrices))
-    return _estimands(expectation, title, dimensions, others, by, draws, float(inverse(np.zeros(()))))
+    return _estimands(expectation, titles, dimensions, others, by, draws, float(inverse(np.zeros(()))))
 
 
 def _slope(predictors: Predictors, names: list[str], by: list[str], at: Mapping[str, Any]) -> str | None:
@@ -134,7 +135,7 @@ def _combined(means: Array, matrices: Sequence[Array]) -> Array:
 
 def _estimands(
     expectation: Expectation,
-    title: str,
+    titles: tuple[str, str],
     first: list[Dimension],
     settings: Mapping[str, Setting],
     by: list[str],
@@ -145,8 +146,10 @@ def _estimands(
     held = {name: its.labels[0] for name, its in settings.items() if name not in by and not its.labels[1:]}
     varied = [its.dimension for name, its in settings.items() if name not in held]
     notes = [f"At {listing([f'{name} = {label}' for name, label in held.items()])}."] * bool(held)
+    title, axis_label = titles
     return Estimands(
         title[0].upper() + title[1:],
+        axis_label,
         [*first, *varied, *expectation.response.dimensions],
         draws.reshape(len(draws), -1),
         null,

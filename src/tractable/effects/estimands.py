@@ -27,6 +27,8 @@ class Dimension(NamedTuple):
     """The values, if they are those of a number."""
     is_date: bool = False
     """Whether they count days since 1970."""
+    is_response: bool = False
+    """Whether the labels are the categories of the response."""
 
     @property
     def positions(self) -> Array:
@@ -39,6 +41,7 @@ class Estimands(Displayed):
     """One for each combination of the labels of the `dimensions`, of which the last varies fastest."""
 
     title: str
+    axis_label: str
     dimensions: list[Dimension]
     draws: Array
     """Of shape (draws, rows of the summary). Draw `i` belongs to the posterior's draw `i`."""
@@ -69,9 +72,12 @@ class Estimands(Displayed):
         return iter(self.labels)
 
     def table(self, prob: float = 0.95) -> tables.Table:
-        """`summary` as plain arrays, without the probabilities of the signs."""
+        """With `to_markdown` and `to_latex`. The sign of a mean is given only where it is in doubt."""
         found = estimates.from_draws(self.draws, self.answer)
-        return tables.summarise(self.labels, self.draws, found, prob, self.answer.chains > 0)
+        table = tables.summarise(self.labels, self.draws, found, prob, self.answer.chains > 0)
+        signs = self.signs()
+        has_signs = self.null is not None or np.minimum(*signs.values()).any()
+        return table._replace(columns=table.columns | signs) if has_signs else table
 
     def signs(self) -> dict[str, Array]:
         null = self.null or 0
@@ -89,14 +95,8 @@ class Estimands(Displayed):
         return frame.set_axis(pd.MultiIndex.from_product(axes) if axes[1:] else axes[0]) if axes else frame
 
     def blocks(self, prob: float = 0.95) -> Iterator[Block]:
-        """The sign of a mean is shown only where it is in doubt."""
-        table, signs = self.table(prob), self.signs()
-        if self.null is None and not (np.minimum(*signs.values()) > 0).any():
-            signs = {}
-        rows = [
-            [*tables.cells(table, row), *(f"{chances[row]:.3f}" for chances in signs.values())]
-            for row in range(len(table.elements))
-        ]
+        table = self.table(prob)
+        rows = [tables.cells(table, row) for row in range(len(table.elements))]
         yield self.title
-        yield [[", ".join(its.name for its in self.dimensions), *table.columns, *signs], *rows]
+        yield [[", ".join(its.name for its in self.dimensions), *table.columns], *rows]
         yield from filter(None, [table.note, *self.notes])

@@ -82,7 +82,7 @@ class Response:
     @property
     def dimensions(self) -> list[Dimension]:
         """One, if there is a probability for each category."""
-        return [Dimension(self.name, list(self.categories))] * (len(self.categories) > 1)
+        return [Dimension(self.name, list(self.categories), is_response=True)] * (len(self.categories) > 1)
 
     def expected(self, model: Model, places: Array, population: Population) -> list[Node]:
         """At these places of the response in a model with new rows: the mean, or each probability."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ from tractable.frontends.formula import FormulaModel
 from tractable.graph.simulation import evenly_spaced
 from tractable.plots import canvas
 from tractable.plots.canvas import GREY
-from tractable.plots.effects import intervals, legend, own_legend, palette, panel
+from tractable.plots.effects import intervals, legend, offsets, own_legend, palette, panel
 from tractable.plots.scatter import bins
 from tractable.results import FittedModel
 from tractable.results.prediction.groups import group_effects
@@ -36,17 +37,22 @@ def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
     post.model.require_sites()
     observed = outcomes(post.model)
     response = Response(post.model, next((x for x in [*(names or ()), *observed] if x in observed), None))
-    chosen = [name for name in names or () if name not in observed] or terms(response)
+    named = [name for name in names or () if name not in observed]
+    chosen = [[name] if name in post.model.data else name.split(":") for name in named] or terms(response)
     if not chosen:
         raise InputError(f"The curve plot needs a predictor, but {response.name} has none.")
+    return of_terms(post, response, chosen)
+
+
+def of_terms(post: FittedModel, response: Response, chosen: Sequence[list[str]]) -> Figure:
     figure, axes = canvas.panels_for(chosen, f"The {response.title}: medians and 95% intervals")
     for ax, term in zip(axes, chosen):
-        _panel(ax, post, response, [term] if term in post.model.data else term.split(":"))
+        _panel(ax, post, response, term)
     legend(figure)
     return figure
 
 
-def terms(response: Response) -> list[str]:
+def terms(response: Response) -> list[list[str]]:
     """Every predictor that is no group, offset or count of trials. Two that interact share a panel."""
     model, predictors = response.model, Predictors(response, ())
     if not isinstance(model.source, FormulaModel):
@@ -55,13 +61,21 @@ def terms(response: Response) -> list[str]:
         leading = 2 if response.is_per_trial else 1  # the parameters that give the mean
         numbers = columns_in(node for site in sites for node, _ in site.distribution.ranked_nodes[:leading])
         names = (name for name in predictors.names if name in numbers or model.data[name].is_text)
-        return [name for name in names if name not in (*groups, *predictors.sizes)]
-    found = [names for names in model.source.covariates if len(names) <= 2 - bool(response.categories)]
-    paired = {name for names in found if names[1:] for name in names}
+        return [[name] for name in names if name not in (*groups, *predictors.sizes)]
+
+    def few_values(name: str) -> float:
+        """The predictor with more values goes on the axis."""
+        return -len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else -math.inf
+
+    covariates = model.source.covariates
+    pairs = [names for names in covariates if len(names) == 2 and not response.dimensions]
+    paired = {name for names in pairs for name in names}
     shown = (
-        sorted(names, key=predictors.is_factor) for names in found if names[1:] or names[0] not in paired
+        tuple(sorted(term, key=few_values))
+        for names in covariates
+        for term in ([names] if names in pairs else [[name] for name in names if name not in paired])
     )
-    return list(dict.fromkeys(map(":".join, shown)))
+    return list(map(list, dict.fromkeys(shown)))
 
 
 def _panel(ax: Axes, post: FittedModel, response: Response, names: list[str]) -> None:
@@ -120,7 +134,9 @@ def _among_fitted_rows(post: FittedModel, predictors: Predictors, name: str) -> 
     draws = np.stack(
         [np.nanmean(means[:, :, groups == group], (2, 3)) for group in range(len(axis.labels))], 1
     )
-    return Estimands("", [axis, *response.dimensions], draws.reshape(count, -1), None, [], post.record.answer)
+    return Estimands(
+        "", "", [axis, *response.dimensions], draws.reshape(count, -1), None, [], post.record.answer
+    )
 
 
 def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None:
@@ -138,19 +154,22 @@ def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None
         series = [(known & (others[0] == place), lower) for place in dimensions[1].positions]
     else:
         series, has_colours = [(known, lower)], False
-    for (rows, y), colour in zip(series, palette(len(series)) if has_colours else [GREY]):
+    colours, count = palette(len(series)) if has_colours else [GREY], len(series)
+    for (rows, y), colour, offset in zip(series, colours, offsets(axis, count)):
         if not rows.any():
             continue
         if response.categories or (response.is_per_trial and np.isin(y[rows], (0, 1)).all()):
             groups = bins(x[rows], _BINS if axis.numbers is not None else len(axis.labels))
-            shares = (
+            centres, shares = (
                 np.bincount(groups, (v * weights)[rows]) / np.bincount(groups, weights[rows]) for v in (x, y)
             )
-            ax.plot(*shares, "x", color=colour, ms=5, alpha=0.8)
+            ax.plot(centres + offset, shares, "x", color=colour, ms=6, alpha=0.8)
             ax.plot([], [], "x", color=GREY, ms=5, label="share in the data")
         else:
-            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, rows.sum()) * (axis.numbers is None)
-            _points(ax, x[rows] + jitter, lower[rows], upper[rows], colour)
+            jitter = (
+                np.random.default_rng(0).uniform(-0.2, 0.2, rows.sum()) * (axis.numbers is None) / count**1.5
+            )
+            _points(ax, x[rows] + offset + jitter, lower[rows], upper[rows], colour)
 
 
 def _positions(predictors: Predictors, dimension: Dimension) -> Array:

@@ -41,7 +41,7 @@ def draw(found: Estimands, prob: float) -> Figure:
     figure, axes = canvas.panels_for(keys, title)
     for place, (ax, key) in enumerate(zip(axes, keys)):
         panel(ax, axis, colours, ends[:, place])
-        canvas.label(ax, axis.name, found.title if len(axes) == 1 else "")
+        canvas.label(ax, axis.name, found.axis_label)
         ax.set_title(canvas.shortened(", ".join(key), 40), fontsize=10, **canvas.literally("".join(key)))
         if found.null is not None:
             _mark_null(ax, "y", found.null)
@@ -63,12 +63,19 @@ def palette(count: int) -> Sequence[str | tuple[float, ...]]:
     )
 
 
+def offsets(axis: Dimension, count: int) -> Array:
+    """Along the axis, so that the points of `count` colours stand side by side."""
+    gaps = np.diff(np.sort(axis.positions))
+    step = 0 if _is_curve(axis) else min(gaps, default=1.0) * min(0.2, 0.7 / count)
+    return step * (np.arange(count) - (count - 1) / 2)
+
+
 def panel(ax: Axes, axis: Dimension, colours: Dimension | None, ends: Array) -> None:
     """`ends` has shape (3, colours, values on the axis)."""
     colours = colours or _NONE
     count = len(colours.labels)
     x = axis.positions
-    order, gap = np.argsort(x), np.diff(np.sort(x)).min() if len(x) > 1 else 1.0
+    order = np.argsort(x)
     for place, (label, colour) in enumerate(zip(colours.labels, palette(count))):
         low, middle, high = ends[:, place, order]
         name = f"{colours.name} = {label}" if colours.name else ""
@@ -77,9 +84,12 @@ def panel(ax: Axes, axis: Dimension, colours: Dimension | None, ends: Array) -> 
             ax.fill_between(x[order], low, high, color=colour, alpha=0.3 / math.sqrt(count), lw=0, zorder=2.5)
             ax.plot(x[order], middle, color=colour, label=name, zorder=3)
         else:
-            beside = x[order] + gap * min(0.12, 0.6 / count) * (place - (count - 1) / 2)
+            beside = x[order] + offsets(axis, count)[place]
             ax.vlines(beside, low, high, color=colour, lw=1.8, zorder=3)
-            line = "solid" if count > 1 or axis.numbers is not None else "none"
+            is_joined = axis.numbers is not None or (
+                count > 1 and not (colours.is_response or axis.is_response)
+            )
+            line = "solid" if is_joined else "none"
             ax.plot(beside, middle, marker="o", ls=line, lw=0.8, color=colour, label=name, zorder=3)
     if axis.numbers is None:
         is_tight = sum(map(len, axis.labels)) > 24 * (2 if len(ax.figure.axes) == 1 else 1)
@@ -88,8 +98,8 @@ def panel(ax: Axes, axis: Dimension, colours: Dimension | None, ends: Array) -> 
     elif not _is_curve(axis):
         ax.set_xticks(x, axis.labels)
     elif axis.is_date:
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def legend(figure: Figure) -> None:
@@ -126,7 +136,7 @@ def _forest(found: Estimands, title: str, prob: float) -> Figure:
     labels = [canvas.shortened(label, 48) for label in found.labels]
     ax.set_yticks(rows, labels, fontsize=9, **canvas.literally("".join(labels)))
     ax.set_ylim(len(rows) - 0.4, -0.6)
-    canvas.label(ax, found.title, ", ".join(dimension.name for dimension in found.dimensions))
+    canvas.label(ax, found.axis_label, ", ".join(dimension.name for dimension in found.dimensions))
     if found.null is not None:
         _mark_null(ax, "x", found.null)
     return figure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from matplotlib.figure import Figure
 
 from tractable.checking.predictive import PredictiveCheck
 from tractable.effects.response import Response
+from tractable.errors import InputError, UnreliableError
 from tractable.plots import canvas, curve, marginals, selection
+from tractable.plots.effects import legend
 from tractable.plots.kinds import plot, suited
 from tractable.results import FittedModel
-from tractable.results.prediction.replication import has_mean, outcomes
 
 _MOST_DENSITIES, _MOST_ARRAYS, _MOST_PAIRED = 12, 6, 3
-_MOST_CURVES, _MOST_CHECKED, _MOST_TRACED = 2, 3, 6
+_MOST_CURVES, _MOST_CHECKED, _MOST_TRACED = 6, 3, 6
 
 
 class Image(NamedTuple):
@@ -55,7 +57,7 @@ def _tiles(figure: Figure, description: str) -> Iterator[Image]:
 def _half_width(figure: Figure, description: str) -> Image:
     rows = len(figure.axes[0].get_yticks())
     figure.set_size_inches(4.9, max(3.4, 1.2 + 0.18 * rows))
-    canvas.legend(figure)
+    legend(figure)
     return image(figure, description)
 
 
@@ -73,20 +75,20 @@ def posterior(post: FittedModel) -> Iterator[ImageGroup]:
         _half_width(plot(post, "intervals", name), f"Intervals of {name}") for name in arrays[:_MOST_ARRAYS]
     ]
     yield ImageGroup("Intervals by group", "", "halves", halves)
-    curves = list(_curves(post))
     parameters = [element for element in leading if element.variable in post.model.parameters]
     paired = [element.name for element in parameters if np.ptp(element.draws(post))][:_MOST_PAIRED]
     pairs = [_half_width(plot(post, "pairs", paired), "Pairs of draws")] if len(paired) > 1 else []
-    title = " and ".join(["the fit"] * bool(curves) + ["pairs of draws"] * bool(pairs)).capitalize()
-    yield ImageGroup(title, "", "halves", curves + pairs)
+    yield ImageGroup("Pairs of draws", "", "halves", pairs)
 
 
-def _curves(post: FittedModel) -> Iterator[Image]:
-    for response in outcomes(post.model)[:1]:
-        for name in curve.terms(Response(post.model, response))[:_MOST_CURVES] * has_mean(
-            post.model, response
-        ):
-            yield _half_width(plot(post, "curve", name), f"{response} against {name}")
+def curves(post: FittedModel, response: Response) -> ImageGroup:
+    images = []
+    for term in curve.terms(response)[:_MOST_CURVES]:
+        with contextlib.suppress(InputError, UnreliableError), np.errstate(all="ignore"):
+            figure = curve.of_terms(post, response, [term])
+            images.append(_half_width(figure, f"{response.name} against {' and '.join(term)}"))
+    caption = f"The {response.title}, averaged over any other predictors: medians and 95% intervals."
+    return ImageGroup("", caption, "halves", images)
 
 
 def replicates(check: PredictiveCheck) -> ImageGroup:

@@ -18,7 +18,7 @@ from tractable.checking.predictive import check
 from tractable.errors import InputError, UnreliableError
 from tractable.graph import listing
 from tractable.plots import selection
-from tractable.report import diagram, gallery, methods
+from tractable.report import diagram, effects, gallery, methods
 from tractable.report.notation import Notation, lines
 from tractable.results import FittedModel, destination, regression, tables
 from tractable.results.explanation import explain
@@ -47,6 +47,7 @@ def render(post: FittedModel, prob: float) -> str:
     notation, why_unwritten = _attempt(lambda: Notation(post.model))
     predictive, why_unchecked = _attempt(lambda: check(post))
     prior, why_unscaled = _attempt(lambda: sensitivity(post, refit=False))
+    response = effects.response_of(post)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tractable.report", "."),
         autoescape=True,
@@ -69,6 +70,8 @@ def render(post: FittedModel, prob: float) -> str:
         methods=methods.paragraph(post, notation, predictive, prior),
         why_unwritten=why_unwritten,
         diagram=diagram.draw(notation, post.record.integrated_out) if notation else None,
+        effects=list(effects.blocks(post, response, prob)) if response else [],
+        curves=gallery.curves(post, response) if response else None,
         pictures=list(gallery.posterior(post)),
         predictive=predictive,
         replicates=[gallery.replicates(predictive)] if predictive else [],

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 60
 _FEW, _CROWDED = 10, 25
-_DIAGNOSTICS, _MOST_DIGITS = ("mcse", "ess", "rhat"), 15
+_DIAGNOSTICS, MOST_DIGITS = ("mcse", "ess", "rhat"), 15
 
 
 class Table(NamedTuple):
@@ -111,6 +111,7 @@ def cells(table: Table, row: int) -> list[str]:
         texts["mcse"] = (
             "0" if values["mcse"] <= 1e-6 * spread else rounded(values["mcse"], values["mcse"] / 10)
         )
+    texts |= {name: f"{value:.3f}" for name, value in values.items() if name.startswith("P(")}
     if "rhat" in values:
         texts["rhat"] = rounded(values["rhat"], 0.001)
     return [printable(table.elements[row]).replace("\n", " "), *texts.values()]
@@ -136,8 +137,8 @@ def _exported(table: Table, columns: Sequence[str] | None, digits: int | None) -
     )
     for name in (name for name in wanted if name not in table.columns):
         raise InputError(f"The table has no column '{name}'. It has {', '.join(table.columns)}.")
-    if digits is not None and not (isinstance(digits, numbers.Integral) and 0 <= digits <= _MOST_DIGITS):
-        raise InputError(f"digits is {digits!r}, but must be a whole number from 0 to {_MOST_DIGITS}.")
+    if digits is not None and not (isinstance(digits, numbers.Integral) and 0 <= digits <= MOST_DIGITS):
+        raise InputError(f"digits is {digits!r}, but must be a whole number from 0 to {MOST_DIGITS}.")
     lines = [["", *wanted]]
     for row in range(len(table.elements)):
         label, *shown = cells(table, row)

@@ -105,7 +105,7 @@ def predict(
     by: Any,
     seed: int | None,
     category: str | float | None,
-    groups: str,
+    groups: str = "fitted",
 ) -> Prediction:
     if kind not in KINDS:
         raise InputError(f"kind is {kind!r}, but must be 'observation' or 'mean'.")
