@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -77,7 +78,8 @@ class Estimands(Displayed):
         table = tables.summarise(self.labels, self.draws, found, prob, self.answer.chains > 0)
         signs = self.signs()
         has_signs = self.null is not None or np.minimum(*signs.values()).any()
-        return table._replace(columns=table.columns | signs) if has_signs else table
+        heading = ", ".join(its.name for its in self.dimensions)
+        return table._replace(columns=table.columns | (signs if has_signs else {}), heading=heading)
 
     def signs(self) -> dict[str, Array]:
         null = self.null or 0
@@ -96,7 +98,6 @@ class Estimands(Displayed):
 
     def blocks(self, prob: float = 0.95) -> Iterator[Block]:
         table = self.table(prob)
-        rows = [tables.cells(table, row) for row in range(len(table.elements))]
         yield self.title
-        yield [[", ".join(its.name for its in self.dimensions), *table.columns], *rows]
+        yield tables.rows(table, math.inf)
         yield from filter(None, [table.note, *self.notes])

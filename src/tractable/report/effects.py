@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 
 from tractable import effects
@@ -41,8 +42,8 @@ def blocks(post: FittedModel, response: Response, prob: float) -> Iterator[Block
     for name, contrast in found.items():
         table, is_slope = contrast.table(prob), name not in [its.name for its in contrast.dimensions]
         labels = [", ".join([*["per unit"] * is_slope, *key]) for key in contrast.keys]
-        table = table._replace(elements=[f"{name}: {label}" for label in labels])
-        rows += tables.rows(table, len(labels), may_crowd=False)[bool(rows) :]
+        table = table._replace(elements=[f"{name}: {label}" for label in labels], heading="")
+        rows += tables.rows(table, math.inf)[bool(rows) :]
     yield (
         f"How the {response.title} changes with each predictor: the difference of each level from the first, "
         "or the average slope of a number."

@@ -31,10 +31,12 @@ class Table(NamedTuple):
     columns: dict[str, Array]
     heavy: Array
     """Where the tails show no finite variance."""
+    heading: str = ""
+    """Of the column of labels."""
 
     def take(self, rows: list[int]) -> Table:
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Table([self.elements[row] for row in rows], columns, self.heavy[rows])
+        return Table([self.elements[row] for row in rows], columns, self.heavy[rows], self.heading)
 
     @property
     def note(self) -> str:
@@ -122,7 +124,7 @@ def rows(table: Table, most_rows: float, may_crowd: bool = True) -> list[list[st
     variables = (element.partition("[")[0] for element in table.elements)
     sizes = [len(list(run)) for _, run in itertools.groupby(variables)]
     is_crowded = may_crowd and math.isfinite(most_rows) and sum(sizes) > _CROWDED and min(sizes) <= _FEW
-    lines = [["", *table.columns]]
+    lines = [[table.heading, *table.columns]]
     for start, size in zip(itertools.accumulate(sizes, initial=0), sizes):
         shown = 3 if size > _FEW and (is_crowded or len(table.elements) > most_rows) else size
         lines += [cells(table, row) for row in range(start, start + shown)]
@@ -139,7 +141,7 @@ def _exported(table: Table, columns: Sequence[str] | None, digits: int | None) -
         raise InputError(f"The table has no column '{name}'. It has {', '.join(table.columns)}.")
     if digits is not None and not (isinstance(digits, numbers.Integral) and 0 <= digits <= MOST_DIGITS):
         raise InputError(f"digits is {digits!r}, but must be a whole number from 0 to {MOST_DIGITS}.")
-    lines = [["", *wanted]]
+    lines = [[table.heading, *wanted]]
     for row in range(len(table.elements)):
         label, *shown = cells(table, row)
         texts = dict(zip(table.columns, shown))
