@@ -30,7 +30,7 @@ from tractable.fitting.timed import UNRELIABLE, TimeIsUpError
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.source import ModelSource
 from tractable.progress import progress_bar
-from tractable.results import explanation, remarks
+from tractable.results import explanation, remarks, tables
 from tractable.results.destination import FIT, REPORT, check_writable
 
 _EXAMPLES = """examples:
