@@ -197,3 +197,23 @@ def test_a_bugs_model_with_effects_that_are_not_normal(table):
     assert_close(post.means("arm")[2], means, 0.05)
     assert_close(post.contrast("x", at={"arm": 2})["all"], post["b"] * means, 0.05)
     assert_close(post.means("g", {"g": 5, "arm": 2})[5], means * post["frailty[5]"], 0.05)
+
+
+def test_pooled_effects_of_the_compared_factors_keep_their_fitted_values(table):
+    model = tr.bugs("""model {
+        for (i in 1:length(y)) { y[i] ~ dnorm(cell[arm[i], sex[i]] + u[g[i]], 1) }
+        for (j in 1:24) { u[j] ~ dnorm(0, tau) }
+        for (k in 1:3) { for (s in 1:2) { cell[k, s] ~ dnorm(0, tau) } }
+        tau ~ dgamma(2, 2)
+    }""")
+    codes = {name: pd.factorize(table[name], sort=True)[0] + 1 for name in ("arm", "sex", "g")}
+    post = tr.fit(model, {"y": table.y, **codes}, seed=1, ess=400)
+    assert_close(post.contrast("arm", by="sex")["2 - 1", 2], post["cell[2,2]"] - post["cell[1,2]"])
+    assert_close(post.contrast("arm", at={"sex": 1})["3 - 1"], post["cell[3,1]"] - post["cell[1,1]"])
+
+
+def test_a_logical_is_known_by_true_and_false(table):
+    post = fit("y ~ male", table.assign(male=table.sex == "M"))
+    assert_close(post.contrast("male")["TRUE - FALSE"], post["male"])
+    assert_close(post.means("male", {"male": [True]})[True], post["Intercept"] + post["male"])
+    assert [label.get_text() for label in post.plot("curve").axes[0].get_xticklabels()] == ["FALSE", "TRUE"]

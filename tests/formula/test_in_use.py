@@ -111,7 +111,7 @@ def test_a_word_that_r_left_missing_is_no_category(tmp_path):
 def test_curves_and_averages_follow_transforms_and_dropped_rows():
     rows = ROWS.assign(x=ROWS["x"].where(ROWS.index % 7 > 0))
     post = tr.fit(tr.formula("y ~ ns(x, 2) + factor(g)", drop_missing=True), rows, seed=1)
-    assert [ax.get_xlabel() for ax in post.plot("curve").axes] == ["x"]
+    assert [ax.get_xlabel() for ax in post.plot("curve").axes] == ["x", "g"]
     assert post.predict(kind="mean", by="g")["y"].shape == (post.draws, 15)
     assert post.predict({"x": 1, "g": 2, "w": [1, 3]}, weights="w", by="g")["y"].shape == (post.draws, 1)
 
@@ -208,7 +208,7 @@ def test_words_have_no_mean():
         with pytest.raises(tr.InputError, match="category="):
             post.predict(**options)
     assert "0 for bus" in repr(post.predict()) and "0 for bus" in repr(tr.check(post))
-    assert post.plot("curve").axes[0].get_yticklabels()[2].get_text() == "train"
+    assert post.plot("curve").legends[0].get_texts()[2].get_text() == "y = train"
 
 
 @pytest.mark.parametrize("is_from_earlier_release", [False, True])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from tractable.effects.estimands import label_of
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.graph import listing
@@ -58,7 +59,7 @@ def contrasts_of(name: str, levels: list[str], compare: Any, sign: str) -> dict[
 def _weights(name: str, levels: list[str], given: Mapping[Any, Any]) -> Array:
     weights = np.zeros(len(levels))
     for level, weight in given.items():
-        label = f"{level:.10g}" if isinstance(level, float) else str(level)
+        label = label_of(level)
         if label not in levels:
             hint = suggestion(label, levels) or f" Its levels are {listing(levels)}."
             raise InputError(f"compare names '{label}', which is not a level of {name}.{hint}")

@@ -21,6 +21,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+TRUTHS = ["FALSE", "TRUE"]
+
+
+def label_of(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return TRUTHS[int(value)]
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 class Dimension(NamedTuple):
     name: str
     labels: list[str]
@@ -63,7 +72,7 @@ class Estimands(Displayed):
     def __getitem__(self, key: Any) -> Array:
         """The draws of one row of the summary, such as `means["drug"]` or `means["drug", 2]`."""
         parts = key if isinstance(key, tuple) else (key,)
-        label = ", ".join(f"{part:.10g}" if isinstance(part, float) else str(part) for part in parts)
+        label = ", ".join(map(label_of, parts))
         if label not in (labels := self.labels):
             hint = suggestion(label, labels) or f" The rows are {listing(list(map(repr, labels)))}."
             raise InputError(f"There is no row '{label}'.{hint}")

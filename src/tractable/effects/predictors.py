@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tractable import expressions as ex
 from tractable.data import Column, Dataset, dates, load
 from tractable.data.cells import Cells
 from tractable.data.inputs import require_same_units
-from tractable.effects.estimands import Dimension
+from tractable.effects.estimands import TRUTHS, Dimension, label_of
 from tractable.effects.response import Response, trials
 from tractable.errors import InputError, suggestion
-from tractable.expressions import Array, Node
+from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, fitted_rows
-from tractable.frontends.formula.frame import FACTORS
+from tractable.frontends.formula.frame import FACTORS, holds_truths
 from tractable.frontends.formula.tree import Call, Name, Tree, columns, is_call, spell
 from tractable.graph import listing
+from tractable.results.prediction.groups import columns_in, subscripts
 from tractable.results.prediction.replication import predictive_sites, sites_of
 
 _FEW_VALUES = 12  # a number with more is set to its quartiles
@@ -77,7 +77,6 @@ class Predictors:
             self.stepped.update(_stepped(tree))
 
     def _read_graph(self) -> None:
-        """Whole numbers that the graph does not hold were used up as indices, so they are codes."""
         model, name, data = self.response.model, self.response.name, self._data
         sites = predictive_sites(model, name)
         own = columns_in(site.value for site in sites_of(model, name)) | {name}
@@ -85,13 +84,8 @@ class Predictors:
         self.sizes = [its for its in columns_in(counts) if its in data]
         lengths = {(length,) for length in self.response.shape}
         self.names = [its for its in data if data[its].shape in lengths and its not in own]
-        numbers = columns_in(node for site in model.sites for node, _ in site.distribution.ranked_nodes)
         self._orders = {}
-        self._factors = {
-            its
-            for its in self.names
-            if data[its].is_text or not (its in numbers or np.nansum(data[its].numbers() % 1))
-        }
+        self._factors = set(subscripts(model, self.names))
 
     def by_row(self, values: Array) -> Array:
         """An array in the shape of the response, as a matrix with a row for each row."""
@@ -104,6 +98,9 @@ class Predictors:
             return True
         numbers = self._data[name].numbers()
         return np.unique(numbers[~np.isnan(numbers)]).size == 2
+
+    def is_logical(self, name: str) -> bool:
+        return name not in self._factors and holds_truths(self._data[name])
 
     def setting(self, name: str, at: Mapping[str, Any]) -> Setting:
         """The values in `at`, or else every level of a factor, or the quartiles of a number."""
@@ -123,7 +120,9 @@ class Predictors:
     def _numbers(self, name: str, numbers: Array) -> Setting:
         if not np.isfinite(numbers).all():
             raise InputError(f"at gives '{name}' a value that is not a finite number.")
-        labels = [f"{number:.10g}" for number in numbers]
+        if self.is_logical(name) and np.isin(numbers, (0, 1)).all():
+            return Setting(Column(name, Cells(numbers)), Dimension(name, [TRUTHS[int(x)] for x in numbers]))
+        labels = list(map(label_of, numbers))
         if is_date := self._data[name].notation.unit == dates.UNIT:
             labels = numbers.astype("datetime64[D]").astype(str).tolist()
         return Setting(Column(name, Cells(numbers)), Dimension(name, labels, numbers, is_date))
@@ -159,7 +158,3 @@ def _stepped(tree: Tree) -> list[str]:
     return (
         [name for argument in tree.arguments for name in _stepped(argument)] if isinstance(tree, Call) else []
     )
-
-
-def columns_in(nodes: Iterable[Node]) -> set[str]:
-    return {node.name for node in ex.walk(nodes, lambda node: True) if isinstance(node, ex.Data)}

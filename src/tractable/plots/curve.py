@@ -13,7 +13,7 @@ from tractable import effects
 from tractable import expressions as ex
 from tractable.data import dates
 from tractable.effects.estimands import Dimension, Estimands
-from tractable.effects.predictors import Predictors, columns_in
+from tractable.effects.predictors import Predictors
 from tractable.effects.response import Response
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array
@@ -24,7 +24,7 @@ from tractable.plots.canvas import GREY
 from tractable.plots.effects import intervals, legend, offsets, own_legend, palette, panel
 from tractable.plots.scatter import bins
 from tractable.results import FittedModel
-from tractable.results.prediction.groups import group_effects
+from tractable.results.prediction.groups import columns_in, group_effects
 from tractable.results.prediction.population import Population
 from tractable.results.prediction.replication import outcomes, predictive_sites
 from tractable.results.prediction.transfer import Transfer
@@ -174,7 +174,7 @@ def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None
 
 def _positions(predictors: Predictors, dimension: Dimension) -> Array:
     column = predictors.columns[dimension.name]
-    if dimension.numbers is not None:
+    if dimension.numbers is not None or predictors.is_logical(dimension.name):
         return column.numbers()
     levels, codes = column.levels()
     return np.array([*map(dimension.labels.index, levels), np.nan])[codes]

@@ -148,7 +148,7 @@ class Frame:
     def _is_logical(self, tree: Tree) -> bool:
         if is_call(tree, BRACKETS, "I") and tree.arguments:
             return self._is_logical(tree.arguments[0])
-        return _holds_truths(self._column(tree)) if isinstance(tree, Name) else is_call(tree, *_COMPARISONS)
+        return holds_truths(self._column(tree)) if isinstance(tree, Name) else is_call(tree, *_COMPARISONS)
 
     def labels(self, variable: Variable) -> list[str]:
         """Of its levels, or of its columns."""
@@ -356,7 +356,7 @@ def _recall(table: dict[str, _Value], key: str, learn: Callable[[], _Value]) -> 
     return table[key]
 
 
-def _holds_truths(column: Column) -> bool:
+def holds_truths(column: Column) -> bool:
     """As opposed to the numbers 0 and 1."""
     if column.is_text or column.numbers()[0] not in (0, 1):
         return False

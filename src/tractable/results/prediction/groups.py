@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ def group_effects(model: Model, groups: str, held: Collection[str] = ()) -> list
         raise InputError(f"groups is {groups!r}, but must be 'population', 'typical' or 'fitted'.")
     if groups == "fitted":
         return []
-    found = _of_formula(model) if isinstance(model.source, FormulaModel) else _of_graph(model)
+    found = _of_formula(model) if isinstance(model.source, FormulaModel) else _of_graph(model, held)
     return [effect for effect in found if not (effect.columns and set(effect.columns) <= set(held))]
 
 
@@ -54,6 +54,20 @@ def effect_sites(model: Model, effects: Sequence[GroupEffect]) -> list[tuple[Sit
     return [(site, by_name[site.name]) for site in model.sites if site.is_latent and site.name in by_name]
 
 
+def columns_in(nodes: Iterable[Node]) -> set[str]:
+    return {node.name for node in ex.walk(nodes, lambda node: True) if isinstance(node, ex.Data)}
+
+
+def subscripts(model: Model, names: Iterable[str]) -> list[str]:
+    """Text, and whole numbers that the graph does not hold, since they were used up as indices."""
+    numbers = columns_in(node for site in model.sites for node, _ in site.distribution.ranked_nodes)
+    return [
+        name
+        for name in names
+        if model.data[name].is_text or not (name in numbers or np.nansum(model.data[name].numbers() % 1))
+    ]
+
+
 def _of_formula(model: Model) -> list[GroupEffect]:
     stated = model.source.statement
     terms = {part.group for predictor in (stated.mean, *stated.others.values()) for part in predictor.groups}
@@ -66,18 +80,20 @@ def _of_formula(model: Model) -> list[GroupEffect]:
     ]
 
 
-def _of_graph(model: Model) -> list[GroupEffect]:
+def _of_graph(model: Model, held: Collection[str]) -> list[GroupEffect]:
     """An array with a learnt prior, of which each observation, or each such effect, reads one element."""
     observed = outcomes(model)
     readers = [site for name in observed for site in sites_of(model, name)]
     found: dict[str, GroupEffect] = {}
+    codes = [model.data[name] for name in subscripts(model, held)]
     for site in reversed(model.sites):
         if site.name in observed or not _is_exchangeable(site, readers):
             continue
         for axis in (None, *range(len(site.batch_shape))):
             if read := _groups_read(site, axis, readers):
                 labelling = [name for name in model.data if _labels(model.data[name], site, read)]
-                found[site.name] = GroupEffect(site.name, labelling[:1], axis)
+                if not _is_settled_by(codes, *read[0]):
+                    found[site.name] = GroupEffect(site.name, labelling[:1], axis)
                 readers.append(site)
                 break
     return list(found.values())[::-1]
@@ -117,6 +133,20 @@ def _groups_read(site: Site, axis: int | None, readers: Sequence[Site]) -> list[
             return []
         found.append((reader, np.where(first == last, first, -1)))
     return found if any(np.ptp(groups) for _, groups in found) else []
+
+
+def _is_settled_by(codes: Sequence[Column], reader: Site, groups: Array) -> bool:
+    """Whether these columns together say which group a row reads, as they do for `cell[arm, sex]`."""
+    shape, is_read = reader.naming.shape, groups.ravel() >= 0
+    if not codes or reader.batch_shape != reader.value.shape:
+        return False
+    places = np.unravel_index(places_of(reader).ravel()[is_read], shape)
+    for length, rows in zip(shape, places):
+        if keys := [column.levels()[1][rows] for column in codes if column.shape == (length,)]:
+            with_groups = np.unique([*keys, groups.ravel()[is_read]], axis=1)
+            if with_groups.shape[1] == np.unique(with_groups[:-1], axis=1).shape[1]:
+                return True
+    return False
 
 
 def _labels(column: Column, site: Site, read: Sequence[tuple[Site, Array]]) -> bool:
