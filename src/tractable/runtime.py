@@ -159,7 +159,7 @@ def cores() -> int:
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """For a worker process, whose neighbours have the other cores."""
+    """For work whose order matters, or a worker process whose neighbours have the other cores."""
     before, _job.cancelled = _job.cancelled, threading.Event()
     try:
         yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -117,7 +118,9 @@ class Program:
         """Share `count` points out to `run`, which calls this program `calls` times on each slice."""
         # A node may take more steps on a large batch, to spare arithmetic.
         overhead = self.overhead + sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
-        runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * overhead)
+        is_serial = any(getattr(node, "is_serial", False) for node in self.nodes)
+        with runtime.one_thread() if is_serial else contextlib.nullcontext():
+            runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * overhead)
 
 
 def program_for(inputs: Sequence[Symbol], outputs: Sequence[Node], kind: type[Program] = Program) -> Program:

@@ -15,7 +15,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions.supports import REAL, Counts, Integers, Reals, Support
 from tractable.expressions import Array, Node, Symbol
-from tractable.graph.model import Site
+from tractable.graph.model import Measure, Site, Spread
 
 
 def support_of(site: Site) -> Support:
@@ -79,6 +79,19 @@ class Coordinates:
     def is_discrete(self) -> Array:
         """For each coordinate."""
         return np.repeat([support_of(site).discrete for site in self.sites.values()], self.sizes).astype(bool)
+
+    @cached_property
+    def spread(self) -> Spread:
+        """Zero and one, except where the user has said otherwise."""
+        centre, scales = np.zeros(self.free.size), np.ones(self.free.size)
+        for site, size, end in zip(self.sites.values(), self.sizes, np.cumsum(self.sizes)):
+            if isinstance(site.distribution, Measure) and (given := site.distribution.spread):
+                centre[end - size : end], scales[end - size : end] = (x.ravel() for x in given)
+        return Spread(centre, scales)
+
+    def placed(self, standard: Array) -> Array:
+        """Points around the origin, moved to where a search should begin."""
+        return np.asarray(self.spread.centre + self.spread.scales * standard)
 
     @cached_property
     def inverse(self) -> Node:

@@ -62,11 +62,20 @@ class LogTerm(Distribution):
         return [x.args[0]] if x.detail is ex.guard else []
 
 
+class Spread(NamedTuple):
+    """Roughly where a search should begin, in unconstrained coordinates."""
+
+    centre: Array
+    scales: Array
+
+
 class Measure(Distribution):
     """Says only where a variable lies. Its density is in a term of its own."""
 
-    def __init__(self, support: Support) -> None:
-        self._support = support
+    spread: Spread | None = None
+
+    def __init__(self, support: Support, spread: Spread | None = None) -> None:
+        self._support, self.spread = support, spread
         super().__init__({})
 
     @property

@@ -234,6 +234,7 @@ class Target:
         )
         points = rng.standard_normal((count, self.dimension)) * spread
         points[:2] = 0
+        points = self.coordinates.placed(points)
         values = self.coordinates.constrain(points)
         half = slice(count // 2, None)
         from_prior = {variable: x[half] for variable, x in values.items()}

@@ -10,7 +10,7 @@ from tractable.expressions import Array, Symbol
 from tractable.frontends.density.calls import BlackBox
 
 _REACH = 0.4  # in interquartile ranges: about half a standard deviation
-_ORDINARY = 5.0  # in unconstrained units; no overflow excuses a fault this near the origin
+_ORDINARY = 5.0  # scales; no overflow excuses a fault this near the start
 
 
 def audit(box: BlackBox, draws: Mapping[Symbol, Array] | None) -> None:
@@ -21,11 +21,11 @@ def audit(box: BlackBox, draws: Mapping[Symbol, Array] | None) -> None:
     if not box.suspects:
         return
     space = box.space
-    faults = space.unconstrain(space.split(np.array(box.suspects)))
+    faults = space.unconstrained(np.array(box.suspects))[0]
     if draws is None:
-        anchors, reach = np.zeros((1, space.point.size)), np.asarray(_ORDINARY)
+        anchors, reach = space.centre[None], _ORDINARY * space.scales
     else:
-        anchors = space.unconstrain([draws[symbol] for symbol in space.symbols])
+        anchors, _ = space.unconstrained(np.hstack([draws[x].reshape(-1, x.size) for x in space.symbols]))
         anchors = anchors[np.isfinite(anchors).all(1)]
         reach = _REACH * np.maximum(np.ptp(np.quantile(anchors, [0.25, 0.75], axis=0), axis=0), 1e-300)
     with np.errstate(all="ignore"):

@@ -22,6 +22,8 @@ from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.density.domains import Space
+from tractable.frontends.density.effort import Effort
+from tractable.frontends.density.region import Region
 
 BatchAxis = Literal[0, -1]
 
@@ -38,6 +40,8 @@ class Outcome(NamedTuple):
     fault: InputError | None
     strained: bool
     """Whether floating point ran out of range or precision on the way."""
+    lines: float = 0
+    """Of Python that the call ran, if they were counted; infinite if it was abandoned."""
 
 
 class BlackBox:
@@ -53,6 +57,9 @@ class BlackBox:
         """Whether even a single point must be passed as a batch."""
         self.suspects: collections.deque[Array] = collections.deque(maxlen=_REMEMBERED)
         """The latest points with a fault that may be an artefact."""
+        self.has_varying_effort = True
+        """Whether the work of a call depends on the point. Calls far from any mass are then limited."""
+        self.region = Region(space)
         self._names = [symbol.name for symbol in space.symbols]
         self._faults, self._was_finite = 0, False
         self._lock = threading.RLock()
@@ -64,14 +71,32 @@ class BlackBox:
         return (5000 if self.batch_axis is None else 100) + 10 * elements
 
     def __call__(self, points: Array) -> Array:
-        inside = self.space.contains(points)
-        values, rows = np.full(len(points), -math.inf), points[inside]
+        values, is_open = np.full(len(points), -math.inf), self.space.contains(points)
+        if not (self.has_varying_effort or self.space.has_scale.any()):
+            values[is_open] = self._evaluated(points[is_open])
+            return values
+        with self._lock:
+            is_safe = self.region.shares_within_reach(points) >= 1
+            is_safe &= is_open & (self.region.is_near(points) | (not self.has_varying_effort))
+            values[is_safe] = self._evaluated(points[is_safe])
+            self.region.record(points[is_safe], values[is_safe])
+            for row in np.flatnonzero(is_open & ~is_safe):
+                values[row] = self._far(points[row])
+        return values
+
+    def _far(self, point: Array) -> float:
+        """Approached in steps, and taken to be zero if the density has died away before it is in reach."""
+        while (share := self.region.shares_within_reach(point[None])[0]) < 1:
+            (step,) = self.region.towards(point, share)
+            if not self.region.record(step[None], np.array([self.settle(step, self.examine(step))])):
+                return -math.inf
+        return self.settle(point, self.examine(point))
+
+    def _evaluated(self, rows: Array) -> Array:
         size = min(_LARGEST_BATCH, _BATCH_ELEMENTS // (self.data_size + 1) + 1)
         with self._lock, np.errstate(all="ignore"):
             parts = [self._unchecked(rows[start : start + size]) for start in range(0, len(rows), size)]
-        if parts:
-            values[inside] = np.concatenate(parts)
-        return self.checked(values, points)
+        return self.checked(np.concatenate([np.empty(0), *parts]), rows)
 
     def _unchecked(self, points: Array) -> Array:
         """NaN where anything went wrong."""
@@ -109,6 +134,7 @@ class BlackBox:
 
     def settle(self, point: Array, outcome: Outcome) -> float:
         """The value, once a fault has been raised or remembered."""
+        self._was_finite = self._was_finite or math.isfinite(outcome.value)
         if outcome.fault:
             self._faults += 1
             if not outcome.strained or (self._faults > _HOPELESS and not self._was_finite):
@@ -121,21 +147,29 @@ class BlackBox:
         runtime.checkpoint()
         if not self.space.contains(point):
             return Outcome(-math.inf, None, True)
+        with self._lock:
+            is_limited = self.has_varying_effort and not self.region.is_near(point[None])[0]
+            effort = Effort(self.region.most_lines if is_limited else math.inf)
+            outcome = self._watched(point, effort)
+            has_mass = self.region.record(point[None], np.array([outcome.value]))
+            self.region.record_effort(effort.lines, has_mass, effort.is_abandoned)
+        runtime.checkpoint()
+        return outcome._replace(lines=math.inf if effort.is_abandoned else effort.lines)
+
+    def _watched(self, point: Array, effort: Effort) -> Outcome:
         flags: list[str] = []
         cause = None
         try:
-            with (
-                self._lock,
-                np.errstate(all="call", invalid="ignore", call=lambda flag, _: flags.append(flag)),
-            ):
-                returned = self._at(point)
+            with np.errstate(all="call", invalid="ignore", call=lambda flag, _: flags.append(flag)):
+                call = functools.partial(self._at, point)
+                returned = effort.run(call) if self.has_varying_effort else call()
         except Exception as error:
             cause, what = error, f"raised {type(error).__name__}"
             advice, strained = str(error), bool(flags) or _is_numerical(error)
         else:
             value = _number(returned)
             if value < math.inf:
-                return Outcome(value, None, bool(flags))
+                return Outcome(value, None, bool(flags) or effort.is_abandoned)
             what, advice = _complaint(returned)
             strained = _is_number(returned) and (bool(flags) or self._strains_special_functions(point))
         fault = InputError(f"{self.name} {what} at {self.space.describe(point)}{': ' * bool(advice)}{advice}")

@@ -48,6 +48,7 @@ class _Opaque(Node):
     detail: BlackBox
     opaque, has_slopes = True, False
     overhead = _CALL_OVERHEAD
+    is_serial = True  # how far out it is called depends on the calls before
 
 
 class Called(_Opaque):

@@ -56,6 +56,7 @@ def start_points(target: Target, chains: int, rng: np.random.Generator) -> Array
     modes = heavy_modes(target)
     for count in (4 * chains, 100 * chains):
         points = rng.standard_normal((count, target.dimension))
+        points = points if modes else target.coordinates.placed(points)
         if modes:
             points = np.array([mode.point + mode.root @ z for mode, z in zip(modes * count, points)])
         elif target.starts is not None and count == 4 * chains:
