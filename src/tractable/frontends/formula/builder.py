@@ -8,6 +8,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Node
+from tractable.frontends.formula import special
 from tractable.frontends.formula.coding import Coding, decoded_node
 from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
@@ -43,6 +44,8 @@ class Builder:
         self.variables = Declarations(priors, reserved, simulating, as_written)
         self.predictors: dict[str, LinearPredictor] = {}
         """Those that have been built, by the prefix of their names."""
+        self.special_names: list[str] = []
+        """Of the variables that special terms have declared."""
 
     def model(self) -> Model:
         response, variables = self.response, self.variables
@@ -88,6 +91,10 @@ class Builder:
         self.predictors[prefix] = predictor
         for effects in predictor.effects:
             total += group_part(self.variables, self.frame, effects, prefix)
+        earlier = len(self.variables.graph.quantities)
+        for call, settled in predictor.specials:
+            total += special.read(call).build(self.variables, self.frame, settled, prefix)
+        self.special_names += list(self.variables.graph.quantities)[earlier:]
         return total + ex.Data("offset", self.frame.sum(predictor.offsets)) if predictor.offsets else total
 
     def _categories(self) -> Distribution:

@@ -18,6 +18,7 @@ def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[st
     predictors = [stated.mean, *stated.others.values()]
     groups = [group for predictor in predictors for group in predictor.groups]
     keys = [columns(*group.group) for group in groups]
+    keys += [columns(*term.groups) for term in stated.special_terms if term.groups]
     keys += [
         columns(call)
         for call in _factor_calls(stated.response, *stated.additions.values(), *stated.variables)

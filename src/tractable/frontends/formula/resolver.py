@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import contrasts, defaults
+from tractable.frontends.formula import contrasts, defaults, special
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
@@ -20,7 +20,7 @@ from tractable.frontends.formula.groups import EffectNames
 from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.priors import Prior, Priors
 from tractable.frontends.formula.response import WEIGHTS, Response
-from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Specification
+from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Special, Specification
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
 from tractable.frontends.formula.tree import Name, Tree, columns, spell
 from tractable.frontends.formula.weighting import Weighting, resistant
@@ -138,7 +138,12 @@ class Resolver:
     ) -> LinearPredictor:
         spreads = Widths(0.0, *[widths.spread] * 4)
         effects = [self._effects(term, prefix, spreads) for term in stated.groups]
-        return LinearPredictor(shared, effects, stated.offsets)
+        specials = [self._special(term, widths) for term in stated.special_terms]
+        return LinearPredictor(shared, effects, stated.offsets, specials)
+
+    def _special(self, term: special.SpecialTerm, widths: Widths) -> Special:
+        rows = self.frame.everywhere(columns(*term.variables, *term.groups))
+        return Special(term.call, special.plain(term.resolve(rows, widths)))
 
     def _effects(self, term: GroupTerm, prefix: str, widths: Widths) -> Effects:
         """Centring would change the meaning of uncorrelated effects, and of a user's prior."""

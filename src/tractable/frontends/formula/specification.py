@@ -5,7 +5,7 @@ Graphs for the fitted rows, for new rows and for a saved fit are all built from 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from tractable import distributions as dist
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
-from tractable.frontends.formula.tree import Tree
+from tractable.frontends.formula.tree import Call, Tree
 
 
 @dataclass(frozen=True)
@@ -77,16 +77,25 @@ class Effects(NamedTuple):
     correlated: bool
 
 
+class Special(NamedTuple):
+    """A term such as `s(x)`, and what it learnt from the training rows."""
+
+    call: Call
+    settled: dict[str, Any]
+
+
 class LinearPredictor(NamedTuple):
     blocks: list[Block]
     """Each comes after those that it is centred on. Cutpoints take the place of an ordinal intercept."""
     effects: list[Effects]
     offsets: list[Tree]
+    specials: Sequence[Special] = ()
 
     @property
     def stated(self) -> Predictor:
         groups = [GroupTerm([b.term for b in e.blocks], e.group, e.correlated) for e in self.effects]
-        return Predictor([block.term for block in self.blocks], groups, self.offsets)
+        calls = [special.call for special in self.specials]
+        return Predictor([block.term for block in self.blocks], groups, self.offsets, specials=calls)
 
 
 class Default(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from tractable import limits
 from tractable.errors import InputError, suggestion
+from tractable.frontends.formula import special
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell, summands
 
 Term: TypeAlias = tuple[Tree, ...]
@@ -31,11 +32,17 @@ class Predictor(NamedTuple):
     offsets: list[Tree]
     order: Sequence[Tree] = ()
     """The variables of the terms by their first mention, on which R's contrasts depend."""
+    specials: Sequence[Call] = ()
+
+    @property
+    def special_terms(self) -> list[special.SpecialTerm]:
+        return list(map(special.read, self.specials))
 
     @property
     def columns(self) -> list[str]:
         terms = [*self.terms, *(term for part in self.groups for term in (*part.terms, part.group))]
-        return columns(*(variable for term in terms for variable in term), *self.offsets)
+        read = [tree for term in self.special_terms for tree in (*term.variables, *term.groups)]
+        return columns(*(variable for term in terms for variable in term), *read, *self.offsets)
 
 
 class Statement(NamedTuple):
@@ -57,13 +64,18 @@ class Statement(NamedTuple):
 
     @property
     def variables(self) -> list[Tree]:
-        """Of all terms, shared or varying by group."""
+        """Of all terms: shared, varying by group, or special."""
         parts = [
             part
             for p in (self.mean, *self.others.values())
             for part in (p.terms, *(g.terms for g in p.groups))
         ]
-        return list(dict.fromkeys(tree for terms in parts for term in terms for tree in term))
+        read = [tree for term in self.special_terms for tree in term.variables]
+        return list(dict.fromkeys([*(tree for terms in parts for term in terms for tree in term), *read]))
+
+    @property
+    def special_terms(self) -> list[special.SpecialTerm]:
+        return [term for predictor in (self.mean, *self.others.values()) for term in predictor.special_terms]
 
     @property
     def term_columns(self) -> list[str]:
@@ -74,7 +86,8 @@ class Statement(NamedTuple):
     def groups(self) -> set[str]:
         """The columns that label groups."""
         parts = (part for predictor in (self.mean, *self.others.values()) for part in predictor.groups)
-        return {variable.text for part in parts for variable in part.group if isinstance(variable, Name)}
+        labels = [*(part.group for part in parts), *(term.groups for term in self.special_terms)]
+        return {variable.text for group in labels for variable in group if isinstance(variable, Name)}
 
     @property
     def outputs(self) -> list[str]:
@@ -146,7 +159,7 @@ def _additions(added: list[Tree]) -> dict[str, Tree]:
 def _predictor(tree: Tree) -> Predictor:
     expansion = _Expansion()
     terms = expansion.terms(tree, is_summand=True)
-    return Predictor(terms, expansion.groups, expansion.offsets, expansion.order)
+    return Predictor(terms, expansion.groups, expansion.offsets, expansion.order, expansion.specials)
 
 
 class _Expansion:
@@ -157,6 +170,7 @@ class _Expansion:
         self.order: list[Tree] = []
         self.groups: list[GroupTerm] = []
         self.offsets: list[Tree] = []
+        self.specials: list[Call] = []
 
     def terms(self, tree: Tree, *, is_summand: bool = False) -> list[Term]:
         found = sorted(self._expand(tree, False, is_summand).values(), key=len)
@@ -172,7 +186,7 @@ class _Expansion:
             raise InputError(f"{spell(tree)} is not a term. {hint}.")
         if is_summand and self._takes_aside(tree):
             return {}
-        if is_call(tree, "|", "||", "offset", "~", "="):
+        if is_call(tree, "|", "||", "offset", "~", "=", *special.KINDS):
             raise InputError(f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).")
         if is_call(tree, "+", "-", BRACKETS):
             return self._sum((tree,) if tree.function == "-" else tree.arguments, is_removed, is_summand)
@@ -204,9 +218,12 @@ class _Expansion:
         return terms
 
     def _takes_aside(self, part: Tree) -> bool:
-        """An offset or a group term."""
+        """An offset, a special term or a group term."""
         if is_call(part, "offset") and len(part.arguments) == 1 and not part.options:
             self.offsets += [part.arguments[0]] * (part.arguments[0] not in self.offsets)
+        elif is_call(part, *special.KINDS):
+            special.read(part)
+            self.specials += [part] * (part not in self.specials)
         elif is_call(part, BRACKETS) and is_call(bar := part.arguments[0], "|", "||"):
             left, right = _Expansion(), _Expansion()
             terms, groups = left.terms(bar.arguments[0]), right._expand(bar.arguments[1], False).values()

@@ -6,6 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from tractable.frontends.formula import special
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.formula.groups import EffectNames
@@ -39,7 +40,7 @@ class Textbook:
 
     def __init__(self, builder: Builder, priors: dict[str, Line]) -> None:
         self._builder, self._frame = builder, builder.frame
-        self._symbols: dict[str, Math] = {}
+        self._symbols: dict[str, Math] = {name: word(name) for name in builder.special_names}
         """By the names that a summary has."""
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._groups: list[Line] = []
@@ -106,6 +107,7 @@ class Textbook:
             subject = _linked(builder.link, self._mean)
         terms = [term for block in predictor.blocks for term in self._shared(prefix, block)]
         terms += [term for effects in predictor.effects for term in self._varying(prefix, effects)]
+        terms += [_column(call) for call, _ in predictor.specials]
         terms += map(_column, predictor.offsets)
         return Line(subject, EQUALS, typeset.joined(terms or [sign("0")], _PLUS), sign(""))
 
@@ -173,6 +175,8 @@ class Textbook:
     def _legend(self) -> Iterator[str]:
         additions = self._builder.specification.additions
         yield "Beside each prior is the parameter's name in the summary."
+        specials = (its for predictor in self._builder.predictors.values() for its in predictor.specials)
+        yield from dict.fromkeys(special.read(call).description(settled) for call, settled in specials)
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
         if "cens" in additions:

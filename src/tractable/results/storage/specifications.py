@@ -12,6 +12,7 @@ from tractable.frontends.formula.specification import (
     Effects,
     Encoding,
     LinearPredictor,
+    Special,
     Specification,
     Variable,
 )
@@ -51,8 +52,10 @@ def _tree(saved: Any) -> Tree:
     if not isinstance(saved, dict):
         literal: float | str = saved
         return literal
-    if "text" in saved:
-        return Name(saved["text"])
+    return Name(saved["text"]) if "text" in saved else _call(saved)
+
+
+def _call(saved: dict[str, Any]) -> Call:
     options = tuple((name, _tree(tree)) for name, tree in saved["options"])
     return Call(saved["function"], _trees(saved["arguments"]), options)
 
@@ -66,7 +69,9 @@ def _predictor(saved: dict[str, Any]) -> LinearPredictor:
         Effects(list(map(_block, its["blocks"])), _trees(its["group"]), its["correlated"])
         for its in saved["effects"]
     ]
-    return LinearPredictor(list(map(_block, saved["blocks"])), effects, list(_trees(saved["offsets"])))
+    specials = [Special(_call(its["call"]), its["settled"]) for its in saved.get("specials", [])]
+    blocks, offsets = list(map(_block, saved["blocks"])), list(_trees(saved["offsets"]))
+    return LinearPredictor(blocks, effects, offsets, specials)
 
 
 def _block(saved: dict[str, Any]) -> Block:
