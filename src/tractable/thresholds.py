@@ -30,6 +30,10 @@ LARGE_FACTOR = 150
 """Levels. A smaller factor is cheap to factorise with any other, even if its block fills in completely."""
 MOST_FOLDS = 6
 """Mirror images that are folded away. Each doubles the cost of the density."""
+MOST_STORED = 2.5e7
+"""Numbers, or 200 MB, in the draws of a variable that was integrated out. More are made only when read."""
+MANY_LEVELS = 100
+"""A fixed factor with more is not centred, which would fill in its sparse design."""
 
 # Work
 

@@ -7,14 +7,14 @@ they were, and so also any prior that is stated for their coefficients.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula.design import as_written, centred
+from tractable.frontends.formula.design import Columns, Indicators, as_written, centred, has_many_levels
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.specification import Block
 from tractable.frontends.formula.terms import Term, name_of
@@ -28,16 +28,25 @@ _MARGIN = 100  # a single row may be that much further from 0 than the root mean
 
 
 def centre(
-    frame: Frame, blocks: list[Block], weighting: Weighting, *, is_wanted: bool
+    frame: Frame, blocks: list[Block], weighting: Weighting, *, is_wanted: bool, may_be_sparse: bool
 ) -> Iterator[tuple[Block, Array]]:
     """Each block without its aliased columns, and the root mean square of those that it keeps."""
-    done: dict[Term, Array] = {}
+    done: dict[Term, Columns] = {}
     constant = next((block.term for block in blocks if block.is_constant), None)
-    parts, total = _weighted_columns(frame, blocks, weighting)
     reads = {block.term: set(columns(*block.term)) for block in blocks}
-    for block, values in zip(blocks, parts):
+    counts = _counts_of_sparse(frame, blocks, weighting, reads) if may_be_sparse else {}
+    parts, total = _weighted_columns(
+        frame, [block for block in blocks if block.term not in counts], weighting
+    )
+    for block in blocks:
         runtime.checkpoint()
-        own = reads[block.term]
+        if block.term in counts:
+            block, spread = _with_rows(block, counts[block.term])
+            if block.is_constant:
+                done[block.term] = Indicators.of(frame, block)._replace(values=np.sqrt(weighting.of(frame)))
+            yield block, spread
+            continue
+        own, values = reads[block.term], parts.pop(0)
         simpler = {t: x for t, x in done.items() if is_wanted and (t == constant or own >= reads[t])}
         loadings = _regression(values, simpler)
         left = centred(values, loadings, simpler)
@@ -58,6 +67,32 @@ def centre(
             aliased = _some(block, lost)._replace(tolerances=_MARGIN * np.sqrt(floors[lost] / total))
             aliased.loadings.update(_regression(left[lost], {block.term: done[block.term]}))
         yield _some(block, kept)._replace(aliased=aliased), np.sqrt(np.diag(gram)[kept] / total)
+
+
+def _counts_of_sparse(
+    frame: Frame, blocks: list[Block], weighting: Weighting, reads: dict[Term, set[str]]
+) -> dict[Term, Array]:
+    """The weight of each level, for the factors that have many and are in no other term."""
+    found = {}
+    for block in filter(has_many_levels, blocks):
+        (variable,), others = block.variables, [its for term, its in reads.items() if term != block.term]
+        if any(its & reads[block.term] for its in others) or (block.is_constant and frame.table is not None):
+            continue
+        size, names = len(frame.labels(variable)), columns(*block.term, *weighting.trees)
+        counts = np.zeros(size)
+        for rows in frame.chunks(names):
+            counts += np.bincount(rows.codes(variable), weighting.of(rows), size)
+        if variable.reference is None or counts[variable.reference]:  # or the others add up to the intercept
+            found[block.term] = counts
+    return found
+
+
+def _with_rows(block: Block, counts: Array) -> tuple[Block, Array]:
+    """Without its empty levels, and the root mean square of the other columns."""
+    shares = counts[block.cells[:, 0]] / counts.sum()
+    kept, lost = np.flatnonzero(shares), np.flatnonzero(shares == 0)
+    aliased = _some(block, lost)._replace(tolerances=np.zeros(len(lost))) if lost.size else None
+    return _some(block, kept)._replace(aliased=aliased), np.sqrt(shares[kept])
 
 
 def _some(block: Block, places: Array) -> Block:
@@ -90,10 +125,12 @@ def _weighted_columns(frame: Frame, blocks: list[Block], weighting: Weighting) -
     return np.split(triangle.T, edges[:-1]), total
 
 
-def _regression(values: Array, simpler: dict[Term, Array]) -> dict[Term, Array]:
-    if not simpler:
-        return {}
-    others = np.vstack(list(simpler.values()))
+def _regression(values: Array, simpler: Mapping[Term, Columns]) -> dict[Term, Array]:
+    """Indicators come only as the constant block, on which all others have been centred."""
+    means = {term: _means(values, x) for term, x in simpler.items() if isinstance(x, Indicators)}
+    if not (dense := {term: x for term, x in simpler.items() if not isinstance(x, Indicators)}):
+        return means
+    others = np.vstack(list(dense.values()))
     gram, products = runtime.product(others, others.T), runtime.product(others, values.T)
     sizes = np.sqrt(np.diag(gram))[:, None]
     # The solution of lstsq, which with thousands of columns is one call of many seconds.
@@ -101,7 +138,15 @@ def _regression(values: Array, simpler: dict[Term, Array]) -> dict[Term, Array]:
     kept = spectrum > np.finfo(float).eps * len(gram) * spectrum[-1]
     along = runtime.product(axes.T[kept], products / sizes) / spectrum[kept, None]
     slopes = runtime.product(axes[:, kept], along) / sizes
-    return dict(zip(simpler, np.split(slopes, np.cumsum(list(map(len, simpler.values()))))))
+    return means | dict(zip(dense, np.split(slopes, np.cumsum(list(map(len, dense.values()))))))
+
+
+def _means(values: Array, levels: Indicators) -> Array:
+    """A row for each level. Rows of a level that was left out have no weight, and come last."""
+    places, roots = levels
+    totals = np.bincount(places, np.square(roots))
+    sums = np.array([np.bincount(places, roots * x) for x in values]).T
+    return np.asarray(sums[totals > 0] / totals[totals > 0, None])
 
 
 def _independent(gram: Array, floors: Array) -> Array:

@@ -7,7 +7,7 @@ that people know is derived from it. A user's prior is for the known coefficient
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def shared_part(
     variables: Declarations, frame: Frame, blocks: list[Block], prefix: str, *, has_cutpoints: bool = False
 ) -> tuple[Node, Node]:
     """The blocks' part of a linear predictor, and what centring moves into the intercept."""
-    columns, own = design.design(frame, blocks), blocks[has_cutpoints:]
+    columns, own = design.sparse_design(frame, blocks), blocks[has_cutpoints:]
     names = {block.term: variables.name(prefix + name_of(block.term), Kind.COEFFICIENT) for block in own}
     variables.coefficients |= {(prefix, term): name for term, name in names.items()}
     shifts: dict[Term, Node] = {}
@@ -45,7 +45,8 @@ def shared_part(
         for term, loading in block.loadings.items():
             shifts[term] = shifts.get(term, 0) + known @ loading.T
         if variables.as_written:
-            parts.append(_times(known, block.term, design.as_written(frame, block)))
+            written = design.sparse_design(frame, [block._replace(loadings={})])
+            parts.append(_times(known, block.term, written[block.term]))
         else:
             parts.append(_times(centred, block.term, columns[block.term]))
     parts = [*parts[::-1], *unestimated(variables, frame, blocks, columns, prefix, shifts)]
@@ -71,7 +72,7 @@ def unestimated(
     variables: Declarations,
     frame: Frame,
     blocks: list[Block],
-    columns: dict[Term, Array],
+    columns: Mapping[Term, design.Columns],
     prefix: str,
     shifts: dict[Term, Node],
 ) -> list[Node]:
@@ -98,7 +99,9 @@ def unestimated(
     return parts
 
 
-def _times(coefficients: Node, term: Term, values: Array) -> Node:
+def _times(coefficients: Node, term: Term, values: design.Columns) -> Node:
+    if isinstance(values, design.Indicators):
+        return ex.take(ex.join([coefficients, 0.0]), values.places)
     if len(values) > 1:
         return coefficients @ ex.Data(name_of(term), values)
     return coefficients[0] * ex.Data(name_of(term), values[0]) if term else coefficients[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tractable.expressions import Array
 from tractable.frontends.formula.frame import Factor, Frame
 from tractable.frontends.formula.specification import Block, Variable
 from tractable.frontends.formula.terms import Term, name_of
+from tractable.thresholds import MANY_LEVELS
 
 
 def as_written(frame: Frame, block: Block) -> Array:
@@ -29,10 +31,35 @@ def _part(frame: Frame, variable: Variable, places: Array) -> Array:
     return values[places] if values.ndim > 1 else np.broadcast_to(values, (len(places), frame.size))
 
 
-def centred(values: Array, loadings: Mapping[Term, Array], simpler: Mapping[Term, Array]) -> Array:
+class Indicators(NamedTuple):
+    """The columns of a factor with many levels, which are never written out."""
+
+    places: Array
+    """For each row, the column that is not 0; past the last one if there is none."""
+    values: Array | float = 1.0
+
+    @classmethod
+    def of(cls, frame: Frame, block: Block) -> Indicators:
+        (variable,), count = block.variables, len(block.cells)
+        codes, places = frame.codes(variable), np.full(len(frame.labels(variable)), count)
+        places[block.cells[:, 0]] = np.arange(count)
+        return cls(places[codes])
+
+
+Columns = Array | Indicators
+
+
+def has_many_levels(block: Block) -> bool:
+    return [variable.kind for variable in block.variables] == ["factor"] and len(block.cells) > MANY_LEVELS
+
+
+def centred(values: Array, loadings: Mapping[Term, Array], simpler: Mapping[Term, Columns]) -> Array:
     for term, loading in loadings.items():
         runtime.before_pass(values.size)
-        part = loading.T * simpler[term] if len(loading) == 1 else runtime.product(loading.T, simpler[term])
+        if isinstance(its := simpler[term], Indicators):
+            part = np.pad(loading.T, [(0, 0), (0, 1)])[:, its.places] * its.values
+        else:
+            part = loading.T * its if len(loading) == 1 else runtime.product(loading.T, its)
         values = np.subtract(values, part, out=part)
     return values
 
@@ -42,6 +69,17 @@ def design(frame: Frame, blocks: Iterable[Block]) -> dict[Term, Array]:
     found: dict[Term, Array] = {}
     for block in blocks:
         found[block.term] = centred(as_written(frame, block), block.loadings, found)
+    return found
+
+
+def sparse_design(frame: Frame, blocks: Iterable[Block]) -> dict[Term, Columns]:
+    """As `design`, but with `Indicators` where they serve."""
+    found: dict[Term, Columns] = {}
+    for block in blocks:
+        if has_many_levels(block) and not block.loadings:
+            found[block.term] = Indicators.of(frame, block)
+        else:
+            found[block.term] = centred(as_written(frame, block), block.loadings, found)
     return found
 
 

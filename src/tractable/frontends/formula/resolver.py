@@ -29,6 +29,8 @@ _FEW_ROWS = 20  # up to here, a category for each row may be meant
 
 
 class Resolver:
+    keeps_large_factors_sparse = True
+
     def __init__(
         self, frame: Frame, statement: Statement, family: str, link: str, priors: Mapping[str, Prior]
     ) -> None:
@@ -124,7 +126,8 @@ class Resolver:
     ) -> list[tuple[Block, Array]]:
         for tree in dict.fromkeys(tree for term in terms for tree in term):
             self._check_levels(tree)
-        return list(centre(self.frame, self.layout(terms, order), self._weighting, is_wanted=is_centred))
+        blocks, sparse = self.layout(terms, order), self.keeps_large_factors_sparse
+        return list(centre(self.frame, blocks, self._weighting, is_wanted=is_centred, may_be_sparse=sparse))
 
     def _shared(self, predictor: Predictor, widths: Widths) -> tuple[list[Block], Widths]:
         """The blocks, and the widths for the rest of the predictor."""

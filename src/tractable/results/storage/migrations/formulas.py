@@ -101,6 +101,8 @@ class _Frame(Frame):
 class _Resolver(Resolver):
     """Every row counted once, a logical was a number, and every prior had a width of 2.5 units."""
 
+    keeps_large_factors_sparse = False  # every factor was centred
+
     def weighting(self) -> Weighting:
         return Weighting()
 
