@@ -163,3 +163,13 @@ def test_refusals(path, tmp_path, monkeypatch):
         tr.fit(WHOLE["order"], path)
     with pytest.raises(tr.InputError, match="'gappy' is missing in row 701"):
         tr.fit(WHOLE["dropped"], path)
+
+
+def test_rows_far_from_zero_keep_their_closed_form(frame, tmp_path):
+    far = frame.assign(y=frame.y + 1e5)
+    far.to_parquet(path := tmp_path / "far.parquet")
+    model = tr.formula("y ~ x + (1 | g)")
+    chunked, whole = (tr.fit(model, data, seed=1) for data in (path, far))
+    assert isinstance(chunked.model, SummarisedModel)
+    assert "x" in chunked.record.integrated_out and not chunked.record.abandoned
+    assert chunked.log_evidence.value == pytest.approx(whole.log_evidence.value, abs=0.01)

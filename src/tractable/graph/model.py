@@ -111,6 +111,8 @@ class Site:
     places: Array | None = None
     """The flat position of each element in the named array; None if the site is all of it."""
     stages: Array | None = None
+    is_condensed: bool = False
+    """Whether its few rows stand for very many, whose sums of squares may cancel."""
 
     @classmethod
     def term(cls, name: str, log_density: Node) -> Site:

@@ -149,7 +149,8 @@ def _centres(
 ) -> dict[Symbol, Node]:
     """Data far from zero would cancel in the sums of squares, so the origin moves to a rough fit."""
     observed = [(site.value.value, f.residual) for site, f in zip(sites, factors) if site.value.fixed]
-    if not any(y.size > 1 and np.abs(y).min() > _FAR_FROM_ZERO * np.ptp(y) for y, _ in observed):
+    is_far = any(y.size > 1 and np.abs(y).min() > _FAR_FROM_ZERO * np.ptp(y) for y, _ in observed)
+    if not (is_far or any(site.is_condensed for site in sites)):
         return {}
     centre = least_squares([residual for _, residual in observed], unknowns, held)
     parts = np.split(centre, np.cumsum([unknown.size for unknown in unknowns])[:-1])

@@ -134,6 +134,6 @@ class Rotated:
         # The rows that are gone still have their normalising constants.
         gone = (self._count - len(values)) * (ex.log_normal_density(0) - ex.log(scale)) + self._log_jacobian
         return [
-            Site(Naming(self._name, (len(values),)), normal, ex.as_node(values[:, -1])),
+            Site(Naming(self._name, (len(values),)), normal, ex.as_node(values[:, -1]), is_condensed=True),
             Site.term(self._name, gone),
         ]
