@@ -137,4 +137,14 @@ def evaluate(
 ) -> list[Array]:
     """The outputs at `count` points, given each symbol's values with the points along the first axis."""
     inputs = in_order(frozenset().union(*(node.symbols for node in outputs)))
-    return program_for(inputs, outputs, kind).batched(count, *[values[symbol] for symbol in inputs])
+    program, arrays = program_for(inputs, outputs, kind), [values[symbol] for symbol in inputs]
+    if all(isinstance(x, np.ndarray) for x in arrays):
+        return program.batched(count, *arrays)
+    # Draws that are made only when read are too many to hold at once.
+    step = min(getattr(x, "rows_at_once", count) for x in arrays)
+    results = [np.empty((count, *node.shape)) for node in outputs]
+    for start in range(0, count, step):
+        parts = program.batched(min(step, count - start), *[x[start : start + step] for x in arrays])
+        for result, part in zip(results, parts):
+            result[start : start + step] = part
+    return results

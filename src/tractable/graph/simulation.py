@@ -39,9 +39,10 @@ def draw(
     shape = (*batch_shape, *distribution.event_shape)
     if count > (step := max(_MOST_AT_ONCE // max(math.prod(shape), 1), 1)):
         result = np.empty((count, *shape))
+        read = frozenset().union(*(node.symbols for node, _ in distribution.ranked_nodes))
         for start in range(0, count, step):
             runtime.checkpoint()
-            part, some = result[start : start + step], {s: x[start : start + step] for s, x in values.items()}
+            part, some = result[start : start + step], {s: values[s][start : start + step] for s in read}
             part[...] = draw(distribution, batch_shape, some, len(part), rng)
         return result
     fixed, size = at_points(distribution, batch_shape, values, count), (count, *batch_shape)

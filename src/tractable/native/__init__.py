@@ -126,6 +126,13 @@ class SelfCompiling(Program):
             self._native = NativeProgram(self, machine)
 
 
+def settled_program(inputs: Sequence[Symbol], outputs: Sequence[Node], points: int, batch: int) -> Program:
+    """Compiled now or never, as so many points would repay it, so that it always rounds alike."""
+    program = SelfCompiling(inputs, outputs)
+    program.expect(points, math.ceil(points / batch))
+    return program if program._native else Program(inputs, outputs)
+
+
 def evaluate(outputs: Sequence[Node], values: Mapping[Symbol, Array], count: int) -> list[Array]:
     """As `expressions.evaluate`, but compiled if this one call repays it."""
     return expressions.evaluate(outputs, values, count, SelfCompiling)

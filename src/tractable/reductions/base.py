@@ -19,6 +19,7 @@ from tractable import native
 from tractable.distributions.supports import REAL, Reals
 from tractable.expressions import Node, Symbol
 from tractable.graph import Measure, Naming, Site, Values, joint_log_density, listing, names, simulate
+from tractable.reductions.deferred import Blocks, is_worth_deferring
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +42,9 @@ class Rewrite:
         raise NotImplementedError
 
     def draw_back(self, values: Values, count: int, rng: np.random.Generator) -> None:
+        if is_worth_deferring(self.outputs, values, count):
+            values.update(Blocks(self.conditionals, self.outputs, values, count, rng).draws())
+            return
         simulate(self.conditionals, values, count, rng)
         if self.outputs:
             values.update(zip(self.outputs, native.evaluate(list(self.outputs.values()), values, count)))

@@ -121,7 +121,7 @@ def _crude(post: FittedModel) -> Iterator[str]:
         for variable, site in target.coordinates.sites.items():
             if site.name in post and variable.shape == post.model.quantity(site.name).node.shape:
                 guesses.append((site.name, at_mode[variable][0], how))
-    for name, guess, how in guesses:
+    for name, guess, how in (guess for guess in guesses if not post.is_deferred(guess[0])):
         quantity, (found,) = post.model.quantity(name), post.estimates([name])
         if isinstance(quantity.naming, Proxy):
             if quantity.node.ndim > 1:
@@ -154,6 +154,7 @@ def explain(post: FittedModel) -> Text:
         )
     method = [f"Tried first: {attempt}." for attempt in record.abandoned]
     method += [f"{record.headline}.", *filter(None, [record.answer.approximation])]
+    at_hand = [name for name in post.reported if not post.is_deferred(name)]
     checks = [f"{'passed' if check.passed else 'FAILED'}: {check.text}." for check in record.checks]
     sections = {
         **remarks.sections(post),
@@ -162,7 +163,7 @@ def explain(post: FittedModel) -> Text:
         "Reductions": reductions or ["None applies."],
         "Not integrated out": list(obstacle_lines(record.reduced)),
         "Method": method,
-        "Checks": [*checks, *filter(None, [post.table().note])],
+        "Checks": [*checks, *filter(None, [post.table(at_hand).note if at_hand else ""])],
     }
     return as_sections(sections)
 

@@ -15,12 +15,16 @@ from tractable.errors import InputError
 from tractable.expressions import Array, algebra
 from tractable.graph import Model, Quantity, Values
 from tractable.methods import Estimate
+from tractable.reductions import deferred
 from tractable.results import estimates, tables
 from tractable.results.estimates import Estimates
+from tractable.results.in_parts import summarised_in_parts
 from tractable.results.record import Record
 from tractable.results.rounding import unrounded_draws
+from tractable.thresholds import MOST_STORED
 
 _MOST_JOINED = 500  # elements
+_USUAL_PROB = 0.95
 
 
 class FittedModel:
@@ -43,6 +47,7 @@ class FittedModel:
         """The variables that a summary lists by default."""
         self._draws = dict(known_draws or {})
         self._estimates = dict(known_estimates or {})
+        self._quantiles: dict[tuple[str, float], Array] = {}
 
     @classmethod
     def of(cls, other: FittedModel) -> Self:
@@ -96,6 +101,9 @@ class FittedModel:
         """Equally weighted draws of a variable, of shape `(draws, *shape)`, or of an element: "a[B]"."""
         if name not in self:
             variable, place = self.locate(name)
+            if self.is_deferred(variable):
+                element = ex.take(self.model.quantity(variable).node, np.array(place))
+                return ex.evaluate([element], self.values, self.draws)[0]
             return self[variable].reshape(self.draws, -1)[:, place]
         if name not in self._draws:
             self._evaluate([self.model.quantity(name)])
@@ -105,6 +113,12 @@ class FittedModel:
         """The variable that an element such as "a[B]" is in, and its flat place there."""
         return self.model.locate(element)
 
+    def is_deferred(self, name: str) -> bool:
+        """Whether the variable's draws are too many to be made unasked."""
+        node = self.model.quantity(name).node
+        is_large = name not in self._draws and self.draws * node.size > MOST_STORED
+        return is_large and deferred.is_deferred(node, self.values)
+
     def _evaluate(self, quantities: Sequence[Quantity]) -> None:
         coordinates, points = self.record.target.coordinates, self.record.answer.points
         unrounded = unrounded_draws(quantities, coordinates, points, self.values)
@@ -112,7 +126,7 @@ class FittedModel:
         computed: Mapping[Any, Array] = dict(zip(nodes, ex.evaluate(nodes, self.values, self.draws)))
         for quantity in quantities:
             draws = computed[quantity.node] if quantity.node in computed else self.values[quantity.node]  # type: ignore[index]
-            draws = unrounded.get(quantity.naming.name, draws)
+            draws = np.asarray(unrounded.get(quantity.naming.name, draws))
             draws.setflags(write=False)
             self._draws[quantity.naming.name] = draws
 
@@ -126,19 +140,35 @@ class FittedModel:
 
     def estimates(self, names: Sequence[str]) -> list[Estimates]:
         """For each variable, the best estimates at hand: closed forms, quadrature, weights or draws."""
+        for name in (name for name in names if name not in self._estimates and self.is_deferred(name)):
+            self._summarise_in_parts(name, _USUAL_PROB)
         new = [name for name in dict.fromkeys(names) if name not in self._estimates]
         if not new:
             return [self._estimates[name] for name in names]
         quantities = [self.model.quantity(name) for name in new]
-        # Small variables share one pass; to join large ones would cost more than it saves.
-        small = [quantity for quantity in quantities if quantity.places.size <= _MOST_JOINED]
-        large = [[quantity] for quantity in quantities if quantity.places.size > _MOST_JOINED]
-        for batch in filter(None, [small, *large]):
+        for batch in _batches(quantities):
             members = [quantity.naming.name for quantity in batch]
             self._keep(batch, estimates.from_draws(self._columns(members), self.record.answer))
         self._use_weights(quantities)
         self._use_closed_forms(quantities)
         return [self._estimates[name] for name in names]
+
+    def _summarise_in_parts(self, name: str, prob: float) -> None:
+        if (name, prob) not in self._quantiles:
+            found, self._quantiles[name, prob] = summarised_in_parts(
+                self.model.quantity(name), self.values, self.record.answer, prob
+            )
+            self._estimates.setdefault(name, found)
+
+    def _intervals_and_medians(self, quantities: Sequence[Quantity], prob: float) -> Array:
+        found = {}
+        for name in (q.naming.name for q in quantities if self.is_deferred(q.naming.name)):
+            self._summarise_in_parts(name, prob)
+            found[name] = self._quantiles[name, prob]
+        for batch in _batches([quantity for quantity in quantities if quantity.naming.name not in found]):
+            names, edges = [q.naming.name for q in batch], np.cumsum([q.places.size for q in batch])
+            found |= zip(names, np.split(tables.interval_and_median(self._columns(names), prob), edges, 1))
+        return np.hstack([found[quantity.naming.name] for quantity in quantities])
 
     def _use_weights(self, quantities: Sequence[Quantity]) -> None:
         rule, coordinates = self.record.answer.weighted, self.record.target.coordinates
@@ -192,8 +222,9 @@ class FittedModel:
             raise InputError("Name at least one variable to summarise.")
         if not all(name in self for name in names):
             return self._table_of_elements(names, prob)
-        found = Estimates.joined(self.estimates(names))
         quantities = [self.model.quantity(name) for name in names]
+        tables.quantile_levels(prob)  # a bad one is refused before any work
+        points, found = self._intervals_and_medians(quantities, prob), Estimates.joined(self.estimates(names))
         discrete = {site.variable for site in self.model.sites if site.distribution.support.discrete}
         if discrete - {None} or found.constant.any():
             events = _with_steps([q.node for q in quantities if not q.is_parameter])
@@ -202,7 +233,7 @@ class FittedModel:
         if self.record.answer.approximation is not None:
             found.mcse = np.hypot(found.mcse, self.record.answer.bias * found.sd)
         elements = [element for quantity in quantities for element in quantity.elements]
-        return tables.summarise(elements, self._columns(names), found, prob, self.record.answer.chains > 0)
+        return tables.summarise(elements, points, found, prob, self.record.answer.chains > 0)
 
     def _table_of_elements(self, names: Sequence[str], prob: float) -> tables.Table:
         """Among the names are single elements, such as "a[B]"."""
@@ -244,6 +275,13 @@ class FittedModel:
         twin.reported, twin._estimates = list(self.reported), copy.deepcopy(self._estimates, memo)
         twin.record, twin._draws = copy.copy(self.record), dict(self._draws)
         return twin
+
+
+def _batches(quantities: Sequence[Quantity]) -> Iterator[list[Quantity]]:
+    """Small variables share one pass; to join large ones would cost more than it saves."""
+    small = [quantity for quantity in quantities if quantity.places.size <= _MOST_JOINED]
+    large = [[quantity] for quantity in quantities if quantity.places.size > _MOST_JOINED]
+    return filter(None, [small, *large])
 
 
 def _listed(quantity: Quantity, draws: Array) -> Array:

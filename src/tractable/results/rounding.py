@@ -44,7 +44,9 @@ def unrounded_draws(
 
 def _changed_by_rounding(quantities: Sequence[Quantity], values: Values) -> list[tuple[Quantity, Symbol]]:
     derived = [quantity for quantity in quantities if not quantity.is_parameter]
-    values = {s: values[s][:: 1 + len(values[s]) // _PROBES] for q in derived for s in q.node.symbols}
+    derived = [quantity for quantity in derived if any(s.bounds.low == TINY for s in quantity.node.symbols)]
+    symbols = frozenset().union(*(quantity.node.symbols for quantity in derived))
+    values = {s: values[s][:: 1 + len(values[s]) // _PROBES] for s in symbols}
     changed = []
     for symbol in ex.in_order(s for s in values if s.bounds.low == TINY):
         draws = values[symbol]

@@ -72,10 +72,14 @@ def quantile_levels(prob: float) -> dict[str, float]:
     return {f"q{round(100 * level, 8):g}": level for level in ((1 - prob) / 2, 0.5, (1 + prob) / 2)}
 
 
-def summarise(elements: list[str], draws: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
-    levels = quantile_levels(prob)
+def interval_and_median(draws: Array, prob: float) -> Array:
+    return quantiles(draws, np.array([*quantile_levels(prob).values()]))
+
+
+def summarise(elements: list[str], points: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
+    """`points` are each element's `interval_and_median`."""
     columns = {"mean": found.mean, "sd": found.sd}
-    columns |= zip(levels, quantiles(draws, np.array([*levels.values()])))
+    columns |= zip(quantile_levels(prob), points)
     columns |= {"mcse": np.where(found.heavy, np.nan, found.mcse), "ess": found.ess}
     return Table(elements, columns | ({"rhat": found.rhat} if has_chains else {}), found.heavy)
 

@@ -31,6 +31,16 @@ class Verdict(NamedTuple):
 
 def judge(post: FittedModel, problem: Problem) -> Verdict:
     names = list(dict.fromkeys([*post.model.parameters, *post.reported]))
+    # Exact draws given the other variables are worth at least as much as those are.
+    sampled = post.record.target.coordinates.values.keys()
+    exempt = {
+        name
+        for name in set(post.model.parameters) - dict(problem.focus).keys()
+        if post.is_deferred(name) and sampled.isdisjoint(post.model.quantity(name).node.symbols)
+    }
+    names = [name for name in names if name not in exempt]
+    if not names:
+        return Verdict([], 0)
     parts = post.estimates(names)
     _refuse_undefined(post, names)
     found = Estimates.joined(parts)

@@ -74,7 +74,8 @@ class Prediction(dict[str, Array]):
         draws = parts[0] if len(parts) == 1 else np.hstack(parts)
         names = [e for n in self.namings.values() for e in n.elements(range(math.prod(n.shape)))]
         found = estimates.from_draws(draws, self._answer)
-        return tables.summarise(names, draws, found, prob, self._answer.chains > 0)
+        points = tables.interval_and_median(draws, prob)
+        return tables.summarise(names, points, found, prob, self._answer.chains > 0)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row for each element, with the columns of `post.summary()`."""
