@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ import tractable as tr
 from tractable.expressions import in_order
 from tractable.methods import Method
 from tractable.methods.chains.collapsed import CollapsedGibbs
+from tractable.planner.approximations.by_group import transport_by_group
 from tractable.planner.checks.funnel import partly_centred
 from tractable.reductions.gaussian import integrate_gaussian
 
@@ -318,6 +319,14 @@ class Collapsed(Method):
         return CollapsedGibbs(blocks, whole).run(target, goal, rng)
 
 
+def by_group(plan):
+    """The planner's transport of each group by itself, which it too keeps for far larger designs."""
+    analysis, model = plan.analysis, plan.analysis.observed
+    rng = analysis.problem.rng_for("groups")
+    found = transport_by_group(model, analysis.target(model), analysis.new_target, rng)
+    return replace(plan, model=found.model, target=found.target, method=tr.HMC(), work_budget=np.inf)
+
+
 @tr.model
 def two_roots(m, y):
     m.a = tr.Normal(0.3, 1, shape=2)
@@ -363,6 +372,7 @@ CASES = {
         SLOW,
         options={"method": "nuts"},
     ),
+    "transport-by-group": Case(*crossed(5, 4), "HMC", ("transport",), SLOW, start=by_group),
     "collapsed-gibbs": Case(
         *crossed(4, 3),
         "collapsed Gibbs",

@@ -16,6 +16,8 @@ MOST_FOR_NEWTON = 250
 """Beyond it one Newton step, with its dense Hessian, costs as much as a short chain."""
 FEW_COEFFICIENTS = 12
 """So few are cheaper to weight as they are than to transport, and their modes can be counted."""
+FEW_VARIANCES = 12
+"""More have too many skewed and bounded directions for a proposal to fit, and chains take fewer points."""
 FEW_EFFECTS = 4
 """Fewer effects make no funnel that a plain method could not cross."""
 MOST_HYPERPARAMETERS = 20
@@ -51,10 +53,16 @@ LAST_RESORT = 5e10
 """For a method that cannot estimate how long it will take, where no other is likely to succeed."""
 COSTLY_POINT = 8000
 """Beyond it the extra points of a two-dimensional grid cost more than adapting a proposal does."""
+MANY_EFFECTS = 5e4
+"""For one point. Variances that cost more rest on so many effects that a brief search finds their mode."""
 MOST_FOR_A_SUM = 3e6
 """For one point. A longer sum over counts costs more than sampling them."""
 MOST_FOR_A_FACTORISATION = 3e6
 """For one point. With more fill-in, a transport map costs more than the better mixing is worth."""
+WORTH_SEPARATING = 4
+"""Times the density as written. A dearer factorisation loses to chains that take each group by itself."""
+WEIGHTING_GAIN = 5
+"""How many times less work importance sampling takes on a few variances than a chain does."""
 WORTH_COLLAPSED_GIBBS = 1e5
 """For one point. A dearer joint factorisation of crossed factors loses to sweeps over one at a time."""
 MOST_FOR_A_BLOCK = 1e7

@@ -16,6 +16,7 @@ from tractable.expressions.sums import Sum, sparse_map, sum_over
 
 _WORTH_A_REWRITE, _WORTH_FUSING = 24, 100  # elements
 _MOSTLY = 0.8
+_MOST_GROWTH = 50  # entries of the expansion, for each counted nanosecond of the steps that it replaces
 _ANALYSIS_COST = 60  # of expanding one step, in counted nanoseconds for each point of a usual fit
 
 
@@ -186,7 +187,17 @@ def _repays_fusing(node: Node) -> bool:
     # A product of two matrices is as fast as it can be, and would expand to a term for each multiplication.
     if any(isinstance(step, MatMul) and min(step.shape[-2:]) > 8 for step in steps):
         return False
-    return sum(step.work - _ANALYSIS_COST for step in steps) > 2 * node.size
+    work = sum(step.work for step in steps)
+    return work - _ANALYSIS_COST * len(steps) > 2 * node.size and _expanded_size(steps) < _MOST_GROWTH * work
+
+
+def _expanded_size(steps: list[Node]) -> int:
+    """Of the largest step, as a sum of products. A long sum is repeated in every element that reads it."""
+    widths: dict[Node, int] = {}
+    for step in steps:
+        summed = step.args[0].shape[step.detail or -1] if isinstance(step, Sum | MatMul) else 1
+        widths[step] = min(summed * sum(widths.get(arg, 1) for arg in step.args if arg.symbols), 2**40)
+    return max(step.size * width for step, width in widths.items())
 
 
 def _as_product(node: Node) -> Node | None:

@@ -14,7 +14,7 @@ import numpy as np
 from tractable.expressions import Array
 from tractable.methods.modes import Mode, climb, inverse_root, relative_masses
 from tractable.methods.scanning import Scan, scan, turns
-from tractable.thresholds import MOST_FOR_NEWTON, SMALL, UNSEARCHED_PRIOR
+from tractable.thresholds import MANY_EFFECTS, MOST_FOR_NEWTON, SMALL, UNSEARCHED_PRIOR
 
 if TYPE_CHECKING:
     from tractable.methods.target import Target
@@ -47,10 +47,11 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
     if target.dimension > MOST_FOR_NEWTON:
         return Search([])
     single = target.is_log_concave
+    is_brief = target.has_only_variances and target.program.work > MANY_EFFECTS
     # A cheap density is sooner climbed from afar than searched for a better start.
     if single and target.program.work < _CHEAP and (modes := climb(target, np.zeros((1, target.dimension)))):
         return Search(modes)
-    count = 16 if single else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 256))
+    count = 16 if single or is_brief else int(np.clip(_SEARCH_WORK / max(target.program.work, 1), 96, 256))
     points = target.scattered(count, rng)
     log_densities = target.log_density(points)
     if not np.isfinite(log_densities).any() and len(target.feasible_points):
@@ -61,6 +62,10 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
     best = best[np.isfinite(log_densities[best])]
     if single or not len(best):
         return Search(climb(target, points[best[:1]]) if len(best) else [])
+    if is_brief and (modes := climb(target, points[best[:1]])) and not _rises_again(target, modes[0]):
+        return Search(modes)
+    if is_brief:
+        return find_modes(target.knowing(has_only_variances=False), rng)
     starts = _peaks(points[best])[: 16 if target.dimension <= 2 else 6 if target.dimension < 20 else 3]
     if target.dimension > 2:  # the density says little of a narrow mode's basin, so some starts ignore it
         starts = np.vstack([starts, points[rng.choice(best[: len(best) * 2 // 3 + 1], len(starts) // 2 + 4)]])
@@ -75,6 +80,16 @@ def find_modes(target: Target, rng: np.random.Generator) -> Search:
     if (is_rough or len(modes) > 1) and target.dimension <= SMALL:
         return _among_many(target, _scanned(target, modes, rng), rng)
     return _among_many(target, Search(modes), rng)
+
+
+def _rises_again(target: Target, mode: Mode) -> bool:
+    """Along the ridge of any coordinate. A variance's second mode is where it passes its share to another."""
+    ridges = mode.root @ mode.root.T / np.linalg.norm(mode.root, axis=1)
+    rays = np.vstack([ridges.T, -ridges.T])
+    points = mode.point + _RAY[:24:3, None] * rays[:, None]
+    log_densities = target.log_density(points.reshape(-1, target.dimension)).reshape(len(rays), -1)
+    floors = np.maximum(log_densities[:, :-1] + 1e-3, mode.log_density - 10 * _HEAVY)
+    return bool((log_densities[:, 1:] > floors).any())
 
 
 def _on_a_line(

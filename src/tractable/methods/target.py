@@ -53,6 +53,8 @@ class Target:
     """Where earlier chains have been, if new ones would stick on the way from anywhere else."""
     near: Array | None = None
     """Points of positive density, if it is zero nearly everywhere."""
+    has_only_variances: bool = False
+    """Whether its variables are variance components, which seldom have a second mode."""
     has_rare_modes: bool = False
     """Whether a light mode of some group is known to matter, so that chains must jump often."""
 

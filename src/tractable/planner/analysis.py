@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -14,13 +15,15 @@ from tractable.graph.validation import has_atoms
 from tractable.methods import Direct, Target
 from tractable.methods.chains.jumps import jumps_in
 from tractable.methods.target import Origin
+from tractable.planner.approximations.by_group import factorisation_work, group_effects, transport_by_group
 from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
 from tractable.planner.crude import as_values
 from tractable.planner.learnt_coordinates import open_funnel, order_components, shorten_tails
 from tractable.planner.marginalising import Exclusions, Marginalised, marginalise
 from tractable.planner.problem import Problem
-from tractable.reductions import RULES, ReducedModel, Reparameterisation, Rewrite, prune
+from tractable.reductions import RULES, Marginalisation, ReducedModel, Reparameterisation, Rewrite, prune
+from tractable.reductions.gaussian import variance_components
 from tractable.reductions.reparameterisations.curves import Curves
 from tractable.reductions.reparameterisations.log_scale import on_log_scale
 from tractable.reductions.reparameterisations.symmetry import is_mixture
@@ -142,6 +145,30 @@ class Analysis:
         found = transported(model, latent, self.new_target, self.problem.rng_for("transport"))
         return found if found and self.exclusions.allowed(found.model.steps[-1]) else None
 
+    @cached_property
+    def transported_by_group(self) -> Transported | None:
+        """Where several factors are costly to factorise together, each group transported by itself."""
+        model, rng = self.marginalised.summed, self.problem.rng_for("groups")
+        if not self._may_transport or len(group_effects(model.sites)) < 2 or not self._is_costly_to_factorise:
+            return None
+        found = transport_by_group(model, self.target(model), self.new_target, rng)
+        return found if found and self.exclusions.allowed(found.model.steps[-1]) else None
+
+    @property
+    def _is_costly_to_factorise(self) -> bool:
+        summed, reduced, _ = self.marginalised
+        ratio = thresholds.WORTH_SEPARATING
+        if self.latent is not None:
+            work = factorisation_work(self.latent)
+        elif group_effects(summed.sites).isdisjoint(reduced.variables):
+            work = self.target(reduced).program.work
+            if self.target(reduced).dimension <= thresholds.FEW_VARIANCES:
+                ratio *= thresholds.WEIGHTING_GAIN
+        else:
+            work = math.inf if summed is reduced else 0
+        is_costly = work > thresholds.MANY_EFFECTS and work > ratio * self.target(summed).program.work
+        return is_costly and self.in_order(summed) is summed
+
     @property
     def _may_transport(self) -> bool:
         return self.marginalises and self.problem.keep is None and not self.marginalised.summed.discrete_size
@@ -179,6 +206,9 @@ class Analysis:
             if isinstance(last, Reparameterisation):
                 origin = Origin(self.target(ReducedModel(model.written, model.steps[:-1])), last)
             target = self.new_target(model.sites, origin=origin)
+            if isinstance(last, Marginalisation):
+                are_variances = variance_components(model.observed_sites).issuperset(model.variables)
+                target = target.knowing(has_only_variances=are_variances)
             if self.folded_draws and self.folded_draws.keys() >= set(model.variables):
                 count = len(self.folded_draws[self.folds[-1].removed[0]])
                 target = target.knowing(starts=target.points_of(self.folded_draws, count))

@@ -103,6 +103,10 @@ def linearised_hmc(analysis: Analysis) -> Plan | None:
     return _on_transport(analysis, analysis.linearised, HMC())
 
 
+def hmc_by_group(analysis: Analysis) -> Plan | None:
+    return _on_transport(analysis, analysis.transported_by_group, HMC())
+
+
 def gibbs_for_periodic_curves(analysis: Analysis) -> Plan | None:
     """Where a curve turns back, each group may have several modes, between which only Gibbs jumps."""
     if not analysis.has_curved_effects:
@@ -166,7 +170,7 @@ def cheap_grid(analysis: Analysis, model: ReducedModel, target: Target) -> Plan 
 
 
 def importance(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
-    if target.dimension <= SMALL:
+    if target.dimension <= (thresholds.FEW_VARIANCES if target.has_only_variances else SMALL):
         suits = not target.has_countless_modes
     else:
         suits = target.dimension <= thresholds.MOST_FOR_NEWTON and target.is_log_concave
@@ -250,6 +254,7 @@ ROUTES: Sequence[Route] = (
     _with_discrete(SMC(), LAST_RESORT),
     linearised_hmc,
     gibbs_for_periodic_curves,
+    hmc_by_group,
     _with_transport(Importance(), when=_transport_comes_first),
     _with_transport(HMC(), when=_transport_comes_first),
     gibbs_pilot,

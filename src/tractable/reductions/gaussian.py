@@ -63,6 +63,20 @@ def in_spread(site: Site) -> frozenset[Symbol]:
     return frozenset().union(*(node.symbols for name, node in parameters.items() if name != "loc"))
 
 
+def variance_components(sites: Sequence[Site]) -> frozenset[Symbol]:
+    """The variables that set only a few variances and covariances of Gaussian sites, and no process."""
+    spreads: set[Symbol] = set()
+    others: set[Symbol] = set()
+    for site in sites:
+        is_gaussian = isinstance(site.distribution, GAUSSIAN) and site.stages is None
+        for name, node in site.distribution.parameters.items():
+            is_spread = is_gaussian and name != "loc" and node.size < _SHORTEST_PROCESS**2
+            (spreads if is_spread else others).update(node.symbols)
+        if not is_gaussian:
+            others |= site.parents
+    return frozenset(spreads - others)
+
+
 class GaussianSystem:
     """The joint density of the Gaussian sites, as `marginal` times a standard normal density of `noise`."""
 
@@ -147,10 +161,15 @@ def _centres(
     unknowns: Sequence[Symbol],
     held: Sequence[Symbol],
 ) -> dict[Symbol, Node]:
-    """Data far from zero would cancel in the sums of squares, so the origin moves to a rough fit."""
+    """The origin moves to a rough fit if the sums of squares would cancel.
+
+    They do for data far from zero, and where an effect for each row lets the residual sd approach zero.
+    """
     observed = [(site.value.value, f.residual) for site, f in zip(sites, factors) if site.value.fixed]
     is_far = any(y.size > 1 and np.abs(y).min() > _FAR_FROM_ZERO * np.ptp(y) for y, _ in observed)
-    if not (is_far or any(site.is_condensed for site in sites)):
+    rows = sum(y.size for y, _ in observed)
+    is_saturated = len(held) < len(unknowns) and 1 < rows <= sum(x.size for x in held)
+    if not (is_far or is_saturated or any(site.is_condensed for site in sites)):
         return {}
     centre = least_squares([residual for _, residual in observed], unknowns, held)
     parts = np.split(centre, np.cumsum([unknown.size for unknown in unknowns])[:-1])

@@ -18,7 +18,7 @@ from tractable.expressions import Array, Symbol
 from tractable.graph import Site
 from tractable.methods import MethodFailedError, Target
 from tractable.methods.modes import Mode, climb
-from tractable.reductions.gaussian import GaussianSystem
+from tractable.reductions.gaussian import GaussianSystem, variance_components
 from tractable.reductions.reparameterisations.transport import LatentGaussian, PseudoData
 from tractable.thresholds import MOST_HYPERPARAMETERS
 
@@ -68,6 +68,7 @@ class GaussianApproximator:
     def fit(self) -> GaussianApproximation:
         model, size = self.model, self.predictors.size
         others = model.hyperparameters
+        are_variances = variance_components(model.sites).issuperset(others.values)
         mode = Mode(np.zeros(others.free.size), 0.0, np.empty(0))
         values = others.constrain(mode.point[None])
         means, sds, reach = self._row_by_row(values), np.full(size, 0.3), 2.0
@@ -75,7 +76,7 @@ class GaussianApproximator:
         for round_ in range(_MOST_ROUNDS):
             pseudo_data, is_held = self._matched(means, sds, values, reach)
             sites, system = model.approximate(pseudo_data)
-            target = self.target_of(sites)
+            target = self.target_of(sites).knowing(has_only_variances=are_variances)
             if 0 < target.dimension <= MOST_HYPERPARAMETERS:
                 modes = climb(target, mode.point[None], mode.root[None]) if round_ else []
                 if not (modes := modes or target.modes):

@@ -13,44 +13,26 @@ from tractable import expressions as ex
 from tractable.expressions.affine import NotAffineError
 from tractable.graph import Values, joint_log_density
 from tractable.methods import MethodFailedError, Target
-from tractable.methods.chains.hmc import pilot_run
-from tractable.methods.proposals.t_mixture import Component, TMixture
-from tractable.methods.proposals.transported import TransportProposal
 from tractable.planner.approximations.gaussian import GaussianApproximator
+from tractable.planner.approximations.pilot import started_from, typical_draws
 from tractable.planner.approximations.proposal import NewTarget, Transported
 from tractable.reductions import ReducedModel
 from tractable.reductions.gaussian import GaussianSystem
 from tractable.reductions.reparameterisations.curves import Curves
-from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
+from tractable.reductions.reparameterisations.transport import LatentGaussian
 from tractable.reductions.sparsity import FillsInError
 from tractable.thresholds import MOST_FOR_A_FACTORISATION, TANGENT_MISFIT
-
-_PILOT_GRADIENTS = 12_000
 
 
 def linearised_transport(
     model: ReducedModel, curves: Curves, target: Target, new_target: NewTarget, rng: np.random.Generator
 ) -> Transported | None:
     try:
-        pilot = _typical_draws(target, rng)
+        pilot = typical_draws(target, rng)
         system = _tangent_system(curves, pilot, new_target, rng)
     except (MethodFailedError, NotAffineError, FillsInError):
         return None
-    model, count, size = (
-        model.followed_by(transport(model.sites, system)),
-        len(next(iter(pilot.values()))),
-        system.noise.size,
-    )
-    target = new_target(model.sites)
-    others = target.points_of({**pilot, system.noise: np.zeros((count, size))}, count)[:, :-size]
-    mixture = TMixture([Component(1, others.mean(0), np.diag(others.std(0)))]) if others.size else None
-    return Transported(model, target.knowing(approximation=TransportProposal.plain(mixture, size)))
-
-
-def _typical_draws(target: Target, rng: np.random.Generator) -> Values:
-    ends, log_densities = pilot_run(target, _PILOT_GRADIENTS, rng)
-    least = np.quantile(log_densities, 0.75) - 10 - 4 * math.sqrt(target.dimension)
-    return target.coordinates.constrain(ends[log_densities > least])
+    return started_from(pilot, model, system, new_target)
 
 
 def _tangent_system(
