@@ -97,3 +97,12 @@ def test_the_report_has_each_predictors_effect(post, tmp_path):
     )
     assert "supp: VC - OJ" in section and "dose: per unit" in section
     assert 'alt="len against dose and supp"' in section
+
+
+def test_rows_without_their_group_are_pointed_to_the_population():
+    post = tr.fit(tr.formula("len ~ supp + (1 | dose)"), TEETH, seed=1)
+    with pytest.raises(tr.InputError, match="needs 'dose'.*groups='population'"):
+        post.predict({"supp": ["OJ"]})
+    assert post.predict({"supp": ["OJ"]}, "mean", groups="population")["len"][:, 0] == pytest.approx(
+        post["Intercept"]
+    )

@@ -36,6 +36,8 @@ def test_arviz_cross_validates_and_checks_a_saved_fit(data, method, tmp_path):
     assert_allclose(tree.log_likelihood["y"].values.reshape(post.draws, -1), logs[:, seen])
     assert tree.log_likelihood["y_dim_0"].values.tolist() == np.flatnonzero(seen).tolist()
     assert np.array_equal(tree.posterior_predictive["y"].values.reshape(post.draws, -1), post.predict()["y"])
+    one = tree.posterior_predictive["y"].isel(chain=0, draw=0, drop=True)  # as plot_ppc takes it
+    assert one.dims == tree.observed_data["y"].dims and one.coords.equals(tree.observed_data["y"].coords)
     ours = tr.loo(post)
     assert abs(arviz_stats.loo(tree).elpd - ours.elpd.value) < ours.mcse
     errors = arviz_stats.metrics(tree, kind="mae", round_to="none") if seen.all() else None

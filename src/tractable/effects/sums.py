@@ -20,7 +20,7 @@ from tractable.graph.simulation import evenly_spaced
 from tractable.results.prediction.integrals import Integral
 
 _AFFORDABLE = 2 * 10**6  # values, to be computed without more ado
-_FIRST_SAMPLE, _GROWTH, _PROBES = 32, 3, 4
+_FIRST_SAMPLE, _GROWTH, _PROBES = 32, 2, 4
 _TOLERANCE = 0.02  # posterior sds; the Monte Carlo error of 1,000 effective draws is 0.03
 _STEP, _MOST_DIFFERENCES = 1e-3, 500  # posterior sds; unknowns
 _GRADIENT_PASSES, _GRADIENT_SET_UP = 12, 10**6  # what a gradient costs, in passes over the rows and in values
@@ -66,9 +66,10 @@ def _from_a_sample(
     at_probes = {symbol: x[probes] for symbol, x in values.items()}
     by_row = np.concatenate(list(_by_row(integral, elements, at_probes, len(probes))))
     exact, tangent = by_row @ weights, _tangent(integral, elements, weights, values, count)
-    # A row matters as it varies from draw to draw. In order of their values, the rows form strata.
+    # A row matters as it varies from draw to draw. In order of their groups and values, the rows form strata.
     spreads = by_row.std(0).mean((0, 1))
-    chances, order = weights * (spreads + spreads.mean()), np.argsort(by_row[:, 0, 0].mean(0))
+    chances = weights * (spreads + spreads.mean())
+    order = np.lexsort([by_row[:, 0, 0].mean(0), _groups(integral, elements[0])])
     allowed = _TOLERANCE * _with_differences(tangent).std(0) + 1e-13 * abs(exact).max()
     size = _FIRST_SAMPLE
     while _GROWTH * size < len(weights) and np.isfinite(allowed).all() and chances.sum() > 0:
@@ -81,6 +82,13 @@ def _from_a_sample(
             return np.asarray(_sums(*sample, values, count) + correction)
         size *= _GROWTH
     return None
+
+
+def _groups(integral: Integral, elements: Array) -> Array:
+    """The element of the largest unknown that each row reads, if it reads just one."""
+    largest = max(ex.in_order(integral.unknowns), key=lambda symbol: symbol.size)
+    first, last = ex.spans(integral.restricted(elements).nodes[0], {largest: ex.positions(largest.shape)})
+    return np.where(first == last, first, -1)
 
 
 def _with_differences(sums: Array) -> Array:

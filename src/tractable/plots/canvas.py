@@ -133,7 +133,8 @@ def legend(figure: Figure) -> None:
     """Under the panels, where it hides nothing."""
     entries = {text: handle for ax in figure.axes for handle, text in zip(*ax.get_legend_handles_labels())}
     figure.legends.clear()
-    columns = 2 if len(entries) > 3 and figure.get_figwidth() < 6.5 else 4
+    inches = 0.6 + 0.065 * max(map(len, entries), default=0)  # of the widest entry, with its handle
+    columns = int(np.clip(figure.get_figwidth() // inches, 1, 5))
     if entries:
         figure.legend(
             entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9

@@ -24,12 +24,13 @@ from tractable.plots.canvas import GREY
 from tractable.plots.effects import intervals, legend, offsets, own_legend, palette, panel
 from tractable.plots.scatter import bins
 from tractable.results import FittedModel
-from tractable.results.prediction.groups import columns_in, group_effects
+from tractable.results.prediction.groups import columns_in, group_effects, subscripts
 from tractable.results.prediction.population import Population
 from tractable.results.prediction.replication import outcomes, predictive_sites
 from tractable.results.prediction.transfer import Transfer
 
 _POINTS, _MOST_AVERAGED, _FEW_DRAWS, _BINS = 30, 1000, 400, 12
+_MOST_LEVELS = 30  # a factor with more is drawn only if it is named
 
 
 def draw(post: FittedModel, names: Sequence[str] | None) -> Figure:
@@ -54,28 +55,33 @@ def of_terms(post: FittedModel, response: Response, chosen: Sequence[list[str]])
 
 def terms(response: Response) -> list[list[str]]:
     """Every predictor that is no group, offset or count of trials. Two that interact share a panel."""
-    model, predictors = response.model, Predictors(response, ())
-    if not isinstance(model.source, FormulaModel):
-        groups = [name for effect in group_effects(model, "population") for name in effect.columns]
-        sites = predictive_sites(model, response.name)
-        leading = 2 if response.is_per_trial else 1  # the parameters that give the mean
-        numbers = columns_in(node for site in sites for node, _ in site.distribution.ranked_nodes[:leading])
-        names = (name for name in predictors.names if name in numbers or model.data[name].is_text)
-        return [[name] for name in names if name not in (*groups, *predictors.sizes)]
-
-    def few_values(name: str) -> float:
-        """The predictor with more values goes on the axis."""
-        return -len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else -math.inf
-
-    covariates = model.source.covariates
+    source, predictors = response.model.source, Predictors(response, ())
+    stated = source.covariates if isinstance(source, FormulaModel) else _covariates(predictors)
+    levels = {
+        name: len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else math.inf
+        for name in {name for names in stated for name in names}
+    }
+    covariates = [[name for name in names if not _MOST_LEVELS < levels[name] < math.inf] for names in stated]
     pairs = [names for names in covariates if len(names) == 2 and not response.dimensions]
     paired = {name for names in pairs for name in names}
     shown = (
-        tuple(sorted(term, key=few_values))
+        tuple(sorted(term, key=lambda name: -levels[name]))  # the one with more values goes on the axis
         for names in covariates
         for term in ([names] if names in pairs else [[name] for name in names if name not in paired])
     )
     return list(map(list, dict.fromkeys(shown)))
+
+
+def _covariates(predictors: Predictors) -> list[list[str]]:
+    """Of a model that has no terms: the numbers that the mean reads, and the subscripts."""
+    model, nodes = predictors.response.model, list[ex.Node]()
+    for site in predictive_sites(model, predictors.response.name):
+        moments = site.distribution.moments()
+        nodes += moments[:1] if moments else [node for node, _ in site.distribution.ranked_nodes]
+    read = columns_in(nodes).union(subscripts(model, predictors.names))
+    groups = [name for effect in group_effects(model, "population") for name in effect.columns]
+    others = {*groups, *predictors.sizes, *model.quantities}
+    return [[name] for name in predictors.names if name in read - others]
 
 
 def _panel(ax: Axes, post: FittedModel, response: Response, names: list[str]) -> None:

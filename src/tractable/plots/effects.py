@@ -90,7 +90,18 @@ def panel(ax: Axes, axis: Dimension, colours: Dimension | None, ends: Array) -> 
                 count > 1 and not (colours.is_response or axis.is_response)
             )
             line = "solid" if is_joined else "none"
-            ax.plot(beside, middle, marker="o", ls=line, lw=0.8, color=colour, label=name, zorder=3)
+            ax.plot(
+                beside,
+                middle,
+                marker="o",
+                ms=8,
+                mec="white",
+                ls=line,
+                lw=0.8,
+                color=colour,
+                label=name,
+                zorder=3,
+            )
     if axis.numbers is None:
         is_tight = sum(map(len, axis.labels)) > 24 * (2 if len(ax.figure.axes) == 1 else 1)
         canvas.ticks(ax.xaxis, axis.labels, **({"rotation": 45, "ha": "right"} if is_tight else {}))

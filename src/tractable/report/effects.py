@@ -17,6 +17,7 @@ from tractable.results.display import Block
 from tractable.results.prediction.replication import has_mean, outcomes
 
 _MOST_PREDICTORS, _MOST_LEVELS = 12, 12
+_MOST_ROWS = 2 * 10**6  # under all levels of one predictor
 
 
 def response_of(post: FittedModel) -> Response | None:
@@ -30,10 +31,13 @@ def response_of(post: FittedModel) -> Response | None:
 
 def blocks(post: FittedModel, response: Response, prob: float) -> Iterator[Block]:
     found = dict[str, effects.Estimands]()
-    names = list(dict.fromkeys(name for term in curve.terms(response) for name in term))
+    shown = {name for term in curve.terms(response) for name in term}
+    names = [name for name in Predictors(response, ()).names if name in shown]
     for name in names[:_MOST_PREDICTORS]:
         with contextlib.suppress(InputError, UnreliableError):
-            if len(Predictors(response, [name]).setting(name, {}).labels) <= _MOST_LEVELS:
+            predictors = Predictors(response, [name])
+            levels = len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else 2
+            if levels <= _MOST_LEVELS and levels * predictors.size <= _MOST_ROWS:
                 averaging = effects.Averaging(response=response.name)
                 found[name] = effects.contrast(post, name, None, None, "reference", "difference", averaging)
     if not found:

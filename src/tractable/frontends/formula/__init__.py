@@ -96,6 +96,12 @@ class FormulaModel:
         specification = self.specification._replace(additions=added)
         inputs, trials = specification.statement.inputs, added.get("n", 1.0)
         try:
+            require_columns(rows, sorted(self.statement.groups.difference(self.statement.term_columns)))
+        except InputError as error:
+            raise InputError(
+                f"{error} For no particular group, give groups='population' (--groups)."
+            ) from None
+        try:
             require_columns(rows, columns(trials))
         except InputError as error:
             advice = (
