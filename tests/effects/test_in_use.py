@@ -30,6 +30,7 @@ def test_the_summary_and_the_exported_table_have_the_probability_of_each_sign(po
     found = post.contrast("supp", by="dose")
     draws, row = post["supp[VC]"] + 2 * post["supp:dose[VC]"], found.summary().loc["VC - OJ", 2.0]
     assert [row["mean"], row["P(>0)"]] == pytest.approx([draws.mean(), (draws > 0).mean()])
+    assert row[["q2.5", "q50", "q97.5"]].tolist() == pytest.approx(np.quantile(draws, [0.025, 0.5, 0.975]))
     assert row["mcse"] == pytest.approx(draws.std() / np.sqrt(row["ess"]), rel=0.1)
     assert f"{row['P(>0)']:.3f}" in found.table().to_latex().splitlines()[-3]
     assert "P(" not in repr(post.means("supp"))
@@ -101,7 +102,7 @@ def test_the_report_has_each_predictors_effect(post, tmp_path):
 
 def test_rows_without_their_group_are_pointed_to_the_population():
     post = tr.fit(tr.formula("len ~ supp + (1 | dose)"), TEETH, seed=1)
-    with pytest.raises(tr.InputError, match="needs 'dose'.*groups='population'"):
+    with pytest.raises(tr.InputError, match=r"needs 'dose'.*groups='population'"):
         post.predict({"supp": ["OJ"]})
     assert post.predict({"supp": ["OJ"]}, "mean", groups="population")["len"][:, 0] == pytest.approx(
         post["Intercept"]

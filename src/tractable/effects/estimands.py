@@ -84,7 +84,8 @@ class Estimands(Displayed):
     def table(self, prob: float = 0.95) -> tables.Table:
         """With `to_markdown` and `to_latex`. The sign of a mean is given only where it is in doubt."""
         found = estimates.from_draws(self.draws, self.answer)
-        table = tables.summarise(self.labels, self.draws, found, prob, self.answer.chains > 0)
+        points = tables.interval_and_median(self.draws, prob)
+        table = tables.summarise(self.labels, points, found, prob, self.answer.chains > 0)
         signs = self.signs()
         has_signs = self.null is not None or np.minimum(*signs.values()).any()
         heading = ", ".join(its.name for its in self.dimensions)

@@ -18,8 +18,7 @@ from tractable.effects.estimands import Dimension, Estimands
 from tractable.expressions import Array
 from tractable.plots import canvas
 from tractable.plots.canvas import BLUE, GREEN, GREY, ORANGE
-from tractable.results.estimates import quantiles
-from tractable.results.tables import quantile_levels
+from tractable.results.tables import interval_and_median
 
 _COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MOST_POINTS = 5  # values of a number; more are drawn as a curve
@@ -53,7 +52,7 @@ def draw(found: Estimands, prob: float) -> Figure:
 
 def intervals(found: Estimands, prob: float) -> Array:
     """The lower ends, the medians and the upper ends, each with an axis for every dimension."""
-    ends = quantiles(found.draws, np.array(list(quantile_levels(prob).values())))
+    ends = interval_and_median(found.draws, prob)
     return ends.reshape(3, *(len(dimension.labels) for dimension in found.dimensions))
 
 

@@ -14,6 +14,7 @@ _MARKDOWN_ESCAPES = str.maketrans(
     # Not every dialect takes a backslash before these.
     | {character: f"&#{ord(character)};" for character in "&<>$~^@"}
 )
+_SIGN = re.compile(r"P\([<>][01]\)")  # a heading that no dialect takes for markup
 
 
 def latex_text(text: str) -> str:
@@ -21,7 +22,9 @@ def latex_text(text: str) -> str:
 
 
 def markdown_table(rows: list[list[str]]) -> str:
-    header, *body = ([cell.translate(_MARKDOWN_ESCAPES) for cell in row] for row in rows)
+    header, *body = (
+        [cell if _SIGN.fullmatch(cell) else cell.translate(_MARKDOWN_ESCAPES) for cell in row] for row in rows
+    )
     rule = [":--", *["--:"] * (len(header) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
 

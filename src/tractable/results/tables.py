@@ -79,7 +79,7 @@ def interval_and_median(draws: Array, prob: float) -> Array:
 def summarise(elements: list[str], points: Array, found: Estimates, prob: float, has_chains: bool) -> Table:
     """`points` are each element's `interval_and_median`."""
     columns = {"mean": found.mean, "sd": found.sd}
-    columns |= zip(quantile_levels(prob), points)
+    columns |= zip(quantile_levels(prob), points, strict=True)
     columns |= {"mcse": np.where(found.heavy, np.nan, found.mcse), "ess": found.ess}
     return Table(elements, columns | ({"rhat": found.rhat} if has_chains else {}), found.heavy)
 
