@@ -19,6 +19,8 @@ share, binary = rng.beta(6 * expit(signal), 6 * expit(-signal)), rng.binomial(1,
 successes, count = rng.binomial(n, share), rng.poisson(5 * positive)
 sparse, level = count * (rng.random(ROWS) > 0.3), np.digitize(signal + rng.logistic(size=ROWS), [-0.7, 0.7])
 steady = rng.gamma(30, (5 + signal) / 30)
+amount, slow = positive * (sparse > 0), signal + rng.normal(0, 0.5, ROWS) + rng.exponential(1, ROWS)
+angle = rng.vonmises(2 * np.arctan(0.5 + signal), 4)
 DATA = {"x": x, "n": n, "w": w, "kind": kind, "end": 2 * positive, "stopped": kind == 1}
 
 
@@ -48,6 +50,16 @@ def inflated(log_mass, y, zi):
     return np.log(zi * (y == 0) + (1 - zi) * np.exp(log_mass))
 
 
+def hurdle(log_positive, y, hu):
+    return np.where(y == 0, np.log(hu), np.log1p(-hu) + log_positive)
+
+
+def skew_normal(y, mean, sd, alpha):
+    offset = np.sqrt(2 / np.pi) * alpha / np.hypot(1, alpha)
+    scale = sd / np.sqrt(1 - offset**2)
+    return stats.skewnorm.logpdf(y, alpha, mean - scale * offset, scale)
+
+
 def negative_binomial(y, eta, shape):
     return stats.nbinom.logpmf(y, shape, shape / (shape + np.exp(eta)))
 
@@ -64,7 +76,7 @@ def censored(y, law):
 REAL, CHANCE, ZI = units(real), (0, 20, 15), {"zi": stats.uniform()}
 SIZE, PHI, SHAPE = {"shape": lognormal(1, 1.5)}, {"phi": lognormal(2, 1.5)}, {"shape": lognormal(1, 2)}
 KNOWN = units(real, max(real.std(), stats.gmean(w)))
-LOGS = np.log(positive)
+LOGS, HU, TURN = np.log(positive), {"hu": stats.uniform()}, np.tan(stats.circmean(angle, np.pi, -np.pi) / 2)
 UNCENSORED = LOGS.std() / np.sqrt(np.isin(kind, [0, 2]).mean())
 # family, link, left of the formula: the response, the predictor's units, other priors, and the likelihood
 CASES = {
@@ -143,6 +155,55 @@ CASES = {
     ("zero_inflated_binomial", None, "y | trials(n)"): (
         *(successes * (sparse > 0), CHANCE, ZI),
         lambda y, eta, zi: inflated(stats.binom.logpmf(y, n, expit(eta)), y, zi),
+    ),
+    ("hurdle_poisson", None, "y"): (
+        *(sparse, log_units(sparse, weights=sparse > 0), HU),
+        lambda y, eta, hu: hurdle(
+            stats.poisson.logpmf(y, np.exp(eta)) - np.log(-np.expm1(-np.exp(eta))), y, hu
+        ),
+    ),
+    ("hurdle_negative_binomial", None, "y"): (
+        *(sparse, log_units(sparse, weights=sparse > 0), SIZE | HU),
+        lambda y, eta, shape, hu: hurdle(
+            negative_binomial(y, eta, shape) - np.log(-np.expm1(negative_binomial(0, eta, shape))), y, hu
+        ),
+    ),
+    ("hurdle_gamma", None, "y"): (
+        *(amount, log_units(amount, weights=amount > 0), SHAPE | HU),
+        lambda y, eta, a, hu: hurdle(stats.gamma.logpdf(y, a, scale=np.exp(eta) / a), y, hu),
+    ),
+    ("hurdle_lognormal", None, "y"): (
+        *(amount, units(LOGS[amount > 0]), sigma(LOGS[amount > 0]) | HU),
+        lambda y, eta, s, hu: hurdle(lognormal(eta, s).logpdf(y), y, hu),
+    ),
+    ("zero_one_inflated_beta", None, "y"): (
+        *(np.where(sparse > 0, share, binary), CHANCE, PHI | dict.fromkeys(["zoi", "coi"], stats.uniform())),
+        lambda y, eta, phi, zoi, coi: np.where(
+            y % 1 > 0,
+            np.log1p(-zoi) + stats.beta.logpdf(y, phi * expit(eta), phi * expit(-eta)),
+            np.log(zoi) + stats.bernoulli.logpmf(y, coi),
+        ),
+    ),
+    ("shifted_lognormal", None, "y"): (
+        *(
+            2 + positive,
+            units(np.log(2 + positive), 1),
+            sigma(x, 1) | {"ndt": stats.uniform(0, 2 + positive.min())},
+        ),
+        lambda y, eta, s, ndt: lognormal(eta, s).logpdf(y - ndt),
+    ),
+    ("exgaussian", None, "y"): (
+        *(slow, units(slow), sigma(slow) | {"beta": sigma(slow)["sigma"]}),
+        lambda y, eta, s, beta: stats.exponnorm.logpdf(y, beta / s, eta - beta, s),
+    ),
+    ("skew_normal", None, "y"): (slow, units(slow), sigma(slow) | {"alpha": stats.norm(0, 4)}, skew_normal),
+    ("asym_laplace", None, "y"): (
+        *(real, REAL, sigma(real) | {"quantile": stats.uniform()}),
+        lambda y, eta, s, p: np.log(p * (1 - p) / s) - (y - eta) / s * (p - (y < eta)),
+    ),
+    ("von_mises", None, "y"): (
+        *(angle, (TURN, *[2.5 * (1 + abs(TURN))] * 2), {"kappa": lognormal(1, 2)}),
+        lambda y, eta, kappa: stats.vonmises.logpdf(y, kappa, 2 * np.arctan(eta)),
     ),
 }
 

@@ -53,6 +53,13 @@ class Observation(NamedTuple):
     """Whether replicates are censored at the same limits, so that they compare with the data as recorded."""
 
 
+class Centre(NamedTuple):
+    """What is predicted in place of a mean. `name` completes "the ... of y"."""
+
+    name: str
+    value: Node
+
+
 class Distribution:
     """A family with its parameters, each of which is an attribute that holds a node."""
 
@@ -114,6 +121,11 @@ class Distribution:
 
     def moments(self) -> tuple[Node, Node] | None:
         """Each element's mean and variance: inf or NaN where one does not exist; None if not known."""
+        return None
+
+    @property
+    def centre(self) -> Centre | None:
+        """For a family whose arithmetic mean says nothing of use, as of an angle."""
         return None
 
     def requirements(self) -> Iterator[Requirement]:

@@ -161,7 +161,7 @@ class ZeroInflated(Modified):
         require_proper(self.name, base)
         if scalar_support(self.name, base).bounds.low < 0:
             raise InputError(
-                f"ZeroInflated needs a distribution with no negative values, which {base.name} is not."
+                f"{self.name} needs a distribution with no negative values, which {base.name} is not."
             )
         super().__init__(base, placement, zero_probability=zero_probability)
 

@@ -7,6 +7,7 @@ from tractable.distributions.bounded import Truncated as Truncated
 from tractable.distributions.categorical import Categorical as Categorical
 from tractable.distributions.categorical import Multinomial as Multinomial
 from tractable.distributions.categorical import OrderedLogistic as OrderedLogistic
+from tractable.distributions.circular import VonMises as VonMises
 from tractable.distributions.counts import Bernoulli as Bernoulli
 from tractable.distributions.counts import BetaBinomial as BetaBinomial
 from tractable.distributions.counts import Binomial as Binomial
@@ -17,6 +18,8 @@ from tractable.distributions.gamma import ChiSquared as ChiSquared
 from tractable.distributions.gamma import Exponential as Exponential
 from tractable.distributions.gamma import Gamma as Gamma
 from tractable.distributions.gamma import InverseGamma as InverseGamma
+from tractable.distributions.hurdles import Hurdle as Hurdle
+from tractable.distributions.hurdles import ZeroOneInflated as ZeroOneInflated
 from tractable.distributions.lifetimes import Pareto as Pareto
 from tractable.distributions.lifetimes import Weibull as Weibull
 from tractable.distributions.location import Gumbel as Gumbel
@@ -34,6 +37,9 @@ from tractable.distributions.normal import LogNormal as LogNormal
 from tractable.distributions.normal import Normal as Normal
 from tractable.distributions.normal import SkewNormal as SkewNormal
 from tractable.distributions.ordered import Ordered as Ordered
+from tractable.distributions.quantiles import AsymmetricLaplace as AsymmetricLaplace
+from tractable.distributions.response_times import ExGaussian as ExGaussian
+from tractable.distributions.response_times import ShiftedLogNormal as ShiftedLogNormal
 from tractable.distributions.student import Cauchy as Cauchy
 from tractable.distributions.student import HalfCauchy as HalfCauchy
 from tractable.distributions.student import HalfStudentT as HalfStudentT

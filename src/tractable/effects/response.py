@@ -77,7 +77,8 @@ class Response:
         if (count := trials(distribution)) is not None:
             is_single = count.fixed and bool((count.value == 1).all())
             return f"probability of {self.name}" + " in one trial" * (not is_single)
-        return f"mean of {self.transformation.column if self.transformation else self.name}"
+        kind = distribution.centre.name if distribution.centre else "mean"
+        return f"{kind} of {self.transformation.column if self.transformation else self.name}"
 
     @property
     def dimensions(self) -> list[Dimension]:

@@ -53,6 +53,22 @@ gammaln = Function(
     "gammaln", lambda b: b.special.gammaln, lambda out, x: (digamma(x),), when_positive(REAL), work=15
 )
 
+_bessel_ratio = Function(
+    "bessel_ratio",
+    lambda b: lambda x: b.special.i1e(x) / b.special.i0e(x),
+    lambda out, x: (1 - out / x - square(out),),
+    when_finite(Interval(-1, 1)),
+    work=30,
+)
+log_i0e = Function(
+    "log_i0e",
+    lambda b: lambda x: b.xp.log(b.special.i0e(x)),
+    lambda out, x: (_bessel_ratio(x) - 1,),
+    when_finite(Interval(-intervals.HUGE, 0)),
+    work=20,
+)
+"""`log I0(x) - x` for a positive x, where I0 is the modified Bessel function."""
+
 
 def _may_underflow(x: Node) -> bool:
     """Whether `x` may round to zero while its logarithm stays exact."""

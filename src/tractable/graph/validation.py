@@ -175,7 +175,10 @@ def has_atoms(distribution: Distribution) -> bool:
     """Whether some values carry a probability that a density over the support cannot express."""
     if isinstance(distribution, dist.Censored | IntervalCensored) and distribution.parameters:
         return True
-    if isinstance(distribution, dist.ZeroInflated) and not distribution.support.discrete:
+    if (
+        isinstance(distribution, dist.ZeroInflated | dist.ZeroOneInflated)
+        and not distribution.support.discrete
+    ):
         return True
     return any(map(has_atoms, distribution.parts))
 

@@ -189,7 +189,7 @@ _XP = SimpleNamespace(
     logical_not=Value.__invert__,
 )
 _SPECIAL = SimpleNamespace(
-    **{name: _from_scipy(name) for name in ("ndtr", "log_ndtr", "ndtri", "erf")},
+    **{name: _from_scipy(name) for name in ("ndtr", "log_ndtr", "ndtri", "erf", "i0e", "i1e")},
     gammaln=_gammaln,
     digamma=_digamma,
     polygamma=_polygamma,

@@ -110,8 +110,8 @@ def _r_squared(post: FittedModel) -> list[Quantity]:
     def average(node: Node) -> Node:
         return ex.sum_over(node * (weights / weights.sum()))
 
-    moments = site.distribution.predictive.moments()
-    assert moments is not None
+    if (moments := site.distribution.predictive.moments()) is None:
+        raise InputError(f"R² needs a response with a variance, which the {family} family does not give.")
     mean, variance = moments
     explained = average(ex.square(mean - average(mean)))
     residual = average(variance)  # with few degrees of freedom, a t distribution has none that is finite

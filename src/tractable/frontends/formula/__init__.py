@@ -21,7 +21,7 @@ from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.resolver import Resolver
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
-from tractable.frontends.formula.tree import columns, spell
+from tractable.frontends.formula.tree import columns, is_call, spell
 from tractable.graph import Model, listing
 
 __all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
@@ -183,9 +183,12 @@ def formula(
     if not isinstance(priors, Mapping | None):
         raise InputError(f"priors is {priors!r}, but must go by name, as in priors={{'x': tr.Normal(0, 1)}}.")
     whole = "; ".join(map(str, texts))
-    stated, (family, link) = statement(parse(whole, "The formula")), choose(family, link)
+    trees = parse(whole, "The formula")
+    fixed = {spell(tree.arguments[0]): spell(tree.arguments[1]) for tree in trees[1:] if is_call(tree, "=")}
+    stated = statement([trees[0], *(tree for tree in trees[1:] if not is_call(tree, "="))])
+    family, link = choose(family, link)
     _check_against_family(stated, family)
-    given = {str(name): read_prior(name, prior) for name, prior in (priors or {}).items()}
+    given = {str(name): read_prior(name, prior) for name, prior in {**fixed, **(priors or {})}.items()}
     return FormulaModel(whole, stated, family, link, given, drop_missing)
 
 

@@ -120,7 +120,11 @@ class Builder:
             else:
                 self.variables.name(name, Kind.FAMILY)
                 default = self.specification.defaults[name].distribution
-                found[name] = self.variables.positive(name, default, 1 if link == "logit" else None)
+                found[name] = (
+                    self.variables.real(name, default)
+                    if link == "identity"
+                    else self.variables.positive(name, default, 1 if link == "logit" else None)
+                )
         if "se" in response.added:
             se = response.data("se")
             found["sigma"] = ex.sqrt(ex.square(se) + ex.square(found["sigma"])) if "sigma" in found else se

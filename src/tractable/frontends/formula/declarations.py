@@ -108,6 +108,12 @@ class Declarations:
     def has_defaults(self) -> bool:
         return not all(note.endswith("as given") for note in self._notes.values())
 
+    def real(self, name: str, default: Distribution) -> Node:
+        """One number, under the user's prior if there is one."""
+        prior = default if (given := self.priors.get(name)) is None else given
+        self.note(name, prior, "" if given is None else "as given")
+        return self.declare(name, prior)
+
     def positive(self, name: str, default: Distribution, upper: float | None = None) -> Node:
         """One positive number, under the user's prior if there is one."""
         given = self.priors.get(name)

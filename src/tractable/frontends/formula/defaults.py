@@ -20,6 +20,7 @@ from tractable.frontends.formula.tree import Tree, columns
 from tractable.frontends.formula.weighting import Weighting
 
 _NEARLY_ALL, _ROUNDING = 0.9, 1e-12
+_STEEPEST = 50  # under the tan-half link, about two degrees short of a half turn
 
 
 class Widths(NamedTuple):
@@ -41,7 +42,10 @@ def of_second_formula(centre: float) -> Widths:
 
 def of_mean(response: Response, link: str, offset: Array) -> Widths:
     y, weights = response.values, response.weights
-    if not (counts := response.seen & (weights > 0)).any():
+    counts = response.seen & (weights > 0)
+    if response.family.startswith("hurdle"):  # the zeros say nothing of this predictor
+        counts &= y > 0
+    if not counts.any():
         y, offset, weights = np.empty(0), np.empty(0), np.empty(0)
     elif not counts.all():
         y, offset, weights = y[counts], offset[counts], weights[counts]
@@ -51,17 +55,32 @@ def of_mean(response: Response, link: str, offset: Array) -> Widths:
         return Widths(centre, wide, wide, wide, 2.5 * unit)
     if link in OF_PROBABILITIES:
         return Widths(0.0 - _mean(offset, weights) if y.size else 0.0, 20, 15, 5, 5)
+    if response.family == "von_mises":
+        return _of_direction(float(np.angle(np.exp(1j * y) @ weights)), link, offset, weights)
     if not y.size:
         return Widths(0.0, 10, 10, 10, 2.5)
-    linked = (1 / y if link == "inverse" else np.log(y) if response.family == "lognormal" else y) - offset
+    linked = (
+        1 / y if link == "inverse" else np.log(y) if response.family.endswith("lognormal") else y
+    ) - offset
     centre = 1 / _mean(y, weights) - _mean(offset, weights) if link == "inverse" else _mean(linked, weights)
     unit = _sd(linked, weights) if np.ptp(linked) else abs(float(linked[0])) or 1.0
+    if response.family == "shifted_lognormal":  # a large shift hides how far the logarithms spread
+        unit = max(unit, 1.0)
     if "se" in response.added:  # studies may agree better than their errors allow
         unit = max(unit, math.exp(_mean(np.log(response.added["se"][counts]), weights)))
     if "cens" in response.added:  # values that pile up at a limit hide how far they spread
         unit /= math.sqrt(_mean(response.is_bounded[counts], weights) or 1)
     # A rare level may lie far from the others and hardly add to the sd.
     return Widths(centre, 10 * unit, 10 * unit, max(10 * unit, 2.5 * float(np.ptp(linked))), 2.5 * unit)
+
+
+def _of_direction(direction: float, link: str, offset: Array, weights: Array) -> Widths:
+    """Any wider, and the priors would give weight to the same directions a whole turn further on."""
+    shift = _mean(offset, weights) if offset.size else 0.0
+    if link == "identity":
+        return Widths(direction - shift, 1, 1, 1.5, 1)
+    centre = float(np.clip(math.tan(direction / 2), -_STEEPEST, _STEEPEST))
+    return Widths(centre - shift, *[2.5 * (1 + abs(centre))] * 3, 1 + abs(centre))
 
 
 def _mean(values: Array, weights: Array) -> float:

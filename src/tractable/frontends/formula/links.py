@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tractable import expressions as ex
-from tractable.expressions import Node
+from tractable.expressions import Node, special
 
 INVERSE_LINKS: dict[str, Callable[[Node], Node]] = {
     "identity": lambda x: x,
@@ -14,5 +14,6 @@ INVERSE_LINKS: dict[str, Callable[[Node], Node]] = {
     "logit": ex.expit,
     "probit": ex.ndtr,
     "cloglog": lambda x: ex.exp(ex.log_inverse_cloglog(x)),
+    "tan_half": lambda x: 2 * special.arctan(x),
 }
 OF_PROBABILITIES = ("logit", "probit", "cloglog")

@@ -14,7 +14,7 @@ from tractable.frontends.formula import contrasts, defaults, special
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
-from tractable.frontends.formula.families import FAMILIES, free_parameters
+from tractable.frontends.formula.families import FAMILIES, Sizes, free_parameters
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.groups import EffectNames
 from tractable.frontends.formula.links import OF_PROBABILITIES
@@ -55,16 +55,18 @@ class Resolver:
         if self.link == "log" and "sigma" in family.parameters:
             widths = self.widths("identity", [])
         others, priors = {}, {}
+        seen = self.response.values[self.response.seen & (self.response.weights > 0)]
+        sizes = Sizes(widths.spread, float(seen.min()) if seen.size else 1.0)
         for name in free_parameters(stated, self.family):
             parameter = family.parameters[name]
             if predictor := stated.others.get(name):
                 rows = self.frame.everywhere(columns(*predictor.offsets, *self.weights))
                 offset = np.average(rows.sum(predictor.offsets), weights=rows.product(self.weights))
-                its = self.second_widths(parameter.typical(widths.spread) - float(offset))
+                its = self.second_widths(parameter.typical(sizes) - float(offset))
                 shared, its = self._shared(predictor, its)
                 others[name] = self._predictor(shared, predictor, f"{name}_", its)
             else:
-                priors[name] = parameter.prior(widths.spread)
+                priors[name] = parameter.prior(sizes)
         return Specification(
             self.family,
             self.link,

@@ -12,12 +12,14 @@ from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula.coding import Coding
 from tractable.frontends.formula.families import (
+    AMOUNTS,
     BINARY,
     CATEGORIES,
     COUNTS,
     FAMILIES,
     POSITIVES,
     PROPORTIONS,
+    SHARES,
     Values,
 )
 from tractable.frontends.formula.frame import Factor, Frame
@@ -44,6 +46,8 @@ _SUITED = {
     COUNTS: "family 'poisson' or 'negative_binomial', 'binomial' with trials(n), or 'ordinal' for ratings",
     PROPORTIONS: "family 'beta', or 'binomial' with y | trials(n) for counts out of n",
     POSITIVES: "family 'gamma', 'lognormal' or 'weibull'",
+    SHARES: "family 'zero_one_inflated_beta'",
+    AMOUNTS: "family 'hurdle_gamma' or 'hurdle_lognormal'",
 }
 
 

@@ -23,12 +23,30 @@ _LOOKUP = sign("#0[#1]")
 _INDICATOR = sign("1(#0 = #1)", r"\mathbf{1}(#0 = #1)", "<b>1</b>(#0 = #1)")
 _SQUARED = sign("#0^2", "{#0}^2", "#0<sup>2</sup>")
 _AT_MOST = sign("Pr(#0 <= #1)", r"\Pr(#0 \le #1)", "Pr(#0 ≤ #1)")
-_LETTERS = {"shape": "alpha", "zi": "pi"}
-_NAMES = {"student": "StudentT", "lognormal": "LogNormal"}
+_LETTERS = {
+    "shape": "alpha",
+    "zi": "pi",
+    "hu": "pi",
+    "zoi": "pi",
+    "coi": "gamma",
+    "ndt": "delta",
+    "quantile": "q",
+    "beta": "lambda",
+}
+_NAMES = {
+    "student": "StudentT",
+    "lognormal": "LogNormal",
+    "shifted_lognormal": "ShiftedLogNormal",
+    "exgaussian": "ExGaussian",
+    "asym_laplace": "AsymmetricLaplace",
+}
+_ATOMS = {"zero_inflated_": ["zi"], "zero_one_inflated_": ["zoi", "coi"], "hurdle_": ["hu"]}
 _BY_MEAN = {
     "gamma": ("mean", "shape"),
     "weibull": ("mean", "shape"),
     "negative_binomial": ("mean", "size"),
+    "exgaussian": ("mean", "scale", "tail"),
+    "skew_normal": ("mean", "sd", "skew"),
     "beta": ("mean", "precision"),
     "beta_binomial": ("mean", "precision"),
 }
@@ -80,7 +98,8 @@ class Textbook:
 
     def _distribution(self) -> Math:
         builder, additions = self._builder, self._builder.specification.additions
-        family, others = builder.family.removeprefix("zero_inflated_"), {}
+        atoms = next(filter(builder.family.startswith, _ATOMS), "")
+        family, others = builder.family.removeprefix(atoms), {}
         for name in builder.parameters:
             others[name] = self._parameter(name)
         if "se" in additions:
@@ -95,7 +114,11 @@ class Textbook:
         if "n" in FAMILIES[family].additions:
             arguments.insert(0, _column(additions.get("n", 1.0)))
         plain = typeset.call(_NAMES.get(family, family.title().replace("_", "")), arguments)
-        return typeset.call("ZeroInflated", [plain, others["zi"]]) if "zi" in others else plain
+        if not atoms:
+            return plain
+        return typeset.call(
+            atoms.title().replace("_", ""), [plain, *(others[name] for name in _ATOMS[atoms])]
+        )
 
     def _predictor(self, prefix: str, predictor: LinearPredictor) -> Line:
         builder, name = self._builder, prefix.removesuffix("_")

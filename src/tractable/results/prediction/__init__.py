@@ -151,6 +151,11 @@ def predict(
                     )
                 else:
                     result._remarks.append(coding.note)
+            if kind == "mean":
+                centres = {
+                    its.name for site in predictive_sites(model, name) if (its := site.distribution.centre)
+                }
+                result._remarks += [f"This is the {centre} of {name}." for centre in centres]
             if is_averaged:
                 if naming.labels is not None:
                     raise InputError(

@@ -56,7 +56,9 @@ def defined_elements(model: Model, name: str) -> Array:
 
 def has_mean(model: Model, name: str) -> bool:
     """In closed form, and so at little cost."""
-    return all(site.distribution.moments() for site in predictive_sites(model, name))
+    return all(
+        site.distribution.centre or site.distribution.moments() for site in predictive_sites(model, name)
+    )
 
 
 class _Part(NamedTuple):
@@ -160,6 +162,8 @@ def mean_of(site: Site, category: float | None = None, levels: Array | None = No
     if levels is not None:
         terms = [level * _probability(site, code) for code, level in enumerate(levels.tolist())]
         return ex.broadcast(sum(terms[1:], terms[0]), site.value.shape)
+    if centre := site.distribution.centre:
+        return ex.broadcast(centre.value, site.value.shape)
     if (moments := site.distribution.moments()) is None:
         if is_scalar(site.distribution):
             return None
