@@ -52,6 +52,7 @@ nav:
       - docs/python.md
       - docs/distributions.md
       - docs/formulas.md
+      - docs/families.md
       - docs/bugs.md
       - docs/density.md
       - docs/data.md
