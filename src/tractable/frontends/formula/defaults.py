@@ -80,7 +80,8 @@ def _of_direction(direction: float, link: str, offset: Array, weights: Array) ->
     if link == "identity":
         return Widths(direction - shift, 1, 1, 1.5, 1)
     centre = float(np.clip(math.tan(direction / 2), -_STEEPEST, _STEEPEST))
-    return Widths(centre - shift, *[2.5 * (1 + abs(centre))] * 3, 1 + abs(centre))
+    unit = 1 + abs(centre)
+    return Widths(centre - shift, 2.5 * unit, 2.5 * unit, 2.5 * unit, unit)
 
 
 def _mean(values: Array, weights: Array) -> float:
