@@ -19,9 +19,10 @@ from tractable.reductions.base import touching
 from tractable.reductions.discrete import sum_discrete, sum_discrete_array
 from tractable.reductions.local_gaussian import integrate_beside_indicators
 from tractable.reductions.reparameterisations.innovations import use_levels
+from tractable.reductions.reparameterisations.row_space import onto_row_space
 from tractable.reductions.reparameterisations.sorting import hold_in_order
 
-_FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels]
+_FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels, onto_row_space]
 
 
 @dataclass(frozen=True)
