@@ -85,6 +85,11 @@ class Program:
         """Rough nanoseconds for a call under NumPy, however small the batch."""
         return float(sum(getattr(node, "overhead", STEP_OVERHEAD) for node in self.nodes))
 
+    @cached_property
+    def reading_time(self) -> float:
+        """Rough nanoseconds to read its large matrices, which all the points of a call share."""
+        return float(sum(getattr(node, "reading_time", 0) for node in self.nodes))
+
     def filling_batch(self, share: float, least: int, most: int) -> int:
         """A power of two: the points whose arithmetic comes to this share of the cost of the calls."""
         count = 2 ** math.ceil(math.log2(max(share * self.overhead / max(self.work, 1), 1)))
@@ -117,7 +122,8 @@ class Program:
     def in_chunks(self, run: Callable[[slice], None], count: int, calls: int = 1) -> None:
         """Share `count` points out to `run`, which calls this program `calls` times on each slice."""
         # A node may take more steps on a large batch, to spare arithmetic.
-        overhead = self.overhead + sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
+        overhead = self.overhead + self.reading_time
+        overhead += sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
         is_serial = any(getattr(node, "is_serial", False) for node in self.nodes)
         with runtime.one_thread() if is_serial else contextlib.nullcontext():
             runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * overhead)

@@ -15,6 +15,7 @@ from tractable.expressions.layout import matrix_transpose
 from tractable.expressions.node import Array, Node, Operand, as_node
 
 _SMALL_ORDER = 8
+_CACHED = 2**17  # elements
 _LOOP_OVER_ROWS_UP_TO = 16  # above this order, one LAPACK call a matrix beats vectorising over the batch
 
 
@@ -50,6 +51,12 @@ class MatMul(Node):
     @property
     def work(self) -> float:
         return self.size * (0.5 + 0.06 * self.args[0].shape[-1])
+
+    @property
+    def reading_time(self) -> float:
+        """Nanoseconds for each call, to read a fixed matrix that does not stay in the cache."""
+        right = self.args[1]
+        return right.size / 4 if right.fixed and right.size > _CACHED else 0.0
 
 
 class Factorisation(Node):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _NUMPY_TIME_PER_WORK = 0.6  # in a large batch
 _WORK_SPEED_UP = 6.0  # of native arithmetic
 _OVERHEAD_SPEED_UP = 2000.0  # of starting a native loop, for each lane, over calling NumPy
+_SLOW_READING = 3.0  # for so thin a product
 _SET_UP_TIME = 2.5e7  # to load LLVM and compile the shared routines
 _COMPILE_TIME_PER_NODE = 6e4
 _COPY_TIME_PER_NUMBER = 1.0  # into lanes or back
@@ -115,7 +116,9 @@ class SelfCompiling(Program):
     def _saving(self, count: int) -> float:
         """What native code saves on a batch. A block of lanes costs the same however full it is."""
         under_numpy = self.overhead + count * self.work * _NUMPY_TIME_PER_WORK
-        in_lanes = LANES * math.ceil(count / LANES) * self.work / _WORK_SPEED_UP
+        blocks = math.ceil(count / LANES)
+        # A large product goes to BLAS a block at a time, and waits for its matrix in each.
+        in_lanes = blocks * LANES * self.work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
         copying = count * _COPY_TIME_PER_NUMBER * sum(node.size for node in (*self.inputs, *self.outputs))
         return under_numpy - in_lanes - copying
 
