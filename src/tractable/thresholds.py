@@ -69,6 +69,8 @@ WORTH_COLLAPSED_GIBBS = 1e5
 """For one point. A dearer joint factorisation of crossed factors loses to sweeps over one at a time."""
 MOST_FOR_A_BLOCK = 1e7
 """For one point, with one of those factors integrated out. Beyond it a sweep is no longer cheap."""
+MOST_FOR_A_FIXED_FACTORISATION = 3e8
+"""With no hyperparameters it serves all points. This is about 2,000 dense coefficients."""
 MOST_STEPS_A_DRAW = 5000
 """A chain that needs more for each effective draw cannot be trusted to have seen the whole posterior."""
 
@@ -76,6 +78,8 @@ MOST_STEPS_A_DRAW = 5000
 
 WEIGHT_VARIANCE = 1.5
 """Of the log weights of a transported proposal. A fifth of its draws then count, and a chain does as well."""
+TAIL_WEIGHT_SLOPE = 1.2
+"""Of the log weights, four sds out along one coordinate. At 2 their variance would be infinite."""
 TAIL_WEIGHT_VARIANCE = 1.1
 """What that may grow by, three sds out in a hyperparameter. More shows a failure that Pareto k does not."""
 TANGENT_MISFIT = 12.0

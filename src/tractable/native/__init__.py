@@ -118,7 +118,9 @@ class SelfCompiling(Program):
         under_numpy = self.overhead + count * self.work * _NUMPY_TIME_PER_WORK
         blocks = math.ceil(count / LANES)
         # A large product goes to BLAS a block at a time, and waits for its matrix in each.
-        in_lanes = blocks * LANES * self.work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
+        in_lanes = (
+            blocks * LANES * self.work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
+        )
         copying = count * _COPY_TIME_PER_NUMBER * sum(node.size for node in (*self.inputs, *self.outputs))
         return under_numpy - in_lanes - copying
 

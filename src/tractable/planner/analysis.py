@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from tractable import thresholds
 from tractable.errors import InputError
-from tractable.expressions import Symbol
+from tractable.expressions import Symbol, plain_total, walk
+from tractable.expressions.curvature import is_concave
 from tractable.frontends.proxies import known_names
 from tractable.graph import Site, Values, listing, names, variables
 from tractable.graph.validation import has_atoms
@@ -168,6 +169,23 @@ class Analysis:
             work = math.inf if summed is reduced else 0
         is_costly = work > thresholds.MANY_EFFECTS and work > ratio * self.target(summed).program.work
         return is_costly and self.in_order(summed) is summed
+
+    @cached_property
+    def whitened(self) -> Transported | None:
+        """Many coefficients under a log-concave likelihood, transported by one fixed map."""
+        model = self.marginalised.summed
+        if not self._may_transport or model is not self.marginalised.reduced:
+            return None
+        if sum(x.size for x in model.variables) <= thresholds.SMALL:
+            return None
+        latent = LatentGaussian(model.sites, frozenset(model.variables))
+        if latent.latents != set(model.variables) or latent.hierarchical:
+            return None
+        total = plain_total(site.log_density for site in model.sites)
+        if any(node.opaque for node in walk([total], lambda node: node.symbols)) or not is_concave(total):
+            return None
+        found = transported(model, latent, self.new_target, self.problem.rng_for("transport"))
+        return found if found and self.exclusions.allowed(found.model.steps[-1]) else None
 
     @property
     def _may_transport(self) -> bool:

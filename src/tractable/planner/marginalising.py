@@ -22,7 +22,13 @@ from tractable.reductions.reparameterisations.innovations import use_levels
 from tractable.reductions.reparameterisations.row_space import onto_row_space
 from tractable.reductions.reparameterisations.sorting import hold_in_order
 
-_FIRST_RULES: list[Rule] = [hold_in_order, integrate_beside_indicators, sum_discrete_array, use_levels, onto_row_space]
+_FIRST_RULES: list[Rule] = [
+    hold_in_order,
+    integrate_beside_indicators,
+    sum_discrete_array,
+    use_levels,
+    onto_row_space,
+]
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,10 @@ def hmc_by_group(analysis: Analysis) -> Plan | None:
     return _on_transport(analysis, analysis.transported_by_group, HMC())
 
 
+def _whitened(method: Method) -> Route:
+    return lambda analysis: _on_transport(analysis, analysis.whitened, method)
+
+
 def gibbs_for_periodic_curves(analysis: Analysis) -> Plan | None:
     """Where a curve turns back, each group may have several modes, between which only Gibbs jumps."""
     if not analysis.has_curved_effects:
@@ -257,6 +261,8 @@ ROUTES: Sequence[Route] = (
     hmc_by_group,
     _with_transport(Importance(), when=_transport_comes_first),
     _with_transport(HMC(), when=_transport_comes_first),
+    _whitened(Importance()),
+    _whitened(HMC()),
     gibbs_pilot,
     _general(cheap_grid, "continuous"),
     _general(importance),

@@ -19,8 +19,10 @@ from tractable import expressions as ex
 from tractable import runtime
 from tractable.expressions import Array, Node, Symbol, algebra
 from tractable.expressions.affine import NotAffineError, Term, expand
+from tractable.thresholds import MANY_COEFFICIENTS
 
 _MOST_PRODUCTS = 5e6
+_ORTHOGONAL = 1e-14  # a cosine
 
 
 class GaussianFactor(NamedTuple):
@@ -170,7 +172,7 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
         right = _matrix(rows, columns, values, (residual.size, width))
     left = _matrix(rows, weighted, values * weight[rows], (math.prod(shape), len(keys)))
     is_dense = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
-    a, b, products = _triplets(runtime.product(left.T, right) if is_dense else left.T @ right)
+    a, b, products = _triplets(_inner_products(left, right) if is_dense else left.T @ right)
     runtime.checkpoint()
     lower = design.latent[keys[a] % width] >= design.latent[b]
     (places, a), b = np.divmod(keys[a[lower]], width), b[lower]
@@ -182,6 +184,15 @@ def _products(factor: GaussianFactor, design: _Design, size: int, coefficients: 
         design.coefficient[a],
         design.coefficient[b],
     )
+
+
+def _inner_products(left: Array, right: Array) -> Array:
+    """Of many columns, those that are orthogonal but for rounding give zero, which keeps G sparse."""
+    products = runtime.product(left.T, right)
+    if len(products) > MANY_COEFFICIENTS:
+        lengths = np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0))
+        products[np.abs(products) < _ORTHOGONAL * lengths] = 0
+    return products
 
 
 def _dense_products(

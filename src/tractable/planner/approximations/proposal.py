@@ -17,15 +17,17 @@ from tractable.graph import Site
 from tractable.methods import Goal, MethodFailedError, Target
 from tractable.methods.proposals.t_mixture import TMixture
 from tractable.methods.proposals.transported import TransportProposal
+from tractable.methods.skewing import skewed
 from tractable.methods.weighting.importance import adapt
 from tractable.planner.approximations.gaussian import GaussianApproximation, GaussianApproximator
 from tractable.reductions import ReducedModel
 from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
 from tractable.reductions.sparsity import FillsInError
-from tractable.thresholds import TAIL_WEIGHT_VARIANCE, WEIGHT_VARIANCE
+from tractable.thresholds import TAIL_WEIGHT_SLOPE, TAIL_WEIGHT_VARIANCE, WEIGHT_VARIANCE
 
 _WORTH_SKEWING, _HOPELESS = 0.2, 30.0  # variances of the log weights, between which skewing may help
 _MOST_TAILS = 6
+_FAR, _TURNS = 4.0, 48  # sds; and the points among which the coordinates are shared out
 
 NewTarget = Callable[[Sequence[Site]], Target]
 
@@ -72,19 +74,36 @@ def _proposal(
         )
         usable = np.isfinite(log_densities) & (misfits < 3 * np.median(misfits))
         if usable.mean() > 0.6:
-            skewed = proposal.fitted_to(points[usable], gradients[usable])
-            lower = _log_weight_variance(target, approximate, skewed, rng)
+            refitted = proposal.fitted_to(points[usable], gradients[usable])
+            lower = _log_weight_variance(target, approximate, refitted, rng)
             if lower < 1.5 * variance + _WORTH_SKEWING:
-                proposal, variance = skewed, lower
+                proposal, variance = refitted, lower
     if not variance < WEIGHT_VARIANCE:
         return proposal, False
+    if proposal.mixture is None:
+        return proposal, _slope_in_tails(target, proposal, rng) < TAIL_WEIGHT_SLOPE
     return proposal, _variance_in_tails(target, proposal, rng) < variance + TAIL_WEIGHT_VARIANCE
+
+
+def _slope_in_tails(target: Target, proposal: TransportProposal, rng: np.random.Generator) -> float:
+    """The steepest rise of the log weights far out along any coordinate, as for a level with no events.
+
+    One such tail among hundreds of coordinates shows neither in their variance nor in Pareto k. Many
+    coordinates move at once, since the gradient tells them apart.
+    """
+    turns = min(_TURNS, target.dimension)
+    is_moved = rng.permutation(target.dimension) % turns == np.arange(turns)[:, None]
+    sides = is_moved * rng.choice([-1, 1], target.dimension)
+    sides = np.vstack([sides, -sides])
+    noise, stretch = skewed(_FAR * sides, proposal.skews)
+    _, gradients = target.value_and_gradient(proposal.trend[-1] + proposal.scales * noise)
+    slopes = sides * gradients * proposal.scales * stretch + _FAR
+    return float(np.nanmax(slopes, where=sides != 0, initial=0))
 
 
 def _variance_in_tails(target: Target, proposal: TransportProposal, rng: np.random.Generator) -> float:
     """Of the log weights, where a hyperparameter is far out. With sparse groups the map fails there."""
-    if proposal.mixture is None:
-        return 0.0
+    assert proposal.mixture is not None
     _, centre, root = proposal.mixture.main
     axes = (root @ root.T / np.linalg.norm(root, axis=1)).T[:_MOST_TAILS]
     count = int(np.clip(1e7 / (len(axes) * target.program.work), 24, 100))

@@ -56,13 +56,15 @@ def _readers(sites: Sequence[Site], variable: Symbol) -> list[Node]:
 
 def _one_scale(family: dist.Normal) -> tuple[Node, Array] | None:
     """A number, and fixed weights that multiply it."""
-    terms = expand(family.scale)
-    if len(terms) != 1 or terms[0].width != 1 or not (terms[0].weight > 0).all():
-        return None
-    if any(np.ptp(index) for _, index in terms[0].factors):
-        return None
-    factors = [ex.take(source, np.array(index.flat[0])) for source, index in terms[0].factors]
-    return (factors or [ex.as_node(1)])[0], terms[0].weight[..., 0]
+    for power in (1, -2):  # BUGS states a precision
+        if len(terms := expand(family.scale**power)) != 1 or terms[0].width != 1:
+            continue
+        weight, factors = terms[0]
+        if not (weight > 0).all() or any(np.ptp(index) for _, index in factors):
+            continue
+        numbers = [ex.take(source, np.array(index.flat[0])) for source, index in factors] or [ex.as_node(1)]
+        return numbers[0] ** (1 / power), weight[..., 0] ** (1 / power)
+    return None
 
 
 def _design(readers: Sequence[Node], variable: Symbol) -> Array | None:

@@ -23,7 +23,7 @@ from tractable.expressions.algebra import add, subtract
 from tractable.graph import Coordinates, Measure, Naming, Site, joint_log_density, variables
 from tractable.reductions.base import Reparameterisation, merged, symbols_in_bounds, touching
 from tractable.reductions.gaussian import GaussianSystem, gaussian_latents, has_gaussian_prior, obstacles
-from tractable.thresholds import MOST_FOR_A_FACTORISATION
+from tractable.thresholds import MOST_FOR_A_FACTORISATION, MOST_FOR_A_FIXED_FACTORISATION
 
 
 class PseudoData(NamedTuple):
@@ -112,7 +112,8 @@ class LatentGaussian:
     def approximate(self, pseudo: PseudoData) -> tuple[list[Site], GaussianSystem]:
         """The model of the other variables given the pseudo-data, and the system that was integrated out."""
         gaussian = [*(site for site in self.sites if site not in self.others), self._pseudo_site(pseudo)]
-        system = GaussianSystem(gaussian, self.latents, MOST_FOR_A_FACTORISATION)
+        most_work = MOST_FOR_A_FACTORISATION if self.hyperparameters.sites else MOST_FOR_A_FIXED_FACTORISATION
+        system = GaussianSystem(gaussian, self.latents, most_work)
         # The other sites still inform their own parameters, such as a dispersion.
         frozen = dict(zip(self.others, self.at_predictors(ex.as_node(pseudo.means))))
         sites = [frozen.get(site, site) for site in self.sites]
