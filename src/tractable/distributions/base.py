@@ -119,6 +119,10 @@ class Distribution:
         """Shape `(*size, *event_shape)`. The parameters are fixed and valid, and broadcast to `size`."""
         raise NotImplementedError
 
+    def draw_between(self, low: Array, high: Array, rng: np.random.Generator, size: Shape) -> Array | None:
+        """As `draw`, but within `(low, high]`. None if the family has no formula for that."""
+        return None
+
     def moments(self) -> tuple[Node, Node] | None:
         """Each element's mean and variance: inf or NaN where one does not exist; None if not known."""
         return None

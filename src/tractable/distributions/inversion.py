@@ -86,6 +86,8 @@ def draw_between(
     distribution: Distribution, low: Array, high: Array, rng: np.random.Generator, size: Shape
 ) -> Array:
     """Draws from `(low, high]`: by rejection while that succeeds often, and the rest by inversion."""
+    if (found := distribution.draw_between(low, high, rng, size)) is not None:
+        return found
     distribution = restricted(distribution, size, np.ones(size, dtype=bool))
     low, high = (np.broadcast_to(edge, size).ravel() for edge in (low, high))
     result, active = np.empty(low.shape), np.arange(low.size)

@@ -1,7 +1,8 @@
-"""The Weibull and Pareto distributions: a power, and the exponential, of an exponential variable."""
+"""The Weibull, log-logistic and Pareto distributions."""
 
 from __future__ import annotations
 
+import math
 from typing import Unpack
 
 import numpy as np
@@ -54,6 +55,44 @@ class Weibull(Distribution):
         first, second = (ex.gammaln(1 + order / self.alpha) for order in (1, 2))
         mean = self.scale * ex.exp(first)
         return mean, ex.square(mean) * ex.expm1(second - 2 * first)
+
+
+class LogLogistic(Distribution):
+    """With survival function `1 / (1 + (x / scale) ** alpha)`, so that `scale` is the median."""
+
+    domains = {"alpha": POSITIVE, "scale": POSITIVE}
+    support = POSITIVE
+    alpha: Node
+    scale: Node
+
+    def __init__(self, alpha: Operand, scale: Operand, **placement: Unpack[Placement]) -> None:
+        super().__init__(placement, alpha=alpha, scale=scale)
+
+    def _log_odds(self, x: Node) -> Node:
+        return self.alpha * (ex.log(x) - ex.log(self.scale))
+
+    def edge_powers(self) -> dict[float, Node]:
+        return {0: self.alpha - 1}
+
+    def log_density(self, x: Node) -> Node:
+        x = off_zero(x)
+        return self._log_odds(x) + 2 * self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
+
+    def log_cdf(self, x: Node) -> Node:
+        return -ex.softplus(-self._log_odds(x))
+
+    def log_sf(self, x: Node) -> Node:
+        return -ex.softplus(self._log_odds(x))
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return draws.positive(np.log(self.scale.value) + rng.logistic(size=size) / self.alpha.value)
+
+    def moments(self) -> tuple[Node, Node]:
+        def standard(order: int) -> Node:
+            logs = ex.gammaln(1 + order / self.alpha) + ex.gammaln(1 - order / self.alpha)
+            return ex.where(self.alpha > order, ex.exp(logs), math.inf)
+
+        return self.scale * standard(1), ex.square(self.scale) * (standard(2) - ex.square(standard(1)))
 
 
 class Pareto(Distribution):

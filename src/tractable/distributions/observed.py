@@ -127,6 +127,19 @@ class Imputed(Truncated):
         return self.base.predictive
 
 
+class DelayedEntry(Truncated):
+    """A lifetime that was recorded only because it lasted until `lower`, which a fresh one need not."""
+
+    name = "Truncated"
+
+    def draw_between(self, low: Array, high: Array, rng: np.random.Generator, size: Shape) -> Array | None:
+        return self.base.draw_between(np.maximum(low, self.fixed_bounds[0]), high, rng, size)
+
+    @property
+    def predictive(self) -> Distribution:
+        return self.base.predictive
+
+
 class PointMass(Distribution):
     """Has probability one at `result`, so to observe it is to constrain the variables in that."""
 

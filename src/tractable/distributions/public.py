@@ -20,6 +20,7 @@ from tractable.distributions.gamma import Gamma as Gamma
 from tractable.distributions.gamma import InverseGamma as InverseGamma
 from tractable.distributions.hurdles import Hurdle as Hurdle
 from tractable.distributions.hurdles import ZeroOneInflated as ZeroOneInflated
+from tractable.distributions.lifetimes import LogLogistic as LogLogistic
 from tractable.distributions.lifetimes import Pareto as Pareto
 from tractable.distributions.lifetimes import Weibull as Weibull
 from tractable.distributions.location import Gumbel as Gumbel
@@ -37,6 +38,7 @@ from tractable.distributions.normal import LogNormal as LogNormal
 from tractable.distributions.normal import Normal as Normal
 from tractable.distributions.normal import SkewNormal as SkewNormal
 from tractable.distributions.ordered import Ordered as Ordered
+from tractable.distributions.piecewise import PiecewiseExponential as PiecewiseExponential
 from tractable.distributions.quantiles import AsymmetricLaplace as AsymmetricLaplace
 from tractable.distributions.response_times import ExGaussian as ExGaussian
 from tractable.distributions.response_times import ShiftedLogNormal as ShiftedLogNormal

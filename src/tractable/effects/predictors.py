@@ -65,6 +65,7 @@ class Predictors:
         stated, encoding = source.statement, source.encoding
         predictors = (stated.mean, *stated.others.values())
         self.names = list(dict.fromkeys(name for predictor in predictors for name in predictor.columns))
+        self.names += [name for name in columns(*stated.strata, *stated.bounds) if name not in self.names]
         self.sizes = columns(*(stated.additions.get(key, 0.0) for key in ("n", "se")))
         """The columns that give a row's trials or its standard error."""
         self._factors = {name for name in self.names if encoding.is_factor.get(name)} | stated.groups

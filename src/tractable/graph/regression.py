@@ -25,7 +25,7 @@ class Regression(NamedTuple):
     groups: dict[str, int]
     """For each grouping, how many groups those rows are in."""
     kinds: dict[str, list[str]]
-    """The variables of each kind: "coefficients", "family", "spreads", "effects" and "response"."""
+    """The variables of each kind: "coefficients", "family", "baseline", "spreads", "effects", "response"."""
     effects: list[GroupEffect]
 
     @classmethod

@@ -59,7 +59,8 @@ class Job:
         if not isinstance(self.model, FormulaModel):
             return self
         firsts = subsets.first_levels(self.model, table)
-        return replace(self, model=subsets.with_factors(self.model, firsts), first_levels=firsts)
+        model = subsets.with_status_coding(subsets.with_factors(self.model, firsts), table)
+        return replace(self, model=model, first_levels=firsts)
 
     @numerical
     def fit(self, group: Group) -> Outcome:

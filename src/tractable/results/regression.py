@@ -34,7 +34,7 @@ def regression_of(post: FittedModel, wanted: str) -> Regression:
 
 def names_of(post: FittedModel, kind: str) -> list[str]:
     """Less those that were fixed at a number."""
-    names = regression_of(post, "kind=").kinds["response" if kind == "missing" else kind]
+    names = regression_of(post, "kind=").kinds.get("response" if kind == "missing" else kind, [])
     return [name for name in names if name in post and post.model.quantity(name).node.symbols]
 
 
@@ -111,7 +111,7 @@ def _r_squared(post: FittedModel) -> list[Quantity]:
         return ex.sum_over(node * (weights / weights.sum()))
 
     if (moments := site.distribution.predictive.moments()) is None:
-        raise InputError(f"R² needs a response with a variance, which the {family} family does not give.")
+        raise InputError(f"R² needs a response with a variance, which this {family} model does not give.")
     mean, variance = moments
     explained = average(ex.square(mean - average(mean)))
     residual = average(variance)  # with few degrees of freedom, a t distribution has none that is finite
@@ -123,7 +123,7 @@ _DERIVED: Mapping[str, Callable[[FittedModel], list[Quantity]]] = {
     "icc": _intraclass_correlations,
     "r2": _r_squared,
 }
-KINDS = ("main", *HEADINGS, "effects", "missing", *_DERIVED)
+KINDS = ("main", *HEADINGS, "baseline", "effects", "missing", *_DERIVED)
 
 
 def _of_kinds(post: FittedModel, kinds: Sequence[str]) -> Iterator[tuple[str, Quantity]]:
@@ -193,7 +193,7 @@ def blocks(post: FittedModel, prob: float = 0.95) -> Iterator[Block]:
         ]
     yield rows
     yield from filter(None, (table.note for _, table in parts))
-    hidden = {"effects": "group effect", "missing": "imputed value"}
+    hidden = {"baseline": "baseline hazard", "effects": "group effect", "missing": "imputed value"}
     sizes = {kind: sum(post.model.quantity(x).places.size for x in names_of(post, kind)) for kind in hidden}
     if counts := [f'{counted(size, hidden[kind])} (kind="{kind}")' for kind, size in sizes.items() if size]:
         yield f"Not shown: {listing(counts)}."

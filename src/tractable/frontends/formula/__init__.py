@@ -19,6 +19,7 @@ from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.resolver import Resolver
+from tractable.frontends.formula.response import check_additions
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
 from tractable.frontends.formula.tree import columns, is_call, spell
@@ -26,7 +27,7 @@ from tractable.graph import Model, listing
 
 __all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
 
-_OF_OBSERVED_ROWS = ("cens", "upper", "weights")
+_OF_OBSERVED_ROWS = ("cens", "upper", "surv", "entry", "weights")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,14 +90,17 @@ class FormulaModel:
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
-        if rows is None:
+        if rows is None and "entry" not in self.statement.additions:
             return self.build(training, simulating=True)
         assert self.specification is not None
         added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
         specification = self.specification._replace(additions=added)
+        if rows is None:  # as for new rows, a lifetime counts from its origin and not from its entry
+            return Builder(specification, self.frame(training), Priors(self.priors), True).model()
         inputs, trials = specification.statement.inputs, added.get("n", 1.0)
         try:
-            require_columns(rows, sorted(self.statement.groups.difference(self.statement.term_columns)))
+            others = [*self.statement.term_columns, *columns(*self.statement.strata)]
+            require_columns(rows, sorted(self.statement.groups.difference(others)))
         except InputError as error:
             raise InputError(
                 f"{error} For no particular group, give groups='population' (--groups)."
@@ -193,12 +197,7 @@ def formula(
 
 
 def _check_against_family(stated: Statement, family: str) -> None:
-    for addition in sorted(stated.additions.keys() - {"sigma", "upper", *FAMILIES[family].additions}):
-        suited = [f"'{name}'" for name, other in FAMILIES.items() if addition in other.additions]
-        call = "trials" if addition == "n" else addition
-        raise InputError(f"The {family} family takes no {call}(). Those that do are {listing(suited)}.")
-    if not isinstance(stated.additions.get("sigma", True), bool):
-        raise InputError("In se(s, sigma=...), sigma must be TRUE or FALSE.")
+    check_additions(stated, family)
     free = free_parameters(stated, family)
     for name in (name for name in stated.others if name not in free):
         raise InputError(

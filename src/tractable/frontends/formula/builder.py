@@ -8,7 +8,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Node
-from tractable.frontends.formula import special
+from tractable.frontends.formula import baseline, special
 from tractable.frontends.formula.coding import Coding, decoded_node
 from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
@@ -41,6 +41,7 @@ class Builder:
             )
         self.parameters = free_parameters(statement, self.family)
         reserved = [*self.parameters, *["cutpoints"] * (self.family == "ordinal")]
+        reserved += [baseline.NAME] * (self.family == "cox")
         self.variables = Declarations(priors, reserved, simulating, as_written)
         self.predictors: dict[str, LinearPredictor] = {}
         """Those that have been built, by the prefix of their names."""
@@ -51,10 +52,13 @@ class Builder:
         response, variables = self.response, self.variables
         if FAMILIES[self.family].values is CATEGORIES:
             distribution = self._categories()
+        elif self.family == "cox":
+            distribution = self._proportional_hazards()
         else:
             mean = INVERSE_LINKS[self.link](self._predictor(self.specification.means[0], ""))
             distribution = FAMILIES[self.family].distribution(mean, **self._others())
         name = variables.name(response.name, Kind.RESPONSE)
+        distribution = response.truncated(distribution)
         distribution = distribution if self.simulating else response.as_observed(distribution)
         variables.declare(
             name, distribution, (self.frame.size,), observed=Expression(ex.Data(name, response.values))
@@ -109,6 +113,13 @@ class Builder:
         total, shift = shared_part(self.variables, self.frame, means[0].blocks, "", has_cutpoints=True)
         thresholds = cutpoints(self.variables, self.response, shift, means[0].blocks)
         return distribution(self._completed(total, means[0], ""), thresholds, self.link)
+
+    def _proportional_hazards(self) -> Distribution:
+        """The baseline takes the place of the intercept, as cutpoints do."""
+        mean = self.specification.means[0]
+        total, _ = shared_part(self.variables, self.frame, mean.blocks, "", has_cutpoints=True)
+        ratio = ex.exp(self._completed(total, mean, ""))
+        return baseline.distribution(self.variables, self.frame, self.specification.statement, ratio)
 
     def _others(self) -> dict[str, Node]:
         """The family's arguments besides the mean."""

@@ -23,6 +23,7 @@ def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[st
         columns(call)
         for call in _factor_calls(stated.response, *stated.additions.values(), *stated.variables)
     ]
+    keys += [columns(*stated.strata)] * bool(stated.strata)
     keys += [columns(stated.response)] * (FAMILIES[formula.family].values is CATEGORIES)
     return list(dict.fromkeys([*stated.inputs, *stated.outputs])), list(keys)
 

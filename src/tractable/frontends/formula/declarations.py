@@ -26,6 +26,7 @@ class Kind(enum.IntEnum):
 
     COEFFICIENT = enum.auto()
     FAMILY = enum.auto()
+    BASELINE = enum.auto()
     SPREAD = enum.auto()
     EFFECT = enum.auto()
     RESPONSE = enum.auto()
@@ -52,7 +53,7 @@ class Declarations:
 
     def name(self, wanted: str, kind: Kind) -> str:
         """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""
-        while wanted in self._taken and kind is not Kind.FAMILY:
+        while wanted in self._taken and kind not in (Kind.FAMILY, Kind.BASELINE):
             wanted = f"{'y' if kind is Kind.RESPONSE else 'b'}_{wanted}"
         self._taken.add(wanted)
         self._places[wanted] = kind, len(self._places)
@@ -130,7 +131,7 @@ class Declarations:
 
     @property
     def kinds(self) -> dict[str, list[str]]:
-        names = ("coefficients", "family", "spreads", "effects", "response")
+        names = ("coefficients", "family", "baseline", "spreads", "effects", "response")
         return {
             name: [x for x, place in self._places.items() if place[0] is kind]
             for name, kind in zip(names, Kind)

@@ -41,6 +41,8 @@ def of_second_formula(centre: float) -> Widths:
 
 
 def of_mean(response: Response, link: str, offset: Array) -> Widths:
+    if response.family == "cox":  # a hazard ratio does not depend on the scale of the times
+        return Widths(0.0, 5, 5, 5, 2.5)
     y, weights = response.values, response.weights
     counts = response.seen & (weights > 0)
     if response.family.startswith("hurdle"):  # the zeros say nothing of this predictor

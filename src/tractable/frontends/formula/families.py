@@ -155,6 +155,11 @@ FAMILIES = {
     ),
     "gamma": Family(POSITIVES, (*_FOR_RATES, "inverse"), _gamma, {"shape": _positive(1, 2)}),
     "weibull": Family(POSITIVES, _FOR_RATES, _weibull, {"shape": _positive(0, 1)}),
+    "exponential": Family(POSITIVES, _FOR_RATES, lambda mean: dist.Exponential(scale=mean)),
+    "loglogistic": Family(
+        POSITIVES, ("log",), lambda median, shape: dist.LogLogistic(shape, median), {"shape": _positive(0.5, 1)}
+    ),
+    "cox": Family(AMOUNTS, ("log",), dist.PiecewiseExponential, additions=("cens", "weights", "gr", "df")),
     "beta": Family(PROPORTIONS, _FOR_CHANCES, lambda p, phi: dist.Beta(p * phi, (1 - p) * phi), _PHI),
     "bernoulli": Family(BINARY, _FOR_CHANCES, dist.Bernoulli, additions=("weights",)),
     "binomial": Family(COUNTS, _FOR_CHANCES, lambda p, n: dist.Binomial(n, p), additions=_WITH_TRIALS),

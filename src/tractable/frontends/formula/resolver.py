@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import contrasts, defaults, special
+from tractable.frontends.formula import baseline, contrasts, defaults, special
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
@@ -45,7 +45,9 @@ class Resolver:
     def specification(self) -> Specification:
         stated, family = self.statement, FAMILIES[self.family]
         mean, widths = stated.mean, self.widths(self.link, stated.mean.offsets)
-        if self.family == "ordinal":
+        if self.family == "cox":
+            baseline.learn(self.response, stated)
+        if self.family in ("ordinal", "cox"):
             mean = mean._replace(terms=list(dict.fromkeys([(), *mean.terms])))
         prefixes = (
             [f"{level}_" for level in self.response.levels[1:]] if self.family == "categorical" else [""]

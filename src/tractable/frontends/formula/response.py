@@ -7,9 +7,11 @@ import numpy as np
 from tractable import expressions as ex
 from tractable import limits
 from tractable.distributions.base import Distribution
-from tractable.distributions.observed import IntervalCensored, Weighted
+from tractable.distributions.bounded import Truncated
+from tractable.distributions.observed import DelayedEntry, IntervalCensored, Weighted
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
+from tractable.frontends.formula import surv
 from tractable.frontends.formula.coding import Coding
 from tractable.frontends.formula.families import (
     AMOUNTS,
@@ -19,10 +21,12 @@ from tractable.frontends.formula.families import (
     FAMILIES,
     POSITIVES,
     PROPORTIONS,
+    REALS,
     SHARES,
     Values,
 )
 from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.surv import INTERVAL, LEFT, NONE, RIGHT
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import Call, Tree, columns, spell
 from tractable.graph import listing
@@ -30,11 +34,12 @@ from tractable.graph import listing
 WEIGHTS = ("n", "weights")
 """The additions that make a row stand for several observations."""
 _MANY_ROWS, _LARGE_WEIGHT = 50, 10
-_LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
-_CENSORING = {"left": _LEFT, "none": _NONE, "right": _RIGHT, "interval": _INTERVAL}
+_CENSORING = {"left": LEFT, "none": NONE, "right": RIGHT, "interval": INTERVAL}
 _ADDITIONS = {
     "n": COUNTS,
     "se": POSITIVES,
+    "entry": REALS,
+    **dict.fromkeys(["lb", "ub"], Values("a number", lambda bound: ~np.isnan(bound))),
     "weights": Values("at least 0", lambda weights: weights >= 0),
     "cens": Values(
         "left, none, right or interval, or else -1, 0, 1 or 2",
@@ -49,6 +54,26 @@ _SUITED = {
     SHARES: "family 'zero_one_inflated_beta'",
     AMOUNTS: "family 'hurdle_gamma' or 'hurdle_lognormal'",
 }
+_CALLS = {"n": "trials", "lb": "trunc", "ub": "trunc", "surv": "Surv", "gr": "strata", "df": "bhaz"}
+_LIFETIMES = "'cox', 'weibull', 'exponential', 'loglogistic' or 'lognormal'"
+
+
+def check_additions(statement: Statement, family: str) -> None:
+    """Censoring and truncation need the same of a family: its distribution function."""
+    additions = statement.additions
+    for key in sorted(additions.keys() - {"sigma", "upper", "entry"}, reverse=True):
+        needed, call = "cens" if key in ("lb", "ub", "surv") else key, _CALLS.get(key, key)
+        if needed not in FAMILIES[family].additions:
+            suited = [f"'{name}'" for name, other in FAMILIES.items() if needed in other.additions]
+            raise InputError(f"The {family} family takes no {call}(). Those that do are {listing(suited)}.")
+    if not isinstance(additions.get("sigma", True), bool):
+        raise InputError("In se(s, sigma=...), sigma must be TRUE or FALSE.")
+    if not (isinstance(df := additions.get("df", 1.0), float) and df >= 1 and not df % 1):
+        raise InputError(f"In bhaz(), df is {spell(df)}, but must be a whole number of steps, at least 1.")
+    if family == "cox" and statement.bounds:
+        raise InputError("The cox family takes no trunc(). For delayed entry, write Surv(start, stop, status).")
+    if "entry" in additions and FAMILIES[family].values is COUNTS:
+        raise InputError(f"Surv(start, stop, status) is for continuous times. Use family {_LIFETIMES}.")
 
 
 class Response:
@@ -62,9 +87,11 @@ class Response:
         self.levels: list[str] = frame.encoding.levels.get(spell(self.tree), [])
         is_present = frame.columns.keys() >= set(columns(self.tree))
         trees = {key: tree for key, tree in statement.additions.items() if key in _ADDITIONS}
+        self._coding = statement.additions.get("surv")
         self.added = {key: self._addition(tree, key) for key, tree in trees.items()}
         self.weights = frame.product([tree for key, tree in trees.items() if key in WEIGHTS])
-        self.values = self._read() if is_present else np.full(frame.size, np.nan)
+        upper = statement.additions.get("upper")
+        self.values = self._read(upper) if is_present else np.full(frame.size, np.nan)
         self.seen = ~np.isnan(self.values)
         if FAMILIES[family].values is CATEGORIES and not is_present and not self.levels:
             raise InputError(f"The {family} family learns its categories from '{self.name}', so give it.")
@@ -74,12 +101,13 @@ class Response:
             )  # fmt: skip
             trials = self.added.setdefault("n", np.ones(frame.size))
             frame.require(self.tree, self.values, ~(self.values > trials), f"it must be {advice}")
-        self._ends = self._interval_ends(statement.additions.get("upper"))
+        self._ends = self._interval_ends(upper)
+        self._check_bounds(trees)
 
     @property
     def is_bounded(self) -> Array:
         """Where censoring leaves the value a bound on each side."""
-        return np.isin(self.added["cens"], (_NONE, _INTERVAL))
+        return np.isin(self.added["cens"], (NONE, INTERVAL))
 
     @property
     def cautions(self) -> list[str]:
@@ -101,28 +129,41 @@ class Response:
         is_censored_count = "cens" in self.added and FAMILIES[self.family].values is COUNTS
         return [
             f"A censored count includes its bounds: right means at least {self.name}, where brms means more."
-        ] * is_censored_count
+        ] * is_censored_count + [
+            f"Surv() does not choose the family. For lifetimes, use {_LIFETIMES}."
+        ] * (self._coding is not None and self.family == "normal")
 
     def data(self, addition: str) -> Node:
         return ex.Data(addition, self.added[addition])
 
+    def truncated(self, distribution: Distribution) -> Distribution:
+        lower, upper = (self.data(key) if key in self.added else None for key in ("lb", "ub"))
+        if lower is not None or upper is not None:
+            distribution = Truncated(distribution, lower, upper)
+        return DelayedEntry(distribution, self.data("entry")) if "entry" in self.added else distribution
+
     def as_observed(self, distribution: Distribution) -> Distribution:
         """With censoring and weights, which a row without a response does not have."""
         if "cens" in self.added:
-            kind = np.where(self.seen, self.added["cens"], _NONE)
-            lower = np.where(np.isin(kind, (_RIGHT, _INTERVAL)), self.values, -np.inf)
-            upper = np.where(kind == _LEFT, self.values, self._ends)
+            kind = np.where(self.seen, self.added["cens"], NONE)
+            lower = np.where(np.isin(kind, (RIGHT, INTERVAL)), self.values, -np.inf)
+            upper = np.where(kind == LEFT, self.values, self._ends)
             distribution = IntervalCensored(distribution, lower, upper)
         if "weights" in self.added:
             weights = np.where(self.seen, self.added["weights"], 1)
             distribution = Weighted(distribution, ex.Data("weights", weights))
         return distribution
 
-    def _read(self) -> Array:
+    def _read(self, upper: Tree | None) -> Array:
         frame, kind = self.frame, FAMILIES[self.family].values
         if kind is CATEGORIES or frame.is_factor(self.tree):
             return self._codes()
-        values = frame.numbers(self.tree)
+        if self._coding == "interval2" and upper is not None:
+            values, self.added["cens"] = surv.from_ends(frame, self.tree, upper)
+        else:
+            values = frame.numbers(self.tree)
+        if kind is POSITIVES and upper is not None:  # an interval from 0 has only an upper end
+            values = self._from_zero(values, upper)
         if not (holds := kind.contains(values) | np.isnan(values)).all():
             rule = f"under the {self.family} family it must be {kind.rule}."
             advice = _advice(values[~np.isnan(values)], self.name)
@@ -130,6 +171,22 @@ class Response:
                 advice = f"Give the successes, not their share, as in successes | trials(n). {advice}"
             frame.require(self.tree, values, holds, f"{rule} {advice}")
         return values
+
+    def _from_zero(self, values: Array, upper: Tree) -> Array:
+        if not (is_open := (values == 0) & (self.added["cens"] == INTERVAL)).any():
+            return values
+        self.added["cens"] = np.where(is_open, LEFT, self.added["cens"])
+        return np.where(is_open, surv.unbounded(self.frame, upper), values)
+
+    def _check_bounds(self, trees: dict[str, Tree]) -> None:
+        for key, fails, words in (
+            ("lb", np.less, "at least"),
+            ("ub", np.greater, "at most"),
+            ("entry", np.less_equal, "above its start,"),
+        ):
+            if key in trees:
+                holds = ~fails(self.values, self.added[key])
+                self.frame.require(self.tree, self.values, holds, f"it must be {words} {spell(trees[key])}.")
 
     def _codes(self) -> Array:
         frame, kind = self.frame, FAMILIES[self.family].values
@@ -175,17 +232,19 @@ class Response:
 
     def _addition(self, tree: Tree, key: str) -> Array:
         allowed = _ADDITIONS[key]
+        if key == "cens" and self._coding is not None:
+            return surv.censoring(self.frame, tree, self._coding)
         if key == "cens" and self.frame.is_factor(tree):
             levels, codes, _ = self.frame.factor(tree, extensible=True)
             if unknown := [level for level in levels if level.lower() not in _CENSORING]:
                 raise InputError(f"'{spell(tree)}' has '{unknown[0]}', but must be {allowed.rule}.")
             return np.array([_CENSORING[level.lower()] for level in levels])[codes]
-        values = self.frame.numbers(tree)
+        values = surv.unbounded(self.frame, tree) if key in ("lb", "ub") else self.frame.numbers(tree)
         self.frame.require(tree, values, allowed.contains(values), f"it must be {allowed.rule}.")
         return values
 
     def _interval_ends(self, tree: Tree | None) -> Array:
-        is_interval = self.seen & (self.added.get("cens", _NONE) == _INTERVAL)
+        is_interval = self.seen & (self.added.get("cens", NONE) == INTERVAL)
         if not is_interval.any():
             return np.array(np.inf)
         if tree is None or not self.frame.columns.keys() >= set(columns(tree)):
@@ -193,7 +252,7 @@ class Response:
                 f"{self.name} is censored to an interval in {self.frame.rows(is_interval, 1)}. "
                 "Name the column of the data that holds the interval's end, as in cens(c, upper)."
             )
-        ends = self.frame.numbers(tree)
+        ends = surv.unbounded(self.frame, tree)
         roomy = ends >= self.values if FAMILIES[self.family].values is COUNTS else ends > self.values
         self.frame.require(tree, ends, roomy | ~is_interval, f"an interval must end above {self.name}.")
         return np.where(is_interval, ends, np.inf)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tractable.data import Dataset
 from tractable.errors import InputError
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, surv
 from tractable.frontends.formula.tree import Name, Tree, columns, spell
 from tractable.graph import Model
 
@@ -32,6 +32,17 @@ def with_factors(formula: FormulaModel, firsts: Mapping[Tree, str]) -> FormulaMo
         tree.text: True for tree in formula.statement.variables if isinstance(tree, Name) and tree in firsts
     }
     return replace(formula, encoding=replace(formula.encoding, is_factor=formula.encoding.is_factor | words))
+
+
+def with_status_coding(formula: FormulaModel, table: Dataset) -> FormulaModel:
+    """Where 1 is censored and 2 an event, a subset without events must not read its 1 as an event."""
+    additions, encoding = formula.statement.additions, formula.encoding.copy()
+    if "surv" in additions:
+        with contextlib.suppress(InputError):
+            frame = formula.frame_class(table, columns(additions["cens"]), (), True, encoding.copy())
+            surv.event_code(frame, additions["cens"])
+            encoding.transforms.update(frame.encoding.transforms)
+    return replace(formula, encoding=encoding)
 
 
 def other_references(model: Model, firsts: Mapping[Tree, str]) -> dict[str, list[str]]:

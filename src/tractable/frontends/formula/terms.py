@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from tractable import limits
 from tractable.errors import InputError, suggestion
-from tractable.frontends.formula import special
+from tractable.frontends.formula import special, surv
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell, summands
 
 Term: TypeAlias = tuple[Tree, ...]
@@ -16,7 +16,16 @@ Term: TypeAlias = tuple[Tree, ...]
 _Terms: TypeAlias = dict[frozenset[Tree], Term]
 """Each by the set of its variables, since a:b and b:a are one term."""
 
-_ADDITIONS = {"trials": ["n"], "se": ["se", "sigma"], "cens": ["cens", "upper"], "weights": ["weights"]}
+_ADDITIONS = {
+    "trials": ["n"],
+    "se": ["se", "sigma"],
+    "cens": ["cens", "upper"],
+    "weights": ["weights"],
+    "trunc": ["lb", "ub"],
+    "bhaz": ["gr", "df"],
+}
+_WITH_OPTIONS_ONLY = ("trunc", "bhaz")
+_NO_BOUNDS = {"lb": Call("-", (Name("Inf"),)), "ub": Name("Inf")}
 
 
 class GroupTerm(NamedTuple):
@@ -57,10 +66,21 @@ class Statement(NamedTuple):
     def inputs(self) -> list[str]:
         """The columns that every row must have."""
         named = (name for predictor in (self.mean, *self.others.values()) for name in predictor.columns)
-        needed = columns(*(self.additions.get(key, 0.0) for key in ("n", "se")))
-        added = columns(*(self.additions.get(key, 0.0) for key in ("cens", "weights")))
+        needed = columns(*(self.additions.get(key, 0.0) for key in ("n", "se")), *self.bounds, *self.strata)
+        added = columns(*(self.additions.get(key, 0.0) for key in ("cens", "entry", "weights")))
         own = columns(self.response)
         return list(dict.fromkeys([*named, *needed, *(name for name in added if name not in own)]))
+
+    @property
+    def bounds(self) -> list[Tree]:
+        """Those of `trunc()`."""
+        return [self.additions[key] for key in ("lb", "ub") if key in self.additions]
+
+    @property
+    def strata(self) -> Term:
+        """Each combination of their values has its own baseline hazard."""
+        given = self.additions.get("gr", 0.0)
+        return given.arguments if is_call(given, "strata") else ()
 
     @property
     def variables(self) -> list[Tree]:
@@ -87,6 +107,7 @@ class Statement(NamedTuple):
         """The columns that label groups."""
         parts = (part for predictor in (self.mean, *self.others.values()) for part in predictor.groups)
         labels = [*(part.group for part in parts), *(term.groups for term in self.special_terms)]
+        labels.append(self.strata)
         return {variable.text for group in labels for variable in group if isinstance(variable, Name)}
 
     @property
@@ -114,11 +135,20 @@ def statement(formulas: list[Tree]) -> Statement:
         response, added = left.arguments[0], list(summands(left.arguments[1]))
     if is_call(response, "cbind") and len(counts := response.arguments) == 2:  # successes and failures
         response, added = counts[0], [*added, Call("trials", (_trials(*counts),))]
+    additions = _additions(added)
+    if is_call(response, "Surv"):
+        if "cens" in additions:
+            raise InputError(f"{spell(response)} says what is censored, so it takes no cens().")
+        response, own = surv.as_additions(response)
+        additions |= own
+    if strata := [*([additions["gr"]] if "gr" in additions else []), *surv.strata_among(mean.terms)]:
+        additions["gr"] = Call("strata", tuple(dict.fromkeys(strata)))
+        mean = mean._replace(terms=[term for term in mean.terms if not surv.strata_among([term])])
     if not columns(response):
         raise InputError(f"The response, {spell(response)}, must name a column of the data.")
     if (response,) in mean.terms:
         raise InputError(f"{spell(response)} is both the response and a predictor.")
-    return Statement(response, _additions(added), mean, others)
+    return Statement(response, additions, mean, others)
 
 
 def _trials(*counts: Tree) -> Tree:
@@ -143,16 +173,18 @@ def _additions(added: list[Tree]) -> dict[str, Tree]:
             hint = suggestion(spell(addition).partition("(")[0], _ADDITIONS)
             raise InputError(
                 f"The response cannot take '{spell(addition)}'.{hint} "
-                "Its additions are trials(), se(), cens() and weights(), joined by +."
+                f"Its additions are {', '.join(f'{name}()' for name in _ADDITIONS)}, joined by +."
             )
         names = _ADDITIONS[addition.function]
         given = dict(zip(names, addition.arguments)) | dict(addition.options)
         count = len(addition.arguments) + len(addition.options)
-        if len(given) < count or given.keys() - names or names[0] not in given:
-            raise InputError(f"The arguments of {spell(addition)} must be {' and perhaps '.join(names)}.")
-        if names[0] in found:
+        is_any_enough = addition.function in _WITH_OPTIONS_ONLY
+        if len(given) < count or given.keys() - names or not (given if is_any_enough else names[0] in given):
+            listed = (" or " if is_any_enough else " and perhaps ").join(names)
+            raise InputError(f"The arguments of {spell(addition)} must be {listed}.")
+        if found.keys() & names:
             raise InputError(f"The response has {addition.function}() twice.")
-        found |= given
+        found |= {key: tree for key, tree in given.items() if tree != _NO_BOUNDS.get(key)}
     return found
 
 

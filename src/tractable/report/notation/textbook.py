@@ -37,6 +37,7 @@ _NAMES = {
     "student": "StudentT",
     "lognormal": "LogNormal",
     "shifted_lognormal": "ShiftedLogNormal",
+    "loglogistic": "LogLogistic",
     "exgaussian": "ExGaussian",
     "asym_laplace": "AsymmetricLaplace",
 }
@@ -44,6 +45,8 @@ _ATOMS = {"zero_inflated_": ["zi"], "zero_one_inflated_": ["zoi", "coi"], "hurdl
 _BY_MEAN = {
     "gamma": ("mean", "shape"),
     "weibull": ("mean", "shape"),
+    "exponential": ("mean",),
+    "loglogistic": ("median", "shape"),
     "negative_binomial": ("mean", "size"),
     "exgaussian": ("mean", "scale", "tail"),
     "skew_normal": ("mean", "sd", "skew"),
@@ -93,8 +96,19 @@ class Textbook:
         elif builder.family == "categorical":
             logits = [sign("0"), *(typeset.name("eta", [word(level), _I]) for level in response.levels[1:])]
             yield Line(value, DRAWN, typeset.call("Categorical", [typeset.call("softmax", logits)]), rows)
+        elif builder.family == "cox":
+            strata = list(map(_column, builder.specification.statement.strata))
+            self._symbols["baseline"] = level = typeset.name("lambda")
+            at = _LOOKUP.of(level, typeset.joined([*strata, typeset.name("t")]))
+            right = typeset.joined([at, typeset.call("exp", [typeset.name("eta", [_I])])], _BESIDE)
+            yield Line(typeset.call("hazard", [sign("#0 = #1").of(value, typeset.name("t"))]), EQUALS, right, rows)
         else:
-            yield Line(value, DRAWN, self._distribution(), rows)
+            yield Line(value, DRAWN, self._truncated(self._distribution()), rows)
+
+    def _truncated(self, distribution: Math) -> Math:
+        additions, sides = self._builder.specification.additions, {"lb": "lower", "ub": "upper"}
+        bounds = [sign("#0 = #1").of(word(x), _column(additions[k])) for k, x in sides.items() if k in additions]
+        return typeset.call("Truncated", [distribution, *bounds]) if bounds else distribution
 
     def _distribution(self) -> Math:
         builder, additions = self._builder, self._builder.specification.additions
@@ -124,7 +138,7 @@ class Textbook:
         builder, name = self._builder, prefix.removesuffix("_")
         if name in builder.specification.others:
             subject = _linked(FAMILIES[builder.family].parameters[name].link, self._parameter(name))
-        elif builder.family in ("ordinal", "categorical"):
+        elif builder.family in ("ordinal", "categorical", "cox"):
             subject = typeset.name("eta", [word(name), _I] if prefix else [_I])
         else:
             subject = _linked(builder.link, self._mean)
@@ -202,8 +216,13 @@ class Textbook:
         yield from dict.fromkeys(special.read(call).description(settled) for call, settled in specials)
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
+        if self._builder.family == "cox":
+            yield "The baseline hazard is constant within each of the intervals that the summary lists."
         if "cens" in additions:
-            yield f"Where {spell(additions['cens'])} marks censoring, the likelihood is that of an interval."
+            marker = "Surv()" if "surv" in additions else spell(additions["cens"])
+            yield f"Where {marker} marks censoring, the likelihood is that of an interval."
+        if "entry" in additions:
+            yield f"Each row's likelihood is conditional on survival to {spell(additions['entry'])}."
         if "weights" in additions:
             yield f"Each row's likelihood is raised to the power {spell(additions['weights'])}."
 
