@@ -61,6 +61,22 @@ class Mixed:
         return sum(w * part.cdf(x) for w, part in self.parts)
 
 
+class Stepped:
+    """A hazard that takes each value from its start on."""
+
+    def __init__(self, hazards, starts):
+        self.hazards, self.starts, self.widths = np.array(hazards), starts, np.diff([*starts, INF])
+
+    def logsf(self, x):
+        return -np.clip(np.subtract.outer(x, self.starts), 0, self.widths) @ self.hazards
+
+    def logpdf(self, x):
+        return np.log(self.hazards[np.searchsorted(self.starts, x) - 1]) + self.logsf(x)
+
+    def cdf(self, x):
+        return -np.expm1(self.logsf(x))
+
+
 class Formula(NamedTuple):
     logpdf: Any
     cdf: Any = None
@@ -113,6 +129,19 @@ SCALAR = [
         (1, 2.5, 7),
     ),
     Case(d.Weibull(1.5, 2), stats.weibull_min(1.5, 0, 2), d.Weibull(1, 0), (-1,)),
+    Case(d.LogLogistic(9, 2), stats.fisk(9, 0, 2), d.LogLogistic(0, 1), (-1,)),
+    Case(
+        d.PiecewiseExponential([0.1, 0.9, 0.3], [1, 1.5], ratio=2),
+        Stepped([0.2, 1.8, 0.6], [0, 1, 1.5]),
+        d.PiecewiseExponential([1, 0], [1]),
+        (-1,),
+    ),
+    Case(
+        d.PiecewiseExponential([0.1, 0.9, 0.3, 0.5, 2], [[1, 1.5], [0.7]], stratum=1),
+        Stepped([0.5, 2], [0, 0.7]),
+        d.PiecewiseExponential([-1, 1, 1, 1], [[1], [2]], stratum=1),
+        (-1,),
+    ),
     Case(d.Pareto(9, 2), stats.pareto(9, 0, 2), d.Pareto(1, 0), (1.9,)),
     Case(d.Uniform(-1, 3), stats.uniform(-1, 4), d.Uniform(1, 1), (-1.1, 3.1)),
     Case(d.Flat(-1, 3), stats.uniform(-1, 4), d.Flat(1, 0), (-1.1, 3.1)),

@@ -13,6 +13,7 @@ from tractable.expressions import Node, Symbol, algebra, layout
 from tractable.expressions.affine import is_linear_step
 from tractable.expressions.linalg import MatMul
 from tractable.expressions.node import literal
+from tractable.expressions.sums import CumulativeSum, SparseMap
 
 Statistic: TypeAlias = float | Literal["log", "log1m"]
 _DEEPEST, _MOST_VISITS = 200, 2000
@@ -120,7 +121,7 @@ class Statistics:
             self.add(args[-1], weight if function is algebra.add else -weight)
         elif isinstance(node, MatMul) and any(map(self._is_free, args)):
             self._add_pullback(node, weight, int(self._is_free(args[0])))
-        elif is_linear_step(node):
+        elif is_linear_step(node) or isinstance(node, CumulativeSum | SparseMap):
             self._add_pullback(node, weight, 0)
         else:
             raise NotConjugateError

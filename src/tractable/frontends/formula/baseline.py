@@ -6,7 +6,6 @@ partial likelihood as the steps get shorter (Kalbfleisch 1978; Sinha, Ibrahim an
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import Any
 
@@ -117,10 +116,11 @@ def distribution(variables: Declarations, frame: Frame, statement: Statement, ra
 def _declared(variables: Declarations, learnt: list[dict[str, Any]], levels: list[str]) -> Node:
     """The default priors together weigh as much as one event."""
     crude = np.concatenate([its["crude"] for its in learnt])
+    # The steps are numbered, since their times are data, which a fit may be saved without.
     labels = [
-        f"{level}{',' * bool(level)}{start:.10g}-{end:.10g}"
+        f"{level}{',' * bool(level)}{step + 1}"
         for level, its in zip(levels, learnt)
-        for start, end in itertools.pairwise(its["edges"])
+        for step in range(len(its["crude"]))
     ]
     name, given, alpha = variables.name(NAME, Kind.BASELINE), variables.priors.get(NAME), 1 / crude.size
     prior = dist.Gamma(alpha, rate=alpha / crude) if given is None else confined(name, given, None)

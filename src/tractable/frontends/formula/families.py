@@ -157,7 +157,10 @@ FAMILIES = {
     "weibull": Family(POSITIVES, _FOR_RATES, _weibull, {"shape": _positive(0, 1)}),
     "exponential": Family(POSITIVES, _FOR_RATES, lambda mean: dist.Exponential(scale=mean)),
     "loglogistic": Family(
-        POSITIVES, ("log",), lambda median, shape: dist.LogLogistic(shape, median), {"shape": _positive(0.5, 1)}
+        POSITIVES,
+        ("log",),
+        lambda median, shape: dist.LogLogistic(shape, median),
+        {"shape": _positive(0.5, 1)},
     ),
     "cox": Family(AMOUNTS, ("log",), dist.PiecewiseExponential, additions=("cens", "weights", "gr", "df")),
     "beta": Family(PROPORTIONS, _FOR_CHANCES, lambda p, phi: dist.Beta(p * phi, (1 - p) * phi), _PHI),

@@ -71,7 +71,9 @@ def check_additions(statement: Statement, family: str) -> None:
     if not (isinstance(df := additions.get("df", 1.0), float) and df >= 1 and not df % 1):
         raise InputError(f"In bhaz(), df is {spell(df)}, but must be a whole number of steps, at least 1.")
     if family == "cox" and statement.bounds:
-        raise InputError("The cox family takes no trunc(). For delayed entry, write Surv(start, stop, status).")
+        raise InputError(
+            "The cox family takes no trunc(). For delayed entry, write Surv(start, stop, status)."
+        )
     if "entry" in additions and FAMILIES[family].values is COUNTS:
         raise InputError(f"Surv(start, stop, status) is for continuous times. Use family {_LIFETIMES}.")
 
@@ -129,9 +131,9 @@ class Response:
         is_censored_count = "cens" in self.added and FAMILIES[self.family].values is COUNTS
         return [
             f"A censored count includes its bounds: right means at least {self.name}, where brms means more."
-        ] * is_censored_count + [
-            f"Surv() does not choose the family. For lifetimes, use {_LIFETIMES}."
-        ] * (self._coding is not None and self.family == "normal")
+        ] * is_censored_count + [f"Surv() does not choose the family. For lifetimes, use {_LIFETIMES}."] * (
+            self._coding is not None and self.family == "normal"
+        )
 
     def data(self, addition: str) -> Node:
         return ex.Data(addition, self.added[addition])

@@ -99,7 +99,9 @@ def event_code(frame: Frame, status: Tree) -> int:
 
 def from_ends(frame: Frame, first: Tree, second: Tree) -> tuple[Array, Array]:
     """The values and the codes of `cens()` under type="interval2", where a missing end is an open one."""
-    low, high = (np.where(np.isinf(x), np.nan, x) for x in (unbounded(frame, first), unbounded(frame, second)))
+    low, high = (
+        np.where(np.isinf(x), np.nan, x) for x in (unbounded(frame, first), unbounded(frame, second))
+    )
     frame.require(second, high, ~(high < low), f"it must be at least {spell(first)}.")
     kinds = np.select([np.isnan(low), np.isnan(high), low == high], [LEFT, RIGHT, NONE], INTERVAL)
     return np.where(np.isnan(low), high, low), kinds

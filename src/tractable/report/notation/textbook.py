@@ -101,13 +101,17 @@ class Textbook:
             self._symbols["baseline"] = level = typeset.name("lambda")
             at = _LOOKUP.of(level, typeset.joined([*strata, typeset.name("t")]))
             right = typeset.joined([at, typeset.call("exp", [typeset.name("eta", [_I])])], _BESIDE)
-            yield Line(typeset.call("hazard", [sign("#0 = #1").of(value, typeset.name("t"))]), EQUALS, right, rows)
+            yield Line(
+                typeset.call("hazard", [sign("#0 = #1").of(value, typeset.name("t"))]), EQUALS, right, rows
+            )
         else:
             yield Line(value, DRAWN, self._truncated(self._distribution()), rows)
 
     def _truncated(self, distribution: Math) -> Math:
         additions, sides = self._builder.specification.additions, {"lb": "lower", "ub": "upper"}
-        bounds = [sign("#0 = #1").of(word(x), _column(additions[k])) for k, x in sides.items() if k in additions]
+        bounds = [
+            sign("#0 = #1").of(word(x), _column(additions[k])) for k, x in sides.items() if k in additions
+        ]
         return typeset.call("Truncated", [distribution, *bounds]) if bounds else distribution
 
     def _distribution(self) -> Math:
@@ -217,7 +221,7 @@ class Textbook:
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
         if self._builder.family == "cox":
-            yield "The baseline hazard is constant within each of the intervals that the summary lists."
+            yield "The baseline hazard is a step function of time, with a value for each step."
         if "cens" in additions:
             marker = "Surv()" if "surv" in additions else spell(additions["cens"])
             yield f"Where {marker} marks censoring, the likelihood is that of an interval."
