@@ -26,7 +26,7 @@ class _Pieces:
     """The intervals of all strata, laid end to end. Each includes its end, and a stratum's last has none."""
 
     def __init__(self, breaks: Any) -> None:
-        is_nested = np.iterable(breaks) and len(breaks) and np.ndim(breaks[0])
+        is_nested = isinstance(breaks, list | tuple) and any(map(np.ndim, breaks))
         given = [ex.as_node(its) for its in (breaks if is_nested else [breaks])]
         if not all(its.fixed and its.ndim == 1 for its in given):
             raise InputError("The breaks of PiecewiseExponential must be a list of numbers.")
@@ -116,7 +116,7 @@ class PiecewiseExponential(Distribution):
         if x.fixed:
             return ex.as_node(pieces.last_below(pieces.starts, x.value, self._strata))
         ends = np.where(pieces.widths > 0, pieces.starts[pieces.table] + pieces.widths, math.inf)
-        return pieces.firsts[self._strata] + ex.sum_over(x[..., None] > ends[self._strata], -1)
+        return ex.sum_over(x[..., None] > ends[self._strata], -1) + ex.as_node(pieces.firsts[self._strata])
 
     def log_density(self, x: Node) -> Node:
         return ex.log(ex.select(self.hazards, self._place(x))) + ex.log(self.ratio) + self.log_sf(x)

@@ -23,7 +23,7 @@ from tractable.frontends.formula.response import check_additions
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement, statement
 from tractable.frontends.formula.tree import columns, is_call, spell
-from tractable.graph import Model, listing
+from tractable.graph import Model
 
 __all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
 

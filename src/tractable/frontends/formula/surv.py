@@ -79,7 +79,7 @@ def censoring(frame: Frame, status: Tree, kind: Tree) -> Array:
     if kind == "interval":
         rule = "it must be 0 (right censored), 1 (an event), 2 (left censored) or 3 (an interval)."
         frame.require(status, values, np.isin(values, (0, 1, 2, 3)), rule)
-        return np.array([RIGHT, NONE, LEFT, INTERVAL])[values.astype(int)]
+        return np.take([RIGHT, NONE, LEFT, INTERVAL], values.astype(int))
     event = event_code(frame, status)
     rule = (
         "a status must be all 0 and 1, all 1 and 2, or TRUE and FALSE, with the larger for an event. "
