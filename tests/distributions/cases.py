@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from distributions.maps import MAP, intrinsic_covariance, proper_covariance
 from scipy import special, stats
 
 import tractable.distributions as d
@@ -10,6 +11,7 @@ import tractable.distributions as d
 INF = np.inf
 SPD = np.array([[2, 0.5, 0.1], [0.5, 1, -0.3], [0.1, -0.3, 1.5]])
 LOC, P = np.array([1, -2, 0.5]), np.array([0.2, 0.5, 0.3])
+ACROSS, INTRINSIC, PROPER = np.arange(7.0) - 2, intrinsic_covariance(MAP), proper_covariance(MAP, 0.8)
 
 
 class Case(NamedTuple):
@@ -334,6 +336,28 @@ JOINT = [
         lambda x: x[:, 0],
         stats.norm(0, 14**0.5 / 2),
         ([1, 2, 3, 4],),
+    ),
+    Joint(
+        d.SparseNormal(LOC, 2, precision=4 * PRECISION),
+        NORMAL,
+        d.SparseNormal(LOC, 0, precision=PRECISION),
+        projected,
+        PROJECTED,
+    ),
+    Joint(
+        d.ICAR(MAP, 2),
+        stats.multivariate_normal(cov=4 * INTRINSIC, allow_singular=True),
+        d.ICAR(MAP, -1),
+        lambda x: x @ ACROSS,
+        stats.norm(0, 2 * (ACROSS @ INTRINSIC @ ACROSS) ** 0.5),
+        ([1, -1, 1, -1, 0, 0, 0],),
+    ),
+    Joint(
+        d.CAR(MAP, 0.8, 2),
+        stats.multivariate_normal(cov=4 * PROPER),
+        d.CAR(MAP, 1),
+        lambda x: x @ ACROSS,
+        stats.norm(0, 2 * (ACROSS @ PROPER @ ACROSS) ** 0.5),
     ),
     Joint(
         d.Wishart(4.5, scale=SPD),

@@ -42,6 +42,9 @@ from tractable.distributions.piecewise import PiecewiseExponential as PiecewiseE
 from tractable.distributions.quantiles import AsymmetricLaplace as AsymmetricLaplace
 from tractable.distributions.response_times import ExGaussian as ExGaussian
 from tractable.distributions.response_times import ShiftedLogNormal as ShiftedLogNormal
+from tractable.distributions.sparse_normal import SparseNormal as SparseNormal
+from tractable.distributions.spatial import CAR as CAR
+from tractable.distributions.spatial import ICAR as ICAR
 from tractable.distributions.student import Cauchy as Cauchy
 from tractable.distributions.student import HalfCauchy as HalfCauchy
 from tractable.distributions.student import HalfStudentT as HalfStudentT

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 
+from tractable.distributions.sparse_normal import MarkovField
 from tractable.graph import variables
 from tractable.methods.chains.collapsed import CollapsedGibbs
 from tractable.reductions import Marginalisation, ReducedModel
@@ -20,7 +21,10 @@ def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation |
     if sum(symbol.size >= LARGE_FACTOR for symbol in model.variables) < 2:
         return None
     latents = gaussian_latents(model.sites, frozenset(model.variables))
-    effects = variables([site for site in model.sites if site.stages is None])  # series mix badly in turn
+    # Series and maps mix badly in turn.
+    effects = variables(
+        [s for s in model.sites if s.stages is None and not isinstance(s.distribution, MarkovField)]
+    )
     large = [symbol for symbol in effects if symbol in latents and symbol.size >= LARGE_FACTOR]
     others = sum(symbol.size for symbol in model.variables if symbol not in latents)
     whole = functools.partial(integrate_gaussian, model.sites, latents)

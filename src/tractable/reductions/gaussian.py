@@ -15,6 +15,8 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
+from tractable.distributions.sparse_normal import MarkovField
+from tractable.distributions.zero_sums import ZeroSums
 from tractable.expressions import Node, Symbol
 from tractable.expressions.affine import NotAffineError, not_affine_in
 from tractable.graph import Naming, Site, variables
@@ -28,14 +30,14 @@ _DEEPEST_SHIFT = 4
 _FAR_FROM_ZERO = 30  # times their range
 _SHORTEST_PROCESS = 7
 _MOST_EXACT_VARIANCES = 1000
-GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal)
+GAUSSIAN = (dist.Normal, dist.LogNormal, dist.MultivariateNormal, MarkovField)
 
 
 def has_gaussian_prior(site: Site) -> bool:
     family = site.distribution
     is_flat = isinstance(family, dist.Flat) and not family.parameters
     return site.variable is not None and (
-        is_flat or isinstance(family, dist.Normal | dist.MultivariateNormal)
+        is_flat or isinstance(family, dist.Normal | dist.MultivariateNormal | MarkovField)
     )
 
 
@@ -99,7 +101,7 @@ class GaussianSystem:
         if rotation := diagonalised(statistics):
             statistics = rotation.gram
         self.elimination = elimination = Elimination(
-            statistics, [latent.size for latent in self.latents], most_work
+            statistics, [unknown.size for unknown in unknowns], most_work
         )
         size = statistics.size
         self.noise = Symbol("noise", (size,))
@@ -108,6 +110,11 @@ class GaussianSystem:
             ex.broadcast(ex.log(ex.diagonal(root)), site.value.shape)
             for site, root in roots
             if root is not None
+        ]
+        log_jacobians += [
+            ex.broadcast(sums.log_volume, site.batch_shape)
+            for site in involved
+            if site.variable in deviations and isinstance(sums := site.distribution.support, ZeroSums)
         ]
         log_jacobians += [ex.as_node(rotation.log_volume)] if rotation else []
         self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(log_jacobians)
@@ -121,7 +128,7 @@ class GaussianSystem:
         ]
         solved = ex.finite(elimination.solve(self.noise * shared**-0.5))
         solution = ex.split(
-            solved @ rotation.basis.T if rotation else solved, [x.shape for x in self.latents]
+            solved @ rotation.basis.T if rotation else solved, [x.shape for x in unknowns]
         )
         expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
@@ -147,7 +154,10 @@ def _deviations(
             continue
         assert variable is not None and isinstance(family, GAUSSIAN)
         depth = 1 + max((depths.get(parent, 0) for parent in site.parents), default=0)
-        if (root := _process_root(site)) is not None or (in_spread(site) and depth <= _DEEPEST_SHIFT):
+        if isinstance(sums := family.support, ZeroSums):
+            deviations[variable] = Symbol(variable.name, sums.free_shape(variable.shape))
+            shifted[variable] = sums.from_partial_sums(deviations[variable])
+        elif (root := _process_root(site)) is not None or (in_spread(site) and depth <= _DEEPEST_SHIFT):
             deviation = deviations[variable] = Symbol(variable.name, variable.shape)
             (mean,) = ex.substitute([family.loc], shifted)
             shifted[variable] = mean + (deviation if root is None else ex.matvec(root, deviation))
@@ -185,13 +195,15 @@ def _process_root(site: Site) -> Node | None:
 def _factor(site: Site, deviations: dict[Symbol, Symbol], shifted: dict[Symbol, Node]) -> GaussianFactor:
     family = site.distribution
     assert isinstance(family, GAUSSIAN)
-    if site.variable in deviations:
+    if site.variable in deviations and not isinstance(family.support, ZeroSums):
         residual: Node = deviations[site.variable]
         if _process_root(site) is not None:
             return GaussianFactor(residual, ex.as_node(1))
     else:
         value = ex.log(site.value) if isinstance(family, dist.LogNormal) else site.value
         (residual,) = ex.substitute([value - family.loc], shifted)
+    if isinstance(family, MarkovField):
+        return GaussianFactor(*family.squares(residual))
     if not isinstance(family, dist.MultivariateNormal):
         return GaussianFactor(residual, family.scale**-2)
     if "precision" in family.parameters:
