@@ -29,7 +29,9 @@ class MarkovField(Distribution):
             raise InputError(
                 f"The loc of {self.name} has {loc.shape[-1]} elements, but its matrix has {structure.size} rows."
             )
-        super().__init__(placement, loc=loc if loc.ndim else ex.broadcast(loc, self.event_shape), **parameters)
+        super().__init__(
+            placement, loc=loc if loc.ndim else ex.broadcast(loc, self.event_shape), **parameters
+        )
 
     @property
     def support(self) -> Support:
@@ -81,7 +83,9 @@ class SparseNormal(MarkovField):
         if not isinstance(precision, SparsePrecision):
             precision = SparsePrecision.of(symmetric_matrix(precision, "The precision of SparseNormal"))
         if not precision.is_proper:
-            raise InputError("The precision of SparseNormal is a symmetric matrix, but must be positive definite.")
+            raise InputError(
+                "The precision of SparseNormal is a symmetric matrix, but must be positive definite."
+            )
         super().__init__(precision, placement, loc=loc, scale=scale)
 
 

@@ -127,9 +127,7 @@ class GaussianSystem:
             test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
         ]
         solved = ex.finite(elimination.solve(self.noise * shared**-0.5))
-        solution = ex.split(
-            solved @ rotation.basis.T if rotation else solved, [x.shape for x in unknowns]
-        )
+        solution = ex.split(solved @ rotation.basis.T if rotation else solved, [x.shape for x in unknowns])
         expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
 
