@@ -53,6 +53,7 @@ nav:
       - docs/distributions.md
       - docs/formulas.md
       - docs/families.md
+      - docs/smooths.md
       - docs/bugs.md
       - docs/density.md
       - docs/data.md

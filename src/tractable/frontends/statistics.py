@@ -19,7 +19,7 @@ from tractable.expressions import Array, Shape
 Extents: TypeAlias = dict[Hashable, tuple[Shape, Array | None]]
 """For each use of a statistic: the shape of its operand, and the labels of its first axis."""
 
-_NAMES = "sum prod mean average median var std sd min max amin amax ptp quantile percentile"
+_NAMES = "sum prod mean average median var std sd min max amin amax ptp quantile percentile smooth"
 _STATISTICS = frozenset(prefix + name for name in _NAMES.split() for prefix in ("", "nan"))
 _build: ContextVar[tuple[Extents, Counter[str], bool] | None] = ContextVar("statistics", default=None)
 

@@ -86,7 +86,9 @@ class FormulaModel:
     @property
     def covariates(self) -> list[list[str]]:
         """The columns of each of the mean's shared terms but the intercept."""
-        return [names for term in self.statement.mean.terms if (names := columns(*term))]
+        mean = self.statement.mean
+        terms = [*mean.terms, *(term.variables for term in mean.special_terms)]
+        return [names for term in terms if (names := columns(*term))]
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""

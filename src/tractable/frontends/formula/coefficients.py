@@ -53,6 +53,13 @@ def shared_part(
     return sum(parts, ex.as_node(0)), shifts.get((), ex.as_node([0]))[0]
 
 
+def coefficient(variables: Declarations, name: str, scale: float, count: int) -> Node:
+    """A vector of coefficients that belongs to a special term. Several are numbered from 1."""
+    name, labels = variables.name(name, Kind.COEFFICIENT), [str(place + 1) for place in range(count)]
+    block = Block((), np.empty((count, 0)), {}, False, scales=np.full(count, scale))
+    return _term(variables, name, block, labels if count > 1 else None, None)[0]
+
+
 def baselines(block: Block, blocks: Sequence[Block]) -> set[Tree]:
     """The factors whose reference level its coefficients are compared with, or hold at."""
     complete = {v.tree for v in block.variables if v.has_levels and v.reference is None}

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from tractable.frontends.formula.defaults import Widths
     from tractable.frontends.formula.frame import Frame
 
-KINDS: Mapping[str, str] = {}
+KINDS: Mapping[str, str] = {
+    **dict.fromkeys(["s", "t2", "te", "ti"], "smooths:Smooth"),
+    "mo": "monotonic:Monotonic",
+}
 """Each function's class, as "module:Class" in this package. It is imported when a formula uses it."""
 
 Settled: TypeAlias = dict[str, Any]
@@ -52,14 +55,16 @@ class SpecialTerm(abc.ABC):
     def description(self, settled: Settled) -> str:
         """A sentence that says what it is, for the notation of a report."""
 
-    def arguments(self, positional: Sequence[str], named: Sequence[str] = ()) -> dict[str, Tree]:
-        """The call's arguments by name. Those in `positional` may be given without theirs."""
+    def arguments(
+        self, positional: Sequence[str], named: Sequence[str] = (), skipped: int = 0
+    ) -> dict[str, Tree]:
+        """The call's arguments by name. Those in `positional` may be given without theirs, after `skipped`."""
         call, known = self.call, [*positional, *named]
-        given = dict(zip(positional, call.arguments)) | dict(call.options)
+        given = dict(zip(positional, call.arguments[skipped:])) | dict(call.options)
         offered = f"Its arguments are {', '.join(known)}."
         for name in (name for name in given if name not in known):
             raise self.error(f"there is no argument '{name}'.{suggestion(name, known)} {offered}")
-        if len(given) < len(call.arguments) + len(call.options):
+        if skipped + len(given) < len(call.arguments) + len(call.options):
             raise self.error(f"it has too many arguments, or one of them twice. {offered}")
         return given
 
