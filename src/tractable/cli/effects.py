@@ -39,6 +39,7 @@ _MEANS = """examples:
   tractable means fit.nc --by visit --by arm --plot means.png
   tractable means fit.nc --by arm --at age=40,60 --out means.csv
   tractable means fit.nc --by arm --over census.csv --weights people
+  tractable means fit.nc --by arm --kind survival --times 180,365
 """
 _CONTRAST = """examples:
   tractable contrast fit.nc arm --by visit
@@ -96,6 +97,13 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         metavar="ROWS",
         help="fitted (the default), balanced or a file",
     )
+    add(
+        "--kind",
+        choices=["mean", "survival", "hazard", "rmst"],
+        default="mean",
+        help="for a lifetime: its survival, hazard or restricted mean, at --times",
+    )
+    add("--times", metavar="TIME,...", help="by default, evenly spaced over the data")
     add("--weights", metavar="COLUMN", help="average the rows with these weights")
     add(
         "--groups",
@@ -138,7 +146,8 @@ def _run(options: argparse.Namespace, estimate: Callable[..., Effects]) -> str:
         at=_settings(options.at or [], post),
         over=options.data if options.data in ("fitted", "balanced") else read_data(options),
         back_transform=not options.no_back_transform,
-        **{name: getattr(options, name) for name in ("by", "weights", "groups", "category", "response")},
+        times=None if options.times is None else options.times.split(","),
+        **{x: getattr(options, x) for x in ("by", "kind", "weights", "groups", "category", "response")},
     )
     keys = [(its.name, labels) for its, labels in zip(found.dimensions, zip(*found.keys))]
     numbers = {name: x.tolist() for name, x in (found.table(options.prob).columns | found.signs()).items()}

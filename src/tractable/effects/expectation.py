@@ -10,8 +10,9 @@ import numpy as np
 
 from tractable.data import Column, Dataset
 from tractable.data.cells import Cells
+from tractable.effects.lifetimes import response_for
 from tractable.effects.predictors import Predictors, Setting
-from tractable.effects.response import Response
+from tractable.effects.response import OfSite
 from tractable.effects.rows import crossed, rows_to_average
 from tractable.effects.sums import weighted_sums
 from tractable.errors import InputError
@@ -32,6 +33,8 @@ class Averaging(NamedTuple):
     category: Any = None
     response: str | None = None
     back_transform: bool = True
+    kind: str = "mean"
+    times: Any = None
     most_rows: int | None = None
     """Of more rows than this, a sample is taken, as suffices for a picture."""
 
@@ -42,7 +45,14 @@ class Expectation:
     def __init__(self, post: FittedModel, named: Sequence[str], averaging: Averaging) -> None:
         self.post, self.model, self._groups = post, post.model.for_new_rows(), averaging.groups
         self.model.require_sites()
-        self.response = Response(self.model, averaging.response, averaging.category, averaging.back_transform)
+        self.response = response_for(
+            self.model,
+            averaging.response,
+            averaging.category,
+            averaging.back_transform,
+            averaging.kind,
+            averaging.times,
+        )
         self.predictors = Predictors(self.response, named)
         self.effects = group_effects(self.model, averaging.groups, named)
         unused = {name for effect in self.effects for name in effect.columns}
@@ -58,7 +68,7 @@ class Expectation:
     @property
     def notes(self) -> list[str]:
         averaged = [f"Averaged over {self.rows.description}."] * bool(self._others)
-        return [*averaged, *groups_note(self._groups, self.effects), *self._cautions]
+        return [*averaged, *groups_note(self._groups, self.effects), *self.response.notes, *self._cautions]
 
     def __call__(
         self,
@@ -66,7 +76,7 @@ class Expectation:
         copies: int = 1,
         change: Callable[[dict[str, Column]], dict[str, Column]] = lambda columns: columns,
     ) -> Array:
-        """Of shape (draws, copies, *settings, categories). `change` makes the copies of the rows differ."""
+        """Of shape (draws, copies, *settings, categories or times). `change` makes the copies differ."""
         shape = [copies, *(len(setting.labels) for setting in settings.values())]
         size = math.prod(shape) * len(self.rows.weights)
         columns = change(crossed(self.rows, settings, copies))
@@ -81,17 +91,21 @@ class Expectation:
         places = np.atleast_1d(wanted[name])
         places = np.moveaxis(places, places.shape.index(size), 0)
         weights = np.broadcast_to(self.rows.weights, (len(self.rows.weights), places[0].size)).ravel()
-        population = Population(transfer.model, self.effects, self._groups)
-        nodes = self.response.expected(transfer.model, places, population)
-        integral = population.integral(nodes, post, transfer)
-        values = transfer.values_of(integral.unknowns, post.values, post.draws, np.random.default_rng(0))
-        sums = weighted_sums(integral, weights / weights.sum(), values, post.draws)
+
+        def average(functions: Sequence[OfSite]) -> Array:
+            population = Population(transfer.model, self.effects, self._groups)
+            nodes = self.response.nodes(functions, transfer.model, places, population)
+            integral = population.integral(nodes, post, transfer)
+            values = transfer.values_of(integral.unknowns, post.values, post.draws, np.random.default_rng(0))
+            return weighted_sums(integral, weights / weights.sum(), values, post.draws)
+
+        sums = self.response.estimate(average)
         if np.isnan(sums).any():
             raise InputError(
                 f"The {self.response.title} is not defined in some draws: its distribution has no mean, or "
                 "is given a value outside its domain."
             )
-        return sums.reshape(post.draws, *shape, len(nodes))
+        return sums.reshape(post.draws, *shape, -1)
 
     def _with_groups(self, columns: dict[str, Column], size: int) -> Dataset:
         # A model without predictors takes the number of rows from any column.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions import BetaBinomial, Binomial, Categorical, Normal, OrderedLogistic, StudentT
 from tractable.distributions.base import Distribution
+from tractable.distributions.observed import DelayedEntry
 from tractable.distributions.wrapping import Modified
 from tractable.effects.estimands import Dimension
 from tractable.effects.transformation import back_transformation
@@ -29,6 +31,10 @@ from tractable.results.prediction.replication import (
 )
 from tractable.results.prediction.transfer import places_of
 
+OfSite = Callable[[Population, Site], Node]
+Average = Callable[[Sequence[OfSite]], Array]
+"""Averages each function over the rows. The result has shape (draws, settings, functions)."""
+
 
 class Recorded(NamedTuple):
     """Arrays in the shape of the response."""
@@ -38,6 +44,8 @@ class Recorded(NamedTuple):
     """A value lies between these, which differ if it is censored, and are NaN if it is missing."""
     weights: Array
     """How many observations each stands for."""
+    entry: Array
+    """The time from which a lifetime was followed."""
 
 
 class Response:
@@ -85,13 +93,29 @@ class Response:
         """One, if there is a probability for each category."""
         return [Dimension(self.name, list(self.categories), is_response=True)] * (len(self.categories) > 1)
 
-    def expected(self, model: Model, places: Array, population: Population) -> list[Node]:
-        """At these places of the response in a model with new rows: the mean, or each probability."""
-        rows = Replicator(model.quantity(self.name), predictive_sites(model, self.name), places.ravel())
-        wanted = self.categories.values() or [None]
-        return [rows.expression(partial(self._of_site, population, codes)) for codes in wanted]
+    @property
+    def notes(self) -> list[str]:
+        is_cox = isinstance(source := self.model.source, FormulaModel) and source.family == "cox"
+        return [
+            f"A mean {self.name} extrapolates the hazard beyond the data, which kind='rmst' does not."
+        ] * is_cox
 
-    def _of_site(self, population: Population, codes: list[float] | None, site: Site) -> Node:
+    @property
+    def functions(self) -> list[OfSite]:
+        """The mean, or each probability."""
+        return [partial(self._of_site, codes) for codes in self.categories.values() or [None]]
+
+    def estimate(self, average: Average) -> Array:
+        return average(self.functions)
+
+    def nodes(
+        self, functions: Sequence[OfSite], model: Model, places: Array, population: Population
+    ) -> list[Node]:
+        """At these places of the response, in a model with new rows."""
+        rows = Replicator(model.quantity(self.name), predictive_sites(model, self.name), places.ravel())
+        return [rows.expression(partial(function, population)) for function in functions]
+
+    def _of_site(self, codes: list[float] | None, population: Population, site: Site) -> Node:
         distribution = site.distribution
         if codes is not None:
             return sum((_probability(population, site, code) for code in codes), ex.as_node(0))
@@ -108,7 +132,7 @@ class Response:
 
     def recorded(self) -> Recorded:
         """On the scale of the means. Successes in trials are given as a share, and weighted by the trials."""
-        found = Recorded(np.full(self.shape, np.nan), np.full(self.shape, np.nan), np.zeros(self.shape))
+        found = Recorded(*(np.full(self.shape, blank) for blank in (np.nan, np.nan, 0.0, 0.0)))
         for site in sites_of(self.model, self.name):
             unknown = {symbol: np.full((1, *symbol.shape), np.nan) for symbol in site.value.symbols}
             seen = site.distribution.observation(ex.evaluate([site.value], unknown, 1)[0][0])
@@ -117,7 +141,8 @@ class Response:
             ends = [seen.lower / size, seen.upper / size]
             if self.transformation:
                 ends = self.transformation.interval(*ends)
-            parts = [*ends, (1.0 if seen.weight is None else seen.weight) * size]
+            entry = seen.source.fixed_bounds[0].clip(0) if isinstance(seen.source, DelayedEntry) else 0.0
+            parts = [*ends, (1.0 if seen.weight is None else seen.weight) * size, entry]
             for whole, part in zip(found, parts):
                 whole.flat[places_of(site).ravel()] = np.broadcast_to(part, site.value.shape).ravel()
         return found

@@ -43,7 +43,10 @@ def weighted_sums(integral: Integral, weights: Array, values: Values, count: int
     is_large = work > _AFFORDABLE and len(weights) > _GROWTH * _FIRST_SAMPLE
     is_sampled = is_large and has_gradient and integral.unknowns
     sums = _from_a_sample(integral, elements, weights, values, count) if is_sampled else None
-    return _sums(integral, elements, weights, values, count) if sums is None else sums
+    # Near zero, the tangent's correction can give a probability or a density the wrong sign.
+    if sums is None or ((sums < 0).any() and all(node.bounds.low >= 0 for node in integral.nodes)):
+        return _sums(integral, elements, weights, values, count)
+    return sums
 
 
 def _by_row(integral: Integral, elements: Array, values: Values, count: int) -> Iterator[Array]:

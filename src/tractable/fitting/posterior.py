@@ -119,6 +119,8 @@ class Posterior(FittedModel):
         by: Sequence[str] | str | None = None,
         at: Mapping[str, Any] | None = None,
         *,
+        kind: str = "mean",
+        times: Any = None,
         over: Any = "fitted",
         weights: Any = None,
         groups: str = "population",
@@ -137,11 +139,13 @@ class Posterior(FittedModel):
         An ordinal or categorical response has a probability for each category; `category` picks one, or a
         list to be summed. Successes in trials give the probability of a success. A formula's `log(y)` gives
         the mean of `y`, unless `back_transform` is False. `response` picks among several observed variables.
+
+        For a lifetime, `kind` may be "survival", "hazard", or "rmst" for the restricted mean, at `times`.
         """
         from tractable import effects
         from tractable.fitting.effects import Effects
 
-        averaging = effects.Averaging(over, weights, groups, category, response, back_transform)
+        averaging = effects.Averaging(over, weights, groups, category, response, back_transform, kind, times)
         return Effects(**vars(effects.means(self, by, at, averaging)))
 
     def contrast(
@@ -152,6 +156,8 @@ class Posterior(FittedModel):
         *,
         compare: str | Mapping[Any, Any] = "reference",
         scale: str = "difference",
+        kind: str = "mean",
+        times: Any = None,
         over: Any = "fitted",
         weights: Any = None,
         groups: str = "population",
@@ -169,7 +175,7 @@ class Posterior(FittedModel):
         from tractable import effects
         from tractable.fitting.effects import Effects
 
-        averaging = effects.Averaging(over, weights, groups, category, response, back_transform)
+        averaging = effects.Averaging(over, weights, groups, category, response, back_transform, kind, times)
         return Effects(**vars(effects.contrast(self, name, by, at, compare, scale, averaging)))
 
     def to_datatree(
@@ -219,6 +225,7 @@ class Posterior(FittedModel):
     ) -> Figure:
         """A picture: "density", "prior", "intervals", "forest", "forecast", "pairs" or "curve".
 
+        "survival" sets Kaplan-Meier curves beside the model's, for the groups of each predictor in `names`.
         "trace" and "rank" show Markov chains. "grid", "laplace", "envelope" and "running" show the method's
         workings; left out, `kind` is the one of those that suits it. `names` picks variables or elements, or
         the predictors of a curve. A forecast takes `ahead=`: a number of steps, or the new rows.

@@ -134,7 +134,7 @@ def _among_fitted_rows(post: FittedModel, predictors: Predictors, name: str) -> 
     count, places = min(post.draws, _FEW_DRAWS), predictors.by_row(ex.positions(response.shape))
     values = {symbol: evenly_spaced(x, count) for symbol, x in post.values.items()}
     population = Population(post.model, [], "fitted")
-    nodes = response.expected(post.model, places, population)
+    nodes = response.nodes(response.functions, post.model, places, population)
     integral = population.integral(nodes, post, Transfer(post.model, post.model))
     means = np.stack(integral(values, count), 1).reshape(count, len(nodes), *places.shape)
     draws = np.stack(
@@ -147,7 +147,7 @@ def _among_fitted_rows(post: FittedModel, predictors: Predictors, name: str) -> 
 
 def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None:
     response, axis = predictors.response, dimensions[0]
-    lower, upper, weights = (predictors.by_row(its).ravel() for its in response.recorded())
+    lower, upper, weights, _ = (predictors.by_row(its).ravel() for its in response.recorded())
     x, *others = (
         np.repeat(_positions(predictors, its), len(weights) // predictors.size)
         for its in dimensions

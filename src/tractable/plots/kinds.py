@@ -21,6 +21,7 @@ from tractable.plots import (
     marginals,
     pairs,
     running,
+    survival,
     traces,
 )
 from tractable.results import FittedModel
@@ -58,6 +59,7 @@ KINDS = {
     "forecast": Kind(forecast.draw),
     "pairs": Kind(pairs.draw),
     "curve": Kind(curve.draw),
+    "survival": Kind(survival.draw),
     "trace": Kind(traces.paths, _has_chains, _CHAINS),
     "rank": Kind(traces.ranks, _has_chains, _CHAINS),
 }

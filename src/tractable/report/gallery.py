@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from tractable.checking.predictive import PredictiveCheck
 from tractable.effects.response import Response
 from tractable.errors import InputError, UnreliableError
-from tractable.plots import canvas, curve, marginals, selection
+from tractable.plots import canvas, curve, marginals, selection, survival
 from tractable.plots.effects import legend
 from tractable.plots.kinds import plot, suited
 from tractable.results import FittedModel
@@ -97,6 +97,16 @@ def replicates(check: PredictiveCheck) -> ImageGroup:
     return ImageGroup(
         "", "Orange: the data. Blue: their replicates; a band holds 90% of them.", "tiles", tiles
     )
+
+
+def kaplan_meier(post: FittedModel, response: Response | None) -> Iterator[ImageGroup]:
+    if response and survival.is_censored_lifetime(response):
+        figure = survival.draw(post, None, response.name)
+        caption = (
+            "Steps: Kaplan-Meier curves of the data. Dashed: their replicates; a band holds 90% of them."
+        )
+        size = "square" if len(figure.axes) == 1 else "wide"
+        yield ImageGroup("", caption, size, [image(figure, "Kaplan-Meier curves")])
 
 
 def workings(post: FittedModel) -> Iterator[ImageGroup]:

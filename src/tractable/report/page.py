@@ -74,7 +74,9 @@ def render(post: FittedModel, prob: float) -> str:
         curves=gallery.curves(post, response) if response else None,
         pictures=list(gallery.posterior(post)),
         predictive=predictive,
-        replicates=[gallery.replicates(predictive)] if predictive else [],
+        replicates=[gallery.replicates(predictive), *gallery.kaplan_meier(post, response)]
+        if predictive
+        else [],
         why_unchecked=why_unchecked,
         prior=prior,
         why_unscaled=why_unscaled,

@@ -128,12 +128,16 @@ class Response:
     @property
     def conventions(self) -> list[str]:
         """Where other programs read the same formula differently."""
-        is_censored_count = "cens" in self.added and FAMILIES[self.family].values is COUNTS
+        if "cens" in self.added and FAMILIES[self.family].values is COUNTS:
+            rule = f"right means at least {self.name}, where brms means more"
+            return [f"A censored count includes its bounds: {rule}."]
+        if self.family == "cox":
+            return ["Coefficients are log hazard ratios, so a positive one shortens survival."]
+        if self._coding is not None and self.family == "normal":
+            return [f"Surv() does not choose the family. For lifetimes, use {_LIFETIMES}."]
         return [
-            f"A censored count includes its bounds: right means at least {self.name}, where brms means more."
-        ] * is_censored_count + [f"Surv() does not choose the family. For lifetimes, use {_LIFETIMES}."] * (
-            self._coding is not None and self.family == "normal"
-        )
+            f"Coefficients act on {self.name}, not on its hazard, so a positive one lengthens survival."
+        ] * (self._coding is not None)
 
     def data(self, addition: str) -> Node:
         return ex.Data(addition, self.added[addition])
