@@ -11,18 +11,18 @@ import numpy as np
 from tractable.data import Dataset, load
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
+from tractable.frontends.formula import nonlinear, parts
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.coding import Coding
-from tractable.frontends.formula.families import CATEGORIES, FAMILIES, choose, free_parameters
+from tractable.frontends.formula.families import CATEGORIES, FAMILIES
 from tractable.frontends.formula.frame import Frame, require_columns
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.resolver import Resolver
-from tractable.frontends.formula.response import check_additions
 from tractable.frontends.formula.specification import Encoding, Specification
-from tractable.frontends.formula.terms import Statement, statement
-from tractable.frontends.formula.tree import columns, is_call, spell
+from tractable.frontends.formula.terms import Statement
+from tractable.frontends.formula.tree import columns, spell
 from tractable.graph import Model
 
 __all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
@@ -87,7 +87,8 @@ class FormulaModel:
     def covariates(self) -> list[list[str]]:
         """The columns of each of the mean's shared terms but the intercept."""
         mean = self.statement.mean
-        terms = [*mean.terms, *(term.variables for term in mean.special_terms)]
+        predictors = [mean, *(self.statement.others[name] for name in nonlinear.parameters(self.statement))]
+        terms = [t for its in predictors for t in (*its.terms, *(x.variables for x in its.special_terms))]
         return [names for term in terms if (names := columns(*term))]
 
     def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
@@ -173,12 +174,14 @@ def formula(
     link: str | None = None,
     priors: Mapping[str, Distribution | str | float] | None = None,
     drop_missing: bool = False,
+    nl: bool = False,
 ) -> FormulaModel:
     """A regression model, such as `"Reaction ~ Days + (Days | Subject)"`.
 
     Further formulas, such as `"sigma ~ x"`, are for the family's other parameters; they may also follow
     a semicolon. `priors` replaces default priors by name, each with a distribution, its text, or a number
-    that fixes the parameter. `drop_missing` leaves out the rows that lack a predictor.
+    that fixes the parameter. `drop_missing` leaves out the rows that lack a predictor. With `nl` the
+    right side is arithmetic, as in `"y ~ a * exp(b * x)", "a + b ~ 1"`, and its parameters need priors.
     """
     texts = [*(text if isinstance(text, list | tuple) else [text]), *more]
     for part in texts:
@@ -188,21 +191,10 @@ def formula(
             )
     if not isinstance(priors, Mapping | None):
         raise InputError(f"priors is {priors!r}, but must go by name, as in priors={{'x': tr.Normal(0, 1)}}.")
-    whole = "; ".join(map(str, texts))
-    trees = parse(whole, "The formula")
-    fixed = {spell(tree.arguments[0]): spell(tree.arguments[1]) for tree in trees[1:] if is_call(tree, "=")}
-    stated = statement([trees[0], *(tree for tree in trees[1:] if not is_call(tree, "="))])
-    family, link = choose(family, link)
-    _check_against_family(stated, family)
+    whole = "; ".join([*map(str, texts), *["nl = TRUE"] * bool(nl)])
+    first, *others = parts.written(parse(whole, "The formula"))
+    if others:
+        raise InputError("A formula has one response.")
+    stated, family, link, fixed = parts.read(first, family, link)
     given = {str(name): read_prior(name, prior) for name, prior in {**fixed, **(priors or {})}.items()}
-    return FormulaModel(whole, stated, family, link, given, drop_missing)
-
-
-def _check_against_family(stated: Statement, family: str) -> None:
-    check_additions(stated, family)
-    free = free_parameters(stated, family)
-    for name in (name for name in stated.others if name not in free):
-        raise InputError(
-            f"There is a formula for '{name}', which is not a parameter of this {family} model. "
-            f"A second formula can be for {' or '.join(free) or 'nothing here'}."
-        )
+    return FormulaModel(whole, stated, family, link, nonlinear.by_coefficient(given, stated), drop_missing)

@@ -8,7 +8,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Node
-from tractable.frontends.formula import baseline, special
+from tractable.frontends.formula import baseline, nonlinear, special
 from tractable.frontends.formula.coding import Coding, decoded_node
 from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
@@ -50,6 +50,8 @@ class Builder:
 
     def model(self) -> Model:
         response, variables = self.response, self.variables
+        for name in nonlinear.parameters(self.specification.statement):
+            variables.by_row[name] = self._predictor(self.specification.others[name], f"{name}_")
         if FAMILIES[self.family].values is CATEGORIES:
             distribution = self._categories()
         elif self.family == "cox":

@@ -50,6 +50,8 @@ class Declarations:
         """The name of each shared term, by its predictor's prefix."""
         self.groups: dict[str, Array] = {}
         """For each grouping, the group of each row."""
+        self.by_row: dict[str, Node] = {}
+        """What a term may read besides columns: the parameters of a nonlinear formula."""
 
     def name(self, wanted: str, kind: Kind) -> str:
         """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""

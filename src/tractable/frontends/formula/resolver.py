@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import baseline, contrasts, defaults, special
+from tractable.frontends.formula import baseline, contrasts, defaults, nonlinear, special
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
@@ -52,11 +52,12 @@ class Resolver:
         prefixes = (
             [f"{level}_" for level in self.response.levels[1:]] if self.family == "categorical" else [""]
         )
-        shared, widths = self._shared(mean, widths)
+        curved = nonlinear.parameters(stated)
+        shared, widths = ([], widths) if curved and not mean.terms else self._shared(mean, widths)
         means = [self._predictor(shared, mean, prefix, widths) for prefix in prefixes]
         if self.link == "log" and "sigma" in family.parameters:
             widths = self.widths("identity", [])
-        others, priors = {}, {}
+        others, priors = {name: self._of_curve(name) for name in curved}, {}
         seen = self.response.values[self.response.seen & (self.response.weights > 0)]
         sizes = Sizes(widths.spread, float(seen.min()) if seen.size else 1.0)
         for name in free_parameters(stated, self.family):
@@ -79,6 +80,11 @@ class Resolver:
             others,
             priors,
         )
+
+    def _of_curve(self, name: str) -> LinearPredictor:
+        predictor, prefix = self.statement.others[name], f"{name}_"
+        shared, widths = self._shared(predictor, nonlinear.widths(name, predictor, prefix, self._given))
+        return self._predictor(shared, predictor, prefix, widths)
 
     def weighting(self) -> Weighting:
         """A probability levels off, so how far a predictor's tail reaches does not bound its slope."""

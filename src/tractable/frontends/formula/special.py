@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from tractable.frontends.formula.defaults import Widths
     from tractable.frontends.formula.frame import Frame
 
+CURVE = "nonlinear formula"
+"""The function that stands for the right side of one. No user can type it."""
+
 KINDS: Mapping[str, str] = {
+    CURVE: "nonlinear:Curve",
     **dict.fromkeys(["s", "t2", "te", "ti"], "smooths:Smooth"),
     "mo": "monotonic:Monotonic",
 }

@@ -6,14 +6,15 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tractable.frontends.formula import special
+from tractable.frontends.formula import nonlinear, special
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.formula.groups import EffectNames
 from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Variable
-from tractable.frontends.formula.tree import Tree, spell
+from tractable.frontends.formula.tree import Call, Tree, spell
 from tractable.report.notation import typeset
+from tractable.report.notation.arithmetic import arithmetic
 from tractable.report.notation.lines import DRAWN, EQUALS, Line
 from tractable.report.notation.typeset import Math, sign, word
 
@@ -66,9 +67,11 @@ class Textbook:
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._groups: list[Line] = []
         self._has_levels = False
-        predictors = [self._predictor(*its) for its in builder.predictors.items()]
+        self._curved = nonlinear.parameters(builder.specification.statement)
+        stated = sorted(builder.predictors.items(), key=lambda its: its[0][:-1] in self._curved)
+        predictors = [self._predictor(*its) for its in stated]
         self.lines = [*self._likelihood(), *predictors, *self._groups, *self._priors(priors)]
-        self.legend = " ".join(self._legend())
+        self.legend = " ".join(filter(None, self._legend()))
 
     def _numbered(self, letter: str, name: str, is_intercept: bool = False) -> Math:
         number = 0 if is_intercept else next(self._numbers[letter])
@@ -140,7 +143,9 @@ class Textbook:
 
     def _predictor(self, prefix: str, predictor: LinearPredictor) -> Line:
         builder, name = self._builder, prefix.removesuffix("_")
-        if name in builder.specification.others:
+        if name in self._curved:
+            subject = typeset.name(name, [_I])
+        elif name in builder.specification.others:
             subject = _linked(FAMILIES[builder.family].parameters[name].link, self._parameter(name))
         elif builder.family in ("ordinal", "categorical", "cox"):
             subject = typeset.name("eta", [word(name), _I] if prefix else [_I])
@@ -148,7 +153,7 @@ class Textbook:
             subject = _linked(builder.link, self._mean)
         terms = [term for block in predictor.blocks for term in self._shared(prefix, block)]
         terms += [term for effects in predictor.effects for term in self._varying(prefix, effects)]
-        terms += [_column(call) for call, _ in predictor.specials]
+        terms += [_special(call) for call, _ in predictor.specials]
         terms += map(_column, predictor.offsets)
         return Line(subject, EQUALS, typeset.joined(terms or [sign("0")], _PLUS), sign(""))
 
@@ -237,6 +242,11 @@ def _column(tree: Tree) -> Math:
     text = spell(tree)
     is_sum = getattr(tree, "function", "") in ("+", "-", "*", "/", "^")
     return typeset.subscripted(word(f"({text})" if is_sum else text), [_I])
+
+
+def _special(call: Call) -> Math:
+    term = special.read(call)
+    return arithmetic(term, term.tree, _column) if isinstance(term, nonlinear.Curve) else _column(call)
 
 
 def _linked(link: str, parameter: Math) -> Math:
