@@ -54,6 +54,7 @@ nav:
       - docs/formulas.md
       - docs/families.md
       - docs/smooths.md
+      - docs/nonlinear.md
       - docs/bugs.md
       - docs/density.md
       - docs/data.md

@@ -148,7 +148,9 @@ def rewritten(formulas: list[Tree], fixed: Sequence[str], family: str) -> list[T
 
 
 def parameters(statement: Statement) -> list[str]:
-    return [str(name) for call in statement.mean.specials if call.function == CURVE for name in call.arguments[1:]]
+    return [
+        str(name) for call in statement.mean.specials if call.function == CURVE for name in call.arguments[1:]
+    ]
 
 
 def _carriers(predictor: Predictor, prefix: str) -> list[str]:
@@ -188,7 +190,9 @@ def _unit(name: str, prior: Prior) -> float:
         return abs(prior) or 1.0
     is_scalar = all(node.size == 1 for node, _ in prior.ranked_nodes)
     if not (prior.proper and is_scalar and isinstance(prior.support, Reals)):
-        raise InputError(f"The prior of {name} is {prior!r}, but must be a proper distribution of one number.")
+        raise InputError(
+            f"The prior of {name} is {prior!r}, but must be a proper distribution of one number."
+        )
     low, high = (np.ravel(ex.as_node(edge).value).astype(float) for edge in prior.support.edges)
     with np.errstate(all="ignore"):
         lower, upper = (quantile(prior, log_ndtr([-1.0]), side, low, high)[0] for side in (False, True))
