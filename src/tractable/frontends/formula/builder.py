@@ -14,7 +14,7 @@ from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES, free_parameters
 from tractable.frontends.formula.frame import Frame
-from tractable.frontends.formula.groups import group_part
+from tractable.frontends.formula.groups import group_part, link
 from tractable.frontends.formula.links import INVERSE_LINKS, OF_PROBABILITIES
 from tractable.frontends.formula.priors import UNSCALED, Priors
 from tractable.frontends.formula.response import Response
@@ -43,6 +43,7 @@ class Builder:
         reserved = [*self.parameters, *["cutpoints"] * (self.family == "ordinal")]
         reserved += [baseline.NAME] * (self.family == "cox")
         self.variables = Declarations(priors, reserved, simulating, as_written)
+        link(self.variables, specification.predictors)
         self.predictors: dict[str, LinearPredictor] = {}
         """Those that have been built, by the prefix of their names."""
         self.special_names: list[str] = []

@@ -14,6 +14,7 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array, Node, Shape
 from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.formula.specification import Effects
 from tractable.frontends.formula.terms import Term
 from tractable.frontends.formula.tree import Tree
 from tractable.frontends.proxies import Proxy
@@ -50,6 +51,12 @@ class Declarations:
         """The name of each shared term, by its predictor's prefix."""
         self.groups: dict[str, Array] = {}
         """For each grouping, the group of each row."""
+        self.linked: dict[tuple[str, Term], list[tuple[str, Effects]]] = {}
+        """For each label and grouping, as in (1 | p | g), the terms that have them, with their prefixes."""
+        self.joined: set[tuple[str | None, Term]] = set()
+        """Those whose effects have been declared."""
+        self.effects: dict[str, Node] = {}
+        """Each group effect, for its centred column."""
         self.by_row: dict[str, Node] = {}
         """What a term may read besides columns: the parameters of a nonlinear formula."""
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,9 +18,12 @@ from tractable.frontends.formula import design
 from tractable.frontends.formula.coefficients import AT_MEANS, baselines, unestimated
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.frame import Frame
-from tractable.frontends.formula.specification import Block, Effects
+from tractable.frontends.formula.specification import Block, Effects, LinearPredictor
 from tractable.frontends.formula.terms import Term, name_of
 from tractable.graph import NormalPrior, listing
+
+Member: TypeAlias = tuple[str, Effects]
+"""A group term, after the prefix of its predictor."""
 
 
 class EffectNames(NamedTuple):
@@ -34,6 +39,13 @@ class EffectNames(NamedTuple):
             name, labels = prefix + name_of(block.term), design.labels(frame, block)
             columns += [name] if labels is None else [f"{name}.{label}" for label in labels]
         return cls(columns, name_of(group), f"cor({prefix}{name_of(group)})")
+
+    @classmethod
+    def together(cls, frame: Frame, members: list[Member]) -> EffectNames:
+        each = [cls.of(frame, term.blocks, term.group, prefix) for prefix, term in members]
+        label, group = members[0][1].label, each[0].group
+        matrix = each[0].matrix if label is None else f"cor({label}|{group})"
+        return cls([column for its in each for column in its.columns], group, matrix)
 
     @property
     def effects(self) -> list[str]:
@@ -59,32 +71,60 @@ class EffectNames(NamedTuple):
         return [*(f"sd({name})" for name in self.effects), *self.pairs, self.matrix]
 
 
+def link(variables: Declarations, predictors: Mapping[str, LinearPredictor]) -> None:
+    """Before any is built, note the labelled terms of these predictors, which go by their prefixes."""
+    for prefix, predictor in predictors.items():
+        for term in predictor.effects:
+            if term.label is not None:
+                variables.linked.setdefault((term.label, term.group), []).append((prefix, term))
+
+
+def members_with(variables: Declarations, term: Effects, prefix: str) -> list[Member]:
+    """All whose effects are drawn together with this term's."""
+    return [(prefix, term)] if term.label is None else variables.linked[term.label, term.group]
+
+
 def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str) -> Node:
     """The term's part of a linear predictor."""
     blocks, (levels, codes, _) = term.blocks, design.grouping(frame, term.group)
     naming, columns = EffectNames.of(frame, blocks, term.group, prefix), design.design(frame, blocks)
     variables.groups[naming.group] = codes
-    for name in (name for name in naming.effects if name in variables.graph.quantities):
+    members = members_with(variables, term, prefix)
+    if term.label is None or (term.label, term.group) not in variables.joined:
+        _declare(variables, frame, members, levels)
+        variables.joined.add((term.label, term.group))
+    lost = unestimated(variables, frame, blocks, columns, prefix, {})
+    if variables.as_written:
+        columns = {block.term: design.as_written(frame, block) for block in blocks}
+    weights = [ex.Data(name_of(t), x) if t else None for t, values in columns.items() for x in values]
+    effects = [ex.take(variables.effects[name], codes) for name in naming.effects]
+    parts = [effect if x is None else effect * x for effect, x in zip(effects, weights)]
+    return sum([*parts[1:], *lost], parts[0])
+
+
+def _declare(variables: Declarations, frame: Frame, members: list[Member], levels: list[str]) -> None:
+    naming, terms = EffectNames.together(frame, members), [term for _, term in members]
+    counts = Counter(naming.effects)
+    for name in (name for name in counts if counts[name] > 1 or name in variables.graph.quantities):
         raise InputError(
             f"The formula has the effect {name} twice. To leave out an intercept, write (0 + x | g)."
         )
     sds = [variables.name(f"sd({name})", Kind.SPREAD) for name in naming.effects]
     names = [variables.name(name, Kind.EFFECT) for name in naming.effects]
-    scales = np.concatenate([block.scales for block in blocks])
-    relative = [baselines(block, blocks) for block in blocks for _ in block.cells]
+    scales = np.concatenate([block.scales for term in terms for block in term.blocks])
+    relative = [baselines(block, term.blocks) for term in terms for block in term.blocks for _ in block.cells]
     variables.baselines.update([*zip(sds, relative), *zip(names, relative)])
-    lost = unestimated(variables, frame, blocks, columns, prefix, {})
-    if term.correlated and len(names) > 1:
+    if terms[0].correlated and len(names) > 1:
         matrix, pairs, whole = naming.matrix, naming.pairs, naming.joint
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
-        mixing = _mixing(blocks)
+        mixing = _mixing(terms)
         are_moved = [bool(row.any()) for row in np.triu(mixing, 1)]
         spread = ex.stack([_spread(variables, *its) for its in zip(sds, scales, are_moved)])
         correlation = _correlation(variables, matrix, pairs, naming.joint_matrix, mixing)
         covariance = ex.outer(spread, spread) * correlation
         if variables.as_written:
-            columns, mixing = {b.term: design.as_written(frame, b) for b in blocks}, np.eye(len(names))
+            mixing = np.eye(len(names))
         for sd, row in zip(sds, mixing):
             if sd not in variables.graph.quantities:  # it gets its name for the effect as written
                 variables.declare(sd, ex.sqrt(ex.sum_over(covariance * np.outer(row, row))))
@@ -106,22 +146,18 @@ def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str
             variables.declare(name, dist.Normal(0, sd), (len(levels),), levels)
             for name, sd in zip(names, spreads)
         ]
-    weights = [ex.Data(name_of(t), x) if t else None for t, values in columns.items() for x in values]
-    parts = [
-        ex.take(effect, codes) if x is None else ex.take(effect, codes) * x
-        for effect, x in zip(effects, weights)
-    ]
-    return sum([*parts[1:], *lost], parts[0])
+    variables.effects.update(zip(naming.effects, effects))
 
 
-def _mixing(blocks: list[Block]) -> Array:
+def _mixing(terms: list[Effects]) -> Array:
     """The matrix that turns the effects of centred columns into those of the columns as written."""
-    starts = np.cumsum([0, *(len(block.cells) for block in blocks)])
-    places = {block.term: slice(start, stop) for block, start, stop in zip(blocks, starts, starts[1:])}
+    blocks = [(owner, block) for owner, term in enumerate(terms) for block in term.blocks]
+    starts = np.cumsum([0, *(len(block.cells) for _, block in blocks)])
+    places = {(owner, b.term): slice(start, stop) for (owner, b), start, stop in zip(blocks, starts, starts[1:])}
     centring = np.eye(starts[-1])
-    for block in blocks:
+    for owner, block in blocks:
         for term, loading in block.loadings.items():
-            centring[places[term], places[block.term]] = loading
+            centring[places[owner, term], places[owner, block.term]] = loading
     return np.triu(np.linalg.inv(centring))
 
 

@@ -90,6 +90,10 @@ class Priors:
         self._offered[key := _key(name)] = name
         return self._given[key][1] if key in self._given else None
 
+    def has_spread_of(self, group: str) -> bool:
+        """Whether any sd or correlation of this grouping has a prior."""
+        return any(key.startswith(("sd(", "cor(")) and key.endswith(f"|{_key(group)})") for key in self._given)
+
     def refuse_unused(self) -> None:
         known = list(self._offered.values())
         for name in (name for key, (name, _) in self._given.items() if key not in self._offered):

@@ -163,13 +163,13 @@ class Resolver:
         grouping(self.frame, term.group)
         found = self._blocks(term.terms, term.order, False)
         names = EffectNames.of(self.frame, [block for block, _ in found], term.group, prefix)
-        if (
-            term.correlated
-            and len(found) > 1
-            and all(self._given.get(name) is None for name in names.spreads)
-        ):
+        if term.label is not None:  # its correlations have names that other predictors help to make
+            is_free = not self._given.has_spread_of(names.group)
+        else:
+            is_free = term.correlated and all(self._given.get(name) is None for name in names.spreads)
+        if is_free and len(found) > 1:
             found = self._blocks(term.terms, term.order, True)
-        return Effects([self.scaled(*pair, widths) for pair in found], term.group, term.correlated)
+        return Effects([self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label)
 
     def _check_levels(self, tree: Tree) -> None:
         if not self.frame.is_factor(tree):

@@ -13,7 +13,7 @@ from tractable import distributions as dist
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
-from tractable.frontends.formula.tree import Call, Tree
+from tractable.frontends.formula.tree import Call, Tree, spell
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Effects(NamedTuple):
     blocks: list[Block]
     group: Term
     correlated: bool
+    label: str | None = None
+    """The p of (1 | p | g)."""
 
 
 class Special(NamedTuple):
@@ -93,7 +95,7 @@ class LinearPredictor(NamedTuple):
 
     @property
     def stated(self) -> Predictor:
-        groups = [GroupTerm([b.term for b in e.blocks], e.group, e.correlated) for e in self.effects]
+        groups = [GroupTerm([b.term for b in e.blocks], e.group, e.correlated, (), e.label) for e in self.effects]
         calls = [special.call for special in self.specials]
         return Predictor([block.term for block in self.blocks], groups, self.offsets, specials=calls)
 
@@ -126,6 +128,13 @@ class Specification(NamedTuple):
     def statement(self) -> Statement:
         others = {name: predictor.stated for name, predictor in self.others.items()}
         return Statement(self.response, self.additions, self.means[0].stated, others)
+
+    @property
+    def predictors(self) -> dict[str, LinearPredictor]:
+        """By the prefix of their names."""
+        levels = self.encoding.levels.get(spell(self.response), [])[1:]
+        prefixes = [f"{level}_" for level in levels] if self.family == "categorical" else [""]
+        return dict(zip(prefixes, self.means)) | {f"{name}_": its for name, its in self.others.items()}
 
     @property
     def blocks(self) -> Iterator[Block]:

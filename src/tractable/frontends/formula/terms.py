@@ -33,6 +33,8 @@ class GroupTerm(NamedTuple):
     group: Term
     correlated: bool
     order: Sequence[Tree] = ()
+    label: str | None = None
+    """The p of (1 | p | g). Terms of one grouping that share it are correlated, whatever their predictors."""
 
 
 class Predictor(NamedTuple):
@@ -258,13 +260,24 @@ class _Expansion:
             self.specials += [part] * (part not in self.specials)
         elif is_call(part, BRACKETS) and is_call(bar := part.arguments[0], "|", "||"):
             left, right = _Expansion(), _Expansion()
-            terms, groups = left.terms(bar.arguments[0]), right._expand(bar.arguments[1], False).values()
+            varying, label = _labelled(bar)
+            terms, groups = left.terms(varying), right._expand(bar.arguments[1], False).values()
             if not terms or not groups:
                 raise InputError(f"{spell(part)} needs a term before the bar and a column after it.")
-            self.groups += [GroupTerm(terms, group, bar.function == "|", left.order) for group in groups]
+            self.groups += [GroupTerm(terms, group, bar.function == "|", left.order, label) for group in groups]
         else:
             return False
         return True
+
+
+def _labelled(bar: Call) -> tuple[Tree, str | None]:
+    """What varies, and the label between two bars."""
+    if not is_call(inner := bar.arguments[0], "|", "||"):
+        return inner, None
+    varying, label = inner.arguments
+    if "||" in (bar.function, inner.function) or isinstance(label, Call) or is_call(varying, "|", "||"):
+        raise InputError(f"({spell(bar)}) must have single bars around one label, as in (1 | p | g).")
+    return varying, spell(label)
 
 
 def _power(tree: Call, base: _Terms) -> _Terms:

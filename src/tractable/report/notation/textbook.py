@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tractable.frontends.formula import nonlinear, special
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import FAMILIES
-from tractable.frontends.formula.groups import EffectNames
+from tractable.frontends.formula.groups import EffectNames, members_with
 from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Variable
 from tractable.frontends.formula.tree import Call, Tree, spell
@@ -184,12 +184,21 @@ class Textbook:
         return typeset.joined(parts, _BESIDE)
 
     def _varying(self, prefix: str, effects: Effects) -> Iterator[Math]:
-        naming = EffectNames.of(self._frame, effects.blocks, effects.group, prefix)
+        names = EffectNames.of(self._frame, effects.blocks, effects.group, prefix).effects
+        if names[0] not in self._symbols:
+            members = members_with(self._builder.variables, effects, prefix)
+            self._add_group(EffectNames.together(self._frame, members), effects.correlated)
+        group = typeset.joined(map(_column, effects.group))
+        columns = [(block.variables, cell) for block in effects.blocks for cell in block.cells]
+        for name, column in zip(names, columns):
+            yield self._times(_LOOKUP.of(self._symbols[name], group), *column)
+
+    def _add_group(self, naming: EffectNames, is_correlated: bool) -> None:
         symbols = [self._numbered("u", name) for name in naming.effects]
         sds = [self._numbered("tau", f"sd({name})") for name in naming.effects]
         scope = sign("#0#1#2").of(word("for each group "), _J, word(f" of {naming.group}"))
         own = [_LOOKUP.of(symbol, _J) for symbol in symbols]
-        if effects.correlated and len(symbols) > 1:
+        if is_correlated and len(symbols) > 1:
             matrix = self._numbered("R", naming.joint_matrix)
             for name, pair in zip(naming.pairs, itertools.combinations(symbols, 2)):
                 self._symbols[name] = typeset.call("cor", pair)
@@ -200,10 +209,6 @@ class Textbook:
         else:
             normals = (typeset.call("Normal", [sign("0"), sd]) for sd in sds)
             self._groups += [Line(subject, DRAWN, right, scope) for subject, right in zip(own, normals)]
-        group = typeset.joined(map(_column, effects.group))
-        columns = [(block.variables, cell) for block in effects.blocks for cell in block.cells]
-        for symbol, column in zip(symbols, columns):
-            yield self._times(_LOOKUP.of(symbol, group), *column)
 
     def _priors(self, drawn: dict[str, Line]) -> Iterator[Line]:
         """Each with the name that its symbol has in the summary. An element may have a prior of its own."""

@@ -66,7 +66,7 @@ def _trees(saved: list[Any]) -> Term:
 
 def _predictor(saved: dict[str, Any]) -> LinearPredictor:
     effects = [
-        Effects(list(map(_block, its["blocks"])), _trees(its["group"]), its["correlated"])
+        Effects(list(map(_block, its["blocks"])), _trees(its["group"]), its["correlated"], its.get("label"))
         for its in saved["effects"]
     ]
     specials = [Special(_call(its["call"]), its["settled"]) for its in saved.get("specials", [])]
