@@ -37,11 +37,16 @@ def test_effects_of_two_predictors_have_the_correlation_that_is_named():
 
 
 def test_a_fit_is_saved_shown_and_predicts_with_its_centred_effects(tmp_path):
-    model = tr.formula("y ~ a + b * sin(x); a ~ x + (x | p | g); b ~ (1 | p | g); nl = TRUE", priors={"a": "Normal(0, 3)", "b": "Normal(0, 1)"})
+    model = tr.formula(
+        "y ~ a + b * sin(x); a ~ x + (x | p | g); b ~ (1 | p | g); nl = TRUE",
+        priors={"a": "Normal(0, 3)", "b": "Normal(0, 1)"},
+    )
     tr.fit(model, ROWS, ess=200, seed=1).save(path := tmp_path / "fit.nc")
     post = tr.load(path)
     wave = (post["b_Intercept"] + post["b_Intercept|g"][:, 3]) * np.sin(5)
-    wanted = post["a_Intercept"] + post["a_Intercept|g"][:, 3] + 5 * post["a_x"] + 5 * post["a_x|g"][:, 3] + wave
+    wanted = (
+        post["a_Intercept"] + post["a_Intercept|g"][:, 3] + 5 * post["a_x"] + 5 * post["a_x|g"][:, 3] + wave
+    )
     np.testing.assert_allclose(post.predict({"x": [5], "g": [3]}, kind="mean")["y"][:, 0], wanted)
     means = post.predict({"x": [5]}, kind="mean", groups="population")["y"][:, 0]
     np.testing.assert_allclose(means, post["a_Intercept"] + 5 * post["a_x"] + np.sin(5) * post["b_Intercept"])

@@ -153,7 +153,9 @@ def _mixing(terms: list[Effects]) -> Array:
     """The matrix that turns the effects of centred columns into those of the columns as written."""
     blocks = [(owner, block) for owner, term in enumerate(terms) for block in term.blocks]
     starts = np.cumsum([0, *(len(block.cells) for _, block in blocks)])
-    places = {(owner, b.term): slice(start, stop) for (owner, b), start, stop in zip(blocks, starts, starts[1:])}
+    places = {
+        (owner, b.term): slice(start, stop) for (owner, b), start, stop in zip(blocks, starts, starts[1:])
+    }
     centring = np.eye(starts[-1])
     for owner, block in blocks:
         for term, loading in block.loadings.items():

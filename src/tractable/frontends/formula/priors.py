@@ -92,7 +92,9 @@ class Priors:
 
     def has_spread_of(self, group: str) -> bool:
         """Whether any sd or correlation of this grouping has a prior."""
-        return any(key.startswith(("sd(", "cor(")) and key.endswith(f"|{_key(group)})") for key in self._given)
+        return any(
+            key.startswith(("sd(", "cor(")) and key.endswith(f"|{_key(group)})") for key in self._given
+        )
 
     def refuse_unused(self) -> None:
         known = list(self._offered.values())

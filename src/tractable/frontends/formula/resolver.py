@@ -169,7 +169,9 @@ class Resolver:
             is_free = term.correlated and all(self._given.get(name) is None for name in names.spreads)
         if is_free and len(found) > 1:
             found = self._blocks(term.terms, term.order, True)
-        return Effects([self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label)
+        return Effects(
+            [self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label
+        )
 
     def _check_levels(self, tree: Tree) -> None:
         if not self.frame.is_factor(tree):

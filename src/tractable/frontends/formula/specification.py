@@ -95,7 +95,9 @@ class LinearPredictor(NamedTuple):
 
     @property
     def stated(self) -> Predictor:
-        groups = [GroupTerm([b.term for b in e.blocks], e.group, e.correlated, (), e.label) for e in self.effects]
+        groups = [
+            GroupTerm([b.term for b in e.blocks], e.group, e.correlated, (), e.label) for e in self.effects
+        ]
         calls = [special.call for special in self.specials]
         return Predictor([block.term for block in self.blocks], groups, self.offsets, specials=calls)
 

@@ -264,7 +264,9 @@ class _Expansion:
             terms, groups = left.terms(varying), right._expand(bar.arguments[1], False).values()
             if not terms or not groups:
                 raise InputError(f"{spell(part)} needs a term before the bar and a column after it.")
-            self.groups += [GroupTerm(terms, group, bar.function == "|", left.order, label) for group in groups]
+            self.groups += [
+                GroupTerm(terms, group, bar.function == "|", left.order, label) for group in groups
+            ]
         else:
             return False
         return True
