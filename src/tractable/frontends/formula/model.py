@@ -1,0 +1,167 @@
+"""A formula as a source of graphs: for its own rows, for new ones, and to show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from tractable.data import Dataset, load
+from tractable.errors import InputError
+from tractable.frontends.formula import nonlinear, parts
+from tractable.frontends.formula.builder import Builder
+from tractable.frontends.formula.coding import Coding
+from tractable.frontends.formula.families import CATEGORIES, FAMILIES
+from tractable.frontends.formula.frame import Frame, require_columns
+from tractable.frontends.formula.parser import parse
+from tractable.frontends.formula.priors import Prior, Priors, read_prior
+from tractable.frontends.formula.regression import described
+from tractable.frontends.formula.resolver import Resolver
+from tractable.frontends.formula.specification import Encoding, Specification
+from tractable.frontends.formula.terms import Statement
+from tractable.frontends.formula.tree import columns, spell
+from tractable.graph import Model
+
+_OF_OBSERVED_ROWS = ("cens", "upper", "surv", "entry", "weights")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaModel:
+    text: str
+    statement: Statement
+    family: str
+    link: str
+    priors: Mapping[str, Prior]
+    drop_missing: bool
+    encoding: Encoding = field(default_factory=Encoding)
+    """What is settled of how to read the data."""
+    specification: Specification | None = None
+    """Once it is resolved, every build has the same variables and priors, whatever the rows."""
+    frame_class: ClassVar[type[Frame]] = Frame
+
+    def frame(self, data: Dataset) -> Frame:
+        stated = self.statement
+        return self.frame_class(
+            data, stated.inputs, stated.outputs, self.drop_missing, self.encoding.copy(), stated.groups
+        )
+
+    def resolved(self, frame: Frame) -> FormulaModel:
+        """With the specification that these training rows give, unless it has one."""
+        if self.specification is not None:
+            return self
+        return self.following(
+            Resolver(frame, self.statement, self.family, self.link, self.priors).specification()
+        )
+
+    def following(self, specification: Specification) -> FormulaModel:
+        stated, encoding = specification.statement, specification.encoding
+        family, link = specification.family, specification.link
+        return FormulaModel(
+            self.text, stated, family, link, self.priors, self.drop_missing, encoding, specification
+        )
+
+    def builder(self, frame: Frame, simulating: bool = False, as_written: bool = False) -> Builder:
+        specification = self.resolved(frame).specification
+        assert specification is not None
+        return Builder(specification, frame, Priors(self.priors), simulating, as_written)
+
+    def build(self, data: Dataset, *, simulating: bool = False) -> Model:
+        """The graph for these rows. Its source is resolved. A group's new levels follow its old ones."""
+        if not simulating:
+            require_columns(data, columns(self.statement.response))
+        source = self.resolved(frame := self.frame(data))
+        model = (builder := source.builder(frame, simulating)).model()
+        return replace(model, source=source, regression=None if simulating else described(self.text, builder))
+
+    def as_written(self, data: Dataset) -> tuple[Model, Builder]:
+        """A graph to show, never to fit: its columns are not centred, though its default priors assume so."""
+        builder = self.builder(self.frame(data), as_written=True)
+        return replace(builder.model(), source=self, data=data), builder
+
+    @property
+    def covariates(self) -> list[list[str]]:
+        """The columns of each of the mean's shared terms but the intercept."""
+        mean = self.statement.mean
+        predictors = [mean, *(self.statement.others[name] for name in nonlinear.parameters(self.statement))]
+        terms = [t for its in predictors for t in (*its.terms, *(x.variables for x in its.special_terms))]
+        return [names for term in terms if (names := columns(*term))]
+
+    def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
+        """The graph that draws the response for new rows, or for the training rows, free of censoring."""
+        if rows is None and "entry" not in self.statement.additions:
+            return self.build(training, simulating=True)
+        assert self.specification is not None
+        added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
+        specification = self.specification._replace(additions=added)
+        if rows is None:  # as for new rows, a lifetime counts from its origin and not from its entry
+            return Builder(specification, self.frame(training), Priors(self.priors), True).model()
+        inputs, trials = specification.statement.inputs, added.get("n", 1.0)
+        try:
+            others = [*self.statement.term_columns, *columns(*self.statement.strata)]
+            require_columns(rows, sorted(self.statement.groups.difference(others)))
+        except InputError as error:
+            raise InputError(
+                f"{error} For no particular group, give groups='population' (--groups)."
+            ) from None
+        try:
+            require_columns(rows, columns(trials))
+        except InputError as error:
+            advice = (
+                f"New rows need their trials, {spell(trials)}. With 1, a mean is the chance of a success."
+            )
+            raise InputError(f"{error} {advice}") from None
+        frame = Frame(_filled_out(rows, inputs), inputs, (), False, self.encoding.copy(), is_training=False)
+        return Builder(specification, frame, Priors(self.priors), True).model()
+
+    @property
+    def levels(self) -> list[str]:
+        """Once it is resolved: the response's categories in the order of their codes, or none for numbers."""
+        return self.encoding.levels.get(spell(self.statement.response), [])
+
+    def fixing(self, values: Mapping[str, float]) -> FormulaModel:
+        """The same model, with these numbers in place of priors."""
+        if not values:
+            return self
+        source = self if self.specification is None else self._unresolved()
+        priors = {**self.priors, **{name: read_prior(name, x) for name, x in values.items()}}
+        return replace(source, priors=priors)
+
+    def _unresolved(self) -> FormulaModel:
+        (written,) = parts.written(parse(self.text, "The formula"))
+        stated = parts.read(written, self.family, self.link).statement
+        return FormulaModel(self.text, stated, self.family, self.link, self.priors, self.drop_missing)
+
+    def __repr__(self) -> str:
+        return f"<formula {self.text}, {self.family} family, {self.link} link>"
+
+
+def fitted_rows(model: Model) -> Dataset:
+    """The model's data, less the rows that a formula left out."""
+    if not (isinstance(source := model.source, FormulaModel) and source.drop_missing):
+        return model.data
+    return Dataset(source.frame(model.data).columns.values())
+
+
+def coding_of(model: Model, name: str) -> Coding | None:
+    """If `name` is the response of an ordinal or a categorical formula."""
+    if not (
+        isinstance(source := model.source, FormulaModel) and FAMILIES[source.family].values is CATEGORIES
+    ):
+        return None
+    is_response = any(site.name == name and not site.is_latent for site in model.sites)
+    return Coding(name, source.levels) if is_response else None
+
+
+def _filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:
+    """A single value stands for all rows."""
+    used = [rows[name] for name in inputs if name in rows]
+    lengths = [column.shape[0] for column in used if column.shape]
+    count = max(lengths or [column.shape[0] for column in rows.values() if column.shape], default=1)
+    repeated = {
+        column.name: np.full(count, column.cells.distinct()[0][0]) for column in used if not column.shape
+    }
+    if not repeated:
+        return rows
+    return Dataset([*(rows[name] for name in rows if name not in repeated), *load(repeated).values()])
