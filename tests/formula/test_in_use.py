@@ -223,3 +223,11 @@ def test_a_missing_or_simulated_category_is_its_number(is_from_earlier_release, 
     row = post.summary().loc["y[0]"]
     assert set(post["y[0]"]) == {1, 2, 5} and not tr.check(post).extreme
     assert abs(row["mean"] - post.predict(kind="mean")["y"].mean()) < 4 * row.mcse
+
+
+@pytest.mark.parametrize("groups", ["typical", "population"])
+@pytest.mark.parametrize("label", [{}, {"g": 3}])
+def test_observations_in_other_groups_set_the_fitted_effects_aside(post, groups, label):
+    found = post.predict({"x": [0], "arm": "drug"} | label, groups=groups)["y"][:, 0]
+    sd = np.hypot(post["sigma"], post["sd(Intercept|g)"] * (groups == "population"))
+    assert stats.kstest((found - post["Intercept"]) / sd, "norm").pvalue > FALSE_ALARM

@@ -235,6 +235,7 @@ class _Predictor:
         self.post, self.extension, self._kind, self._groups = post, extension, kind, groups
         transfer, wanted = extension
         self._sites = [site for site, _ in effect_sites(transfer.model, effects)]
+        self._following = transfer.fresh_after(self._sites)
         self._replicators, self._integrals = {}, {}
         for name in wanted:
             # The rest of a vector is drawn given its fitted part.
@@ -255,6 +256,8 @@ class _Predictor:
             set_typical(self._sites, values, size)
         elif self._kind == "observation":
             simulate(self._sites, values, size, rng)
+        if self._kind == "observation":  # they were drawn given the effects that have now been set aside
+            simulate(self._following, values, size, rng)
         for name, replicator in self._replicators.items():
             if integral := self._integrals.get(name):
                 found = integral(values, size)[0].reshape(size, *replicator.shape)

@@ -130,6 +130,16 @@ class Transfer:
         limits.STORED.check(count * sum(symbol.size for symbol in needed), "The draws for these rows")
         return part.values(fitted, count, rng)
 
+    def fresh_after(self, sites: Collection[Site]) -> list[Site]:
+        """The model's other sites that are wholly new and depend on these, directly or through each other."""
+        fresh, changed = set(graph.variables(self.fresh)), set(graph.variables(sites))
+        found = []
+        for site in self.model.sites:
+            if site.variable in fresh - changed and site.parents & changed:
+                changed |= set(graph.variables([site]))
+                found.append(site)
+        return found
+
     def verify(self, fitted: Values, count: int, exempt: Collection[str]) -> None:
         """Every fitted element, observed or not, must have the density that it had in the fit.
 
