@@ -17,6 +17,7 @@ from tractable import expressions as ex
 from tractable.expressions import Node, Operand, Symbol, special
 from tractable.expressions.procedures import Assign, For, Runner, Shared, Statement, Subroutine
 from tractable.methods.chains.metric import Metric
+from tractable.methods.chains.noise_trend import NoiseTrend
 from tractable.methods.chains.skew import SkewMap
 from tractable.methods.target import Target
 
@@ -48,7 +49,7 @@ def replaced(
 class Dynamics:
     """`evaluate` fills in the place `here` from its position. `leap` moves it and the momentum a step."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, trend: NoiseTrend | None = None) -> None:
         vector = (target.dimension,)
         self.here = here = Place(
             Symbol("position", vector),
@@ -74,6 +75,10 @@ class Dynamics:
         others = np.flatnonzero(~target.is_transformed)
         point = ex.take(ex.join([skewed, unskewed[others]]), np.argsort(np.concatenate([axes, others])))
         log_jacobian = ex.sum_over(ex.log(slopes))
+        self._trend = [Shared(name, x.shape) for name, x in zip(NoiseTrend._fields, trend or ())]
+        if trend:
+            point, log_volume = NoiseTrend(*self._trend).forward(point)  # type: ignore[arg-type]
+            log_jacobian += log_volume
         (pulled_back,) = ex.gradient(ex.sum_over(point * here.gradient) + log_jacobian, [unskewed])
         program = target.gradient_program
         self.evaluate = Subroutine(
@@ -115,7 +120,11 @@ class Dynamics:
         gain = self.log_joint - log_joint
         return ex.where(gain < math.inf, gain, -math.inf)
 
-    def set_metric(self, runner: Runner, metric: Metric, skew: SkewMap) -> None:
+    def set_metric(
+        self, runner: Runner, metric: Metric, skew: SkewMap, trend: NoiseTrend | None = None
+    ) -> None:
+        for symbol, values in zip(self._trend, trend or ()):
+            runner[symbol] = values
         spare = -len(metric.eigenvalues) % _BLOCK
         runner[self._centre], runner[self._scales] = metric.centre, metric.scales
         runner[self._blocks] = blocks = (len(metric.eigenvalues) + spare) // _BLOCK

@@ -15,6 +15,7 @@ from tractable.expressions.procedures import Assign, For, Shared, Statement, cou
 from tractable.methods.base import Answer, Goal, refuse_discrete
 from tractable.methods.chains.dynamics import Dynamics, replaced
 from tractable.methods.chains.metric import Metric
+from tractable.methods.chains.noise_trend import NoiseTrend
 from tractable.methods.chains.running import (
     Chains,
     Report,
@@ -78,7 +79,8 @@ class Sampler:
         self.evaluation_cost = gradient_cost(target)
         self.metric = Metric.diagonal(np.zeros(target.dimension), np.ones(target.dimension))
         self.skew = SkewMap()
-        self.dynamics = Dynamics(target)
+        self.trend = NoiseTrend.flat_for(target)
+        self.dynamics = Dynamics(target, self.trend)
         self.sizes = Symbol("step size")
         """A table, with one for each chain and transition."""
         kept = self.dynamics.here[3:]
@@ -105,7 +107,7 @@ class Sampler:
     def transitions(self, points: Array, count: int, with_gradients: bool = True) -> Steps[Array]:
         runner, last, self._last = self.runner, self._last, None  # a deadline may leave it in mid-flight
         if is_refitted := last is None or last[1] is not self.metric:
-            self.dynamics.set_metric(runner, self.metric, self.skew)
+            self.dynamics.set_metric(runner, self.metric, self.skew, self.trend)
         if is_new := last is None or is_refitted or not np.array_equal(last[0], points):
             runner[self.dynamics.here.position] = self.whitened(points)
         runner[self._is_new], runner[self._count] = is_new, count
@@ -121,9 +123,13 @@ class Sampler:
         return steps
 
     def whitened(self, points: Array) -> Array:
+        points = self.trend.inverse(points) if self.trend else points
         return np.asarray(self.metric.whitened(self.skew.inverse(points)))
 
     def refit(self, points: Array, gradients: Array) -> None:
+        if self.trend:
+            self.trend = trend = NoiseTrend.fitted(points, gradients, self.trend.centre.size)
+            points, gradients = trend.inverse(points), trend.pulled_back(points, gradients)
         self.skew = SkewMap.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
         self.metric = self.metric.refitted(
             self.skew.inverse(points), self.skew.pulled_back(points, gradients), self.rng
