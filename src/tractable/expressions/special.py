@@ -127,6 +127,8 @@ log_rising = Function(
 @log_rising.simplify
 def _(a: Node, k: Node) -> Node | None:
     """Where `a` is too small or too large to compute, the result is linear in its logarithm."""
+    if k.fixed and not k.value.any():  # the rows of a zero-inflated count that are zero
+        return k
     if not (is_exponential(a) or _may_underflow(a)):
         return None
     t = log(a)
