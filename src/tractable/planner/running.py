@@ -13,6 +13,7 @@ from tractable import runtime
 from tractable.diagnostics.tails import DRAWS_FOR_A_TAIL
 from tractable.errors import InputError, UnreliableError
 from tractable.graph import Values
+from tractable.graph.domains import refuse_undefined_parameters
 from tractable.graph.subscripts import refuse_cut_subscripts
 from tractable.methods import Answer, Estimate, Finding, MethodFailedError
 from tractable.methods.chains.bridge import bridge
@@ -153,6 +154,7 @@ def _completed(plan: Plan, answer: Answer, rng: np.random.Generator) -> FittedMo
     plan.model.draw_back(values, len(answer.points), rng)
     problem.model.audit(values)
     refuse_cut_subscripts(problem.model.sites, values)
+    refuse_undefined_parameters(problem.model.sites, values)
     checks, gap = verified(plan.model, target, answer, values)
 
     @np.errstate(all="ignore")
