@@ -29,6 +29,7 @@ from tractable.methods import Estimate
 from tractable.results import FittedModel, tables
 from tractable.results.display import Block, Displayed, counted
 from tractable.runtime import numerical
+from tractable.thresholds import MOST_MOMENTS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -211,9 +212,11 @@ class _SiteLoo:
 
     def _integrate(self, effect: LocalEffect) -> None:
         applies = (effect.elements[self.first] >= 0) & ~self.bounds_support
-        # Where each observation has its own effect and some weights fail, others pass only by chance.
-        if effect.is_discrete or (effect.is_per_observation and UNRELIABLE in self.how[applies]):
-            doubted = np.flatnonzero(applies & (self.how == WEIGHTED))
+        # Where some weights fail, others pass only by chance: those whose error has no variance itself,
+        # and all of them if each observation has its own effect.
+        if effect.is_discrete or UNRELIABLE in self.how[applies]:
+            is_suspect = (self.pareto_k > 1 / MOST_MOMENTS) | effect.is_discrete | effect.is_per_observation
+            doubted = np.flatnonzero(applies & is_suspect & (self.how == WEIGHTED))
             self.influence -= self._in_chunks(self._weigh, doubted)
             self.how[doubted] = UNRELIABLE
 
