@@ -29,6 +29,7 @@ from tractable.planner.checks import (
     mirror_image,
     power_tails,
     verification,
+    windows,
 )
 from tractable.planner.loop import next_plan
 from tractable.planner.plan import Attempt, Run
@@ -189,7 +190,7 @@ CASES = {
         "grid",
         ("discrete",),
         SLOW,
-        remedies=(verification.longer_sum,),
+        remedies=(windows.widen,),
     ),
     "restart": Case(
         wave,

@@ -57,8 +57,10 @@ COSTLY_POINT = 8000
 """Beyond it the extra points of a two-dimensional grid cost more than adapting a proposal does."""
 MANY_EFFECTS = 5e4
 """For one point. Variances that cost more rest on so many effects that a brief search finds their mode."""
-MOST_FOR_A_SUM = 3e6
+MOST_FOR_A_SUM = 3e7
 """For one point. A longer sum over counts costs more than sampling them."""
+CHEAP_SUM = 2e4
+"""For one point. A costlier sum over counts repays a search for the values that can be left out of it."""
 MOST_FOR_A_FACTORISATION = 3e6
 """For one point. With more fill-in, a transport map costs more than the better mixing is worth."""
 WORTH_SEPARATING = 4

@@ -108,6 +108,7 @@ def test_categories_that_nobody_chose_do_not_slow_the_fit():
     binary = tr.fit(tr.formula("y ~ x", family="bernoulli"), {"y": COIN[:60], "x": X[:60]}, seed=1)
     found, expected = post.summary().loc["x"], binary.summary().loc["x"]
     assert abs(found["mean"] - expected["mean"]) < 4 * found["mcse"]
+    post = tr.fit(model, {"y": COIN[:60], "x": X[:60]}, ess=30_000, seed=1)  # the second is near the limit
     assert f"{DRIVES}cutpoints[-2|-1], cutpoints[-1|0] and cutpoints[1|2]." in repr(post)
     assert not post.record.abandoned
 

@@ -98,9 +98,10 @@ def test_a_rewrite_that_fails_is_left_out():
 
 
 def test_a_sum_that_was_cut_short_is_made_longer():
-    plan = opening("r ~ dlnorm(0, 1); n ~ dpois(r); y ~ dbin(0.5, n)", {"y": 3})
-    longer = after(plan, verification.SumCutShort(""))
-    assert longer.model.steps[0].safe_up_to == pytest.approx(3 * plan.model.steps[0].safe_up_to)
+    post = tr.fit(tr.bugs("model { p ~ dbeta(2, 50); n ~ dpois(70); y ~ dbin(p, n) }"), {"y": 3}, seed=1)
+    assert "the sum over n was cut too short" in post.record.abandoned[0]
+    ((_, high),) = post.record.reduced.steps[0].safe_ranges.values()
+    assert post["n"].max() <= high
 
 
 def test_uneven_weights_make_a_heavy_prior_suspect():

@@ -130,4 +130,5 @@ def test_the_inverse_and_the_jacobian(kind):
 def test_every_kind_is_among_the_cases():
     sources = "".join(path.read_text("utf-8") for path in Path(tr.__file__).parent.rglob("*.py"))
     # The row space has fewer coordinates than it replaces. test_many_coefficients.py holds it to an evidence.
-    assert set(re.findall(r'Reparameterisation\(\s+kind="(.*)"', sources)) <= {*CASES, "row space"}
+    # Totals are of counts, which have no Jacobian. test_latent_counts.py tests their inverse.
+    assert set(re.findall(r'Reparameterisation\(\s+kind="(.*)"', sources)) <= {*CASES, "row space", "totals"}

@@ -14,7 +14,7 @@ from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
 from tractable.expressions.linalg import Factorisation, FromCholesky, LogDeterminant, MatMul, TriangularSolve
 from tractable.expressions.node import Array, Node, Shape, walk
-from tractable.expressions.sums import Reduction, SparseMap, Sum, sparse_map, sum_over
+from tractable.expressions.sums import LogSumExp, Reduction, SparseMap, Sum, logsumexp, sparse_map, sum_over
 
 NO_ELEMENT = np.iinfo(np.int32).max
 _MOST_MASKED = 10**5
@@ -48,8 +48,9 @@ def restrict(node: Node, index: Array) -> Node:
             return node.rebuild(*(from_broadcast(arg, node.shape, index) for arg in node.args))
         if isinstance(node, Rearrangement):
             return visit(node.args[0], node.sources().flat[index])
-        if isinstance(node, Sum):
-            return sum_over(visit(node.args[0], _along_last(node.args[0].shape, node.detail)[index]), -1)
+        if isinstance(node, Sum | LogSumExp):
+            lines = visit(node.args[0], _along_last(node.args[0].shape, node.detail)[index])
+            return sum_over(lines, -1) if isinstance(node, Sum) else logsumexp(lines, -1)
         if isinstance(node, MatMul) and node.args[1].fixed and node.size == node.shape[-1]:
             row, matrix = layout.ravel(node.args[0]), node.args[1].value.reshape(-1, node.size)
             return layout.reshape(row @ matrix[:, index.ravel()], index.shape)

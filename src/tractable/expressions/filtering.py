@@ -17,8 +17,10 @@ from tractable.expressions import algebra, layout, sums
 from tractable.expressions.backends import NUMPY, Backend, Kernel
 from tractable.expressions.evaluate import STEP_OVERHEAD
 from tractable.expressions.intervals import ANYTHING, HUGE
-from tractable.expressions.loops import Scan
+from tractable.expressions.loops import Scan, scan
 from tractable.expressions.node import Array, Node, Symbol
+
+_TINY = 1e-304
 
 
 class _MatrixScan(Scan):
@@ -142,3 +144,18 @@ def filtered(first: Node, moves: Node) -> Node:
     `first` has shape (state, chain), and `moves` (time, state before, state, chain).
     """
     return Filter.of(first, moves)
+
+
+def filtered_alike(first: Node, moves: Node, emissions: Node) -> Node:
+    """The same for chains with the same `moves`, of shape (time, state before, state), as matrix products.
+
+    That spares an exponential for each pair of states and each chain. In return a state never falls more than
+    700 behind in one step, as it would only far from any mass.
+    """
+
+    def step(before: Node, chances: Node, emission: Node) -> Node:
+        top = algebra.maximum(sums.max_over(before, 0), -HUGE)
+        return algebra.log(chances @ algebra.exp(before - top) + _TINY) + top + emission
+
+    tops = algebra.maximum(sums.max_over(moves, 1), -HUGE)[..., None]
+    return scan(step, first, [algebra.exp(layout.matrix_transpose(moves) - tops), emissions + tops])

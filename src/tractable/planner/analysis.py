@@ -19,11 +19,14 @@ from tractable.methods.target import Origin
 from tractable.planner.approximations.by_group import factorisation_work, group_effects, transport_by_group
 from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
+from tractable.planner.counts import sum_counts
 from tractable.planner.crude import as_values
 from tractable.planner.learnt_coordinates import open_funnel, order_components, shorten_tails
-from tractable.planner.marginalising import Exclusions, Marginalised, marginalise
+from tractable.planner.marginalising import Marginalised, marginalise
 from tractable.planner.problem import Problem
 from tractable.reductions import RULES, Marginalisation, ReducedModel, Reparameterisation, Rewrite, prune
+from tractable.reductions.discrete.windows import Windows
+from tractable.reductions.exclusions import Exclusions
 from tractable.reductions.gaussian import variance_components
 from tractable.reductions.reparameterisations.curves import Curves
 from tractable.reductions.reparameterisations.log_scale import on_log_scale
@@ -38,7 +41,7 @@ class Analysis:
 
     problem: Problem
     exclusions: Exclusions = field(default_factory=Exclusions)
-    ceiling_factor: float = 1.0
+    windows: Windows = field(default_factory=Windows)
     folds: tuple[Reparameterisation, ...] = ()
     """One for each mirror image that was found."""
     folded_draws: Values = field(default_factory=dict)
@@ -79,7 +82,10 @@ class Analysis:
             return Marginalised(self.requested, self.requested)
         if not self.marginalises:
             return Marginalised(self.observed, self.observed)
-        return marginalise(self.observed, self.exclusions, self.ceiling_factor)
+        return marginalise(self.observed, self.exclusions, self._sum_counts)
+
+    def _sum_counts(self, model: ReducedModel) -> ReducedModel | None:
+        return sum_counts(model, self.exclusions, self.windows, self.target, self.problem.rng_for("windows"))
 
     @cached_property
     def continuous(self) -> ReducedModel | None:

@@ -22,6 +22,7 @@ from tractable.planner.checks import (
     power_tails,
     reduced_fit,
     verification,
+    windows,
 )
 from tractable.planner.plan import Attempt, Plan, Run
 
@@ -40,7 +41,7 @@ class Row(NamedTuple):
 _FOR_A_FUNNEL = [funnel.partly_centred, funnel.non_centred, funnel.non_centred_before_marginalising]
 
 TABLE = [
-    Row(verification.SumCutShort, [verification.longer_sum]),
+    Row(windows.SumCutShort, [windows.widen], windows.check),
     Row(verification.WrongRewrite, [verification.without_that_step]),
     Row(Uncomputable, [verification.without_last_step]),
     Row(coefficient_modes.OtherMode, [coefficient_modes.start_there] * 3, coefficient_modes.check),

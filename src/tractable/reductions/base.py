@@ -6,7 +6,6 @@ reparameterisation replaces them with others, so that the last factor is only a 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable import native
 from tractable.distributions.supports import REAL, Reals
-from tractable.expressions import Node, Symbol
+from tractable.expressions import Array, Node, Symbol
 from tractable.graph import Measure, Naming, Site, Values, joint_log_density, listing, names, simulate
 from tractable.reductions.deferred import Blocks, is_worth_deferring
 
@@ -56,8 +55,8 @@ class Marginalisation(Rewrite):
     """The log density of the removed variables given the kept ones, if not that of `conditionals`."""
     marginals: Sequence[Site] = ()
     """Posterior distributions of removed variables, where they have a closed form."""
-    safe_up_to: float = math.inf
-    """For a sum that was cut short: it holds only if no draw of the removed variables is above this."""
+    safe_ranges: Mapping[Symbol, tuple[Array, Array]] = field(default_factory=dict)
+    """For a sum over windows: it holds only if the draws of each element lie within these ends."""
 
     @property
     def conditional_density(self) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tractable.expressions.intervals import HUGE
 from tractable.graph import Site, listing, variables
 from tractable.reductions.base import touching
 from tractable.reductions.conjugate import conjugate_update, has_conjugate_family
@@ -32,7 +33,7 @@ def _against_a_sum(site: Site, model: ReducedModel) -> str | None:
     pieces = variables([other for other in model.observed_sites if other.name == site.name])
     if sum_discrete(model.observed_sites, frozenset(pieces)):
         return None
-    if site.value.bounds.high == float("inf"):
+    if site.value.bounds.high >= HUGE:
         return "a count with no upper bound, which is too costly to sum"
     return "discrete, with too many values or with elements that depend on more than a neighbour"
 

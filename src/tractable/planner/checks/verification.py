@@ -9,7 +9,7 @@ import numpy as np
 
 from tractable.expressions import Array
 from tractable.graph import Values
-from tractable.methods import Answer, Check, Finding, MethodFailedError, Target
+from tractable.methods import Answer, Check, Finding, Target
 from tractable.planner.analysis import Analysis
 from tractable.planner.checks.rounding import rounding_error, rounding_faults
 from tractable.planner.plan import Attempt
@@ -23,14 +23,6 @@ _MORE_POINTS = 64  # draws, among which some should be clear of rounding
 @dataclass(frozen=True)
 class WrongRewrite(Finding):
     step: Rewrite | None
-
-
-class SumCutShort(Finding):
-    """Draws of a count came near the ceiling up to which it was summed."""
-
-
-def longer_sum(attempt: Attempt, finding: SumCutShort) -> Analysis:
-    return replace(attempt.plan.analysis, ceiling_factor=3 * attempt.plan.analysis.ceiling_factor)
 
 
 def without_that_step(attempt: Attempt, finding: WrongRewrite) -> Analysis | None:
@@ -68,9 +60,6 @@ def verified(
 
     Raises an UnreliableError if the reduced model is not the one that was written.
     """
-    for step in (step for step in model.marginalisations if step.safe_up_to < np.inf):
-        if any(values[symbol].max() > step.safe_up_to for symbol in step.removed):
-            raise MethodFailedError(SumCutShort(f"the sum over {step.removed[0].name} was cut too short"))
     checks, gap = [], 0.0
     if model.is_rewritten or target.collapsed:
         gap = max(_largest_gap(model, target, answer.points, values), 1e-15)
