@@ -12,20 +12,24 @@ ROWS = {
     "time": np.array([0.5, 1, 1.5, 2, 1.2, 1.2, 1.2, 1.2, 2, 2, 2, 2]),
     "status": np.repeat([1, 0, 0], 4),
     "x": np.tile([-1, 0, 1], 4),
-    "g": np.tile([0, 1, 2], 4),
 }
-LIMITS, HAZARD = np.where(ROWS["status"], np.inf, ROWS["time"]), stats.gamma(4, scale=1 / 5)
+GROUPS = {name: np.tile(column, 8) for name, column in ROWS.items()} | {"g": np.arange(96) // 3}
+HAZARD = stats.gamma(4, scale=1 / 12)
 
 
 def formula(text, family="cox", **priors):
-    baseline = {"baseline": tr.Gamma(4, rate=5)} if family == "cox" else {}
+    baseline = {"baseline": tr.Gamma(4, rate=12)} if family == "cox" else {}
     return tr.formula(text, family=family, priors=baseline | priors)
 
 
-def followed(time, edges):
+def limits(rows):
+    return np.where(rows["status"], np.inf, rows["time"])
+
+
+def followed(time, edges, rows=ROWS):
     """For each row and interval: whether it has the event, and the time at risk."""
-    exposures = np.diff(np.clip(edges, ROWS["start"][:, None], np.minimum(time, LIMITS)[:, None]))
-    return (time < LIMITS)[:, None] * np.diff(1 * (time[:, None] <= edges)), exposures
+    exposures = np.diff(np.clip(edges, rows["start"][:, None], np.minimum(time, limits(rows))[:, None]))
+    return (time < limits(rows))[:, None] * np.diff(1 * (time[:, None] <= edges)), exposures
 
 
 def exact_cox(time):
@@ -57,9 +61,9 @@ def exact_strata(time):
 
 
 def exact_frailty(time):
-    prior, sd, hazard = nodes(HALF_NORMAL, HAZARD, points=61)
-    log_weights, z = nodes(NORMAL, points=201)
-    events, exposures = (np.bincount(ROWS["g"], its[:, 0]) for its in followed(time, [0, np.inf]))
+    prior, sd, hazard = nodes(HALF_NORMAL, HAZARD, points=41)
+    log_weights, z = nodes(NORMAL, points=101)
+    events, exposures = (np.bincount(GROUPS["g"], its[:, 0]) for its in followed(time, [0, np.inf], GROUPS))
     rates = (hazard[:, None] * np.exp(np.outer(sd, z)))[..., None]
     logs = special.logsumexp(log_weights[:, None] + events * np.log(rates) - exposures * rates, 1).sum(1)
     return prior + logs, {"sd(Intercept|g)": sd, "baseline[1]": hazard}
@@ -67,21 +71,23 @@ def exact_frailty(time):
 
 def exact_loglogistic(time):
     prior, centre, shape = nodes(NORMAL, LOG_NORMAL, points=121)
-    each = stats.fisk(shape[:, None], scale=np.exp(centre)[:, None])
-    logs = np.where(time < LIMITS, each.logpdf(time), each.logsf(ROWS["time"])) - each.logsf(ROWS["start"])
+    of_logs, (start, stop) = stats.logistic(centre[:, None], 1 / shape[:, None]), np.log([ROWS["start"], ROWS["time"]])
+    logs = np.where(time < limits(ROWS), of_logs.logpdf(np.log(time)) - np.log(time), of_logs.logsf(stop))
+    logs -= of_logs.logsf(start)
     return prior + logs.sum(1), {"Intercept": centre, "shape": shape}
 
 
 SURV = "Surv(start, time, status)"
 CASES = {
-    "cox": Case(formula(f"{SURV} | bhaz(df=2) ~ x", x=tr.Normal()), exact_cox, "", data=ROWS),
+    "cox": Case(formula(f"{SURV} | bhaz(df=2) ~ x", x=tr.Normal()), exact_cox, "importance", data=ROWS),
     "cox-strata": Case(strata, exact_strata, "grid", ("conjugate",)),
     "cox-frailty": Case(
         formula(f"{SURV} | bhaz(df=1) ~ (1 | g)", **{"sd(Intercept|g)": tr.HalfNormal(1)}),
         exact_frailty,
-        "",
-        simulations=SLOW,
-        data=ROWS,
+        "HMC",
+        ("transport",),
+        SLOW,
+        data=GROUPS,
     ),
     "delayed-entry": Case(
         formula(f"{SURV} ~ 1", "loglogistic", Intercept=tr.Normal(), shape=tr.LogNormal(0, 0.5)),

@@ -119,14 +119,14 @@ def test_replicates_hold_the_kaplan_meier_curve_of_a_true_model_only(family, fit
 def test_the_workflow(cox, tmp_path, capsys):
     cox.save(path := tmp_path / "fit.nc")
     curves = cox.means("arm", kind="survival")
-    assert curves.dimensions[1].labels[:4] == ["0", "0.1", "0.2", "0.3"] and curves.plot().axes
+    assert curves.dimensions[1].labels[:4] == ["0", "0.05", "0.1", "0.15"] and curves.plot().axes
     assert main(["means", str(path), "--by", "arm", "--kind", "survival", "--times", "1,9", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["summary"]["b, 1"]["mean"] == pytest.approx(curves["b", 1].mean())
     assert "extrapolated" in printed["notes"][-1]
     alive = tr.load(path).predict(TABLE.assign(arm="b"))["time"] > 1
     assert abs(alive.mean() - curves["b", 1].mean()) < 4 * 0.5 / np.sqrt(alive.size)
-    assert np.isfinite(tr.loo(cox).elpd) and not tr.check(cox).extreme
+    assert np.isfinite(tr.loo(cox).elpd.value) and not tr.check(cox).extreme
     cox.report(page := tmp_path / "fit.html")
     assert "Kaplan-Meier" in page.read_text() and "log hazard ratios" in page.read_text()
 

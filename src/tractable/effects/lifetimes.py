@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from tractable import expressions as ex
+from tractable.distributions import Censored
+from tractable.distributions.base import Distribution
 from tractable.distributions.wrapping import log_density_anywhere
 from tractable.effects.estimands import Dimension, label_of
 from tractable.effects.response import Average, Response
@@ -50,6 +52,10 @@ def require_lifetime(response: Response, wanted: str) -> None:
                 f"{wanted} needs a continuous time that cannot be negative, but {response.name} is "
                 f"{site.distribution.name}. In a formula, use family 'cox', 'weibull' or 'lognormal'."
             )
+
+
+def uncensored(site: Site) -> Distribution:
+    return site.distribution.base if isinstance(site.distribution, Censored) else site.distribution
 
 
 def recorded_times(response: Response) -> Array:
@@ -135,11 +141,11 @@ class Lifetime(Response):
 
 
 def _survival(time: float, population: Population, site: Site) -> Node:
-    return ex.exp(site.distribution.log_tail(ex.as_node(time), upper=True))
+    return ex.exp(uncensored(site).log_tail(ex.as_node(time), upper=True))
 
 
 def _density(time: float, population: Population, site: Site) -> Node:
-    return ex.exp(log_density_anywhere(site.distribution, ex.as_node(time)))
+    return ex.exp(log_density_anywhere(uncensored(site), ex.as_node(time)))
 
 
 def _curve(average: Average, times: Array) -> Array:

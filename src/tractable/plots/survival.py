@@ -18,7 +18,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tractable import expressions as ex
-from tractable.effects.lifetimes import require_lifetime
+from tractable.effects.lifetimes import require_lifetime, uncensored
 from tractable.effects.predictors import Predictors
 from tractable.effects.response import Response
 from tractable.errors import InputError
@@ -99,7 +99,7 @@ def replicated(post: FittedModel, response: Response, rows: FollowUp, groups: Ar
 
 
 def _cumulative_hazard(times: Array, site: Site) -> Node:
-    return -site.distribution.log_tail(ex.as_node(times[places_of(site)]), upper=True)
+    return -uncensored(site).log_tail(ex.as_node(times[places_of(site)]), upper=True)
 
 
 def draw(post: FittedModel, names: Sequence[str] | None, response: str | None = None) -> Figure:

@@ -71,7 +71,7 @@ class _Parser:
     def _expression(self) -> Tree:
         left = self._operation(0)
         if operator := self._accept("~", *["="] * isinstance(left, Name)):
-            return Call(operator, (left, self._operation(_LEVELS.index(_SUM))))
+            return Call(operator, (left, self._operation(_LEVELS.index(_SUM) if operator == "~" else 1)))
         return left
 
     def _operation(self, level: int) -> Tree:

@@ -131,5 +131,8 @@ def _moved(component: Component, points: Array, weights: Array) -> Component:
         0,
         1 - min(1, 2 * dimension * noise),
     )
-    root = component.root @ np.linalg.cholesky(np.eye(dimension) * (1 + 1e-9) + change)
+    try:
+        root = component.root @ np.linalg.cholesky(np.eye(dimension) * (1 + 1e-9) + change)
+    except np.linalg.LinAlgError:  # in the neck of a funnel, the points are too many sds away to be summed
+        return component
     return Component(component.share, component.centre + component.root @ mean, root)
