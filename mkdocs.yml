@@ -53,6 +53,7 @@ nav:
       - docs/distributions.md
       - docs/formulas.md
       - docs/families.md
+      - docs/survival.md
       - docs/smooths.md
       - docs/nonlinear.md
       - docs/bugs.md

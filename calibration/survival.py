@@ -1,4 +1,4 @@
-"""Lifetimes that are censored and enter late. An exact answer gets them uncensored, and applies the limits."""
+"""Lifetimes that are censored and enter late. An exact answer gets them whole, and applies the limits."""
 
 import numpy as np
 from scipy import special, stats
@@ -34,7 +34,10 @@ def followed(time, edges, rows=ROWS):
 
 def exact_cox(time):
     prior, b, first, second = nodes(NORMAL, HAZARD, HAZARD, points=41)
-    hazards, (events, exposures) = np.c_[first, second, (first + second) / 2], followed(time, [0, 1, 2, np.inf])
+    hazards, (events, exposures) = (
+        np.c_[first, second, (first + second) / 2],
+        followed(time, [0, 1, 2, np.inf]),
+    )
     logs = np.log(hazards) @ events.sum(0) + b * (events.sum(1) @ ROWS["x"])
     logs -= (np.exp(np.outer(b, ROWS["x"])) @ exposures * hazards).sum(1)
     return prior + logs, {"x": b, "baseline[1]": first}
@@ -62,7 +65,7 @@ def exact_strata(time):
 
 def exact_frailty(time):
     prior, sd, hazard = nodes(HALF_NORMAL, HAZARD, points=41)
-    log_weights, z = nodes(NORMAL, points=101)
+    log_weights, z = nodes(NORMAL, points=51)
     events, exposures = (np.bincount(GROUPS["g"], its[:, 0]) for its in followed(time, [0, np.inf], GROUPS))
     rates = (hazard[:, None] * np.exp(np.outer(sd, z)))[..., None]
     logs = special.logsumexp(log_weights[:, None] + events * np.log(rates) - exposures * rates, 1).sum(1)
@@ -71,7 +74,10 @@ def exact_frailty(time):
 
 def exact_loglogistic(time):
     prior, centre, shape = nodes(NORMAL, LOG_NORMAL, points=121)
-    of_logs, (start, stop) = stats.logistic(centre[:, None], 1 / shape[:, None]), np.log([ROWS["start"], ROWS["time"]])
+    of_logs, (start, stop) = (
+        stats.logistic(centre[:, None], 1 / shape[:, None]),
+        np.log([ROWS["start"], ROWS["time"]]),
+    )
     logs = np.where(time < limits(ROWS), of_logs.logpdf(np.log(time)) - np.log(time), of_logs.logsf(stop))
     logs -= of_logs.logsf(start)
     return prior + logs.sum(1), {"Intercept": centre, "shape": shape}

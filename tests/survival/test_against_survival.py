@@ -31,7 +31,9 @@ def assert_as_in_r(name, *draws, within=0.3):
 def test_a_cox_model_and_its_curves():
     post = fit("Surv(time, status) ~ age + factor(sex)", LUNG)
     assert_as_in_r("cox", post["age"], post["factor(sex)"])
-    assert_as_in_r("cox curves", post.means("sex", {"age": 60}, kind="survival", times=TIMES).draws, within=0.5)
+    assert_as_in_r(
+        "cox curves", post.means("sex", {"age": 60}, kind="survival", times=TIMES).draws, within=0.5
+    )
     ratios = post.contrast("sex", at={"age": 60}, kind="hazard", times=TIMES, scale="ratio")
     assert ratios.draws == pytest.approx(np.exp(post["factor(sex)"]) * np.ones(len(TIMES)))
 

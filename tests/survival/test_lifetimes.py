@@ -77,7 +77,8 @@ def test_python_models_have_curves():
 
 
 @pytest.mark.parametrize(
-    "response", ["Surv(time, died + 1)", "Surv(time, event=died == 1)", "time | cens(1 - died)", "Surv(0, time, died)"]
+    "response",
+    ["Surv(time, died + 1)", "Surv(time, event=died == 1)", "time | cens(1 - died)", "Surv(0, time, died)"],
 )
 def test_every_coding_gives_one_posterior(response, cox):
     other = fit(f"{response} ~ x + strata(arm)").summary("x")
@@ -88,7 +89,9 @@ def test_splitting_a_row_or_weighting_it_is_as_repeating_it():
     def slope(formula, table):
         return fit(formula, table, priors={"x": tr.Normal(0, 1)}).summary("x")[["mean", "sd"]].to_numpy()
 
-    halves = pd.concat([TABLE.assign(start=0, time=TABLE.time / 2, died=0), TABLE.assign(start=TABLE.time / 2)])
+    halves = pd.concat(
+        [TABLE.assign(start=0, time=TABLE.time / 2, died=0), TABLE.assign(start=TABLE.time / 2)]
+    )
     whole = slope("Surv(time, died) ~ x", TABLE)
     assert slope("Surv(start, time, died) ~ x", halves) == pytest.approx(whole, rel=1e-4)
     twice = slope("Surv(time, died) ~ x", pd.concat([TABLE, TABLE]))
@@ -101,7 +104,9 @@ def test_truncation_has_the_posterior_of_a_grid():
     post = fit("y | trunc(lb=lower, ub=3) ~ 1", {"y": y, "lower": lower}, "normal", priors=priors)
     mu = np.linspace(-8, 10, 2001)[:, None]
     logs = stats.truncnorm.logpdf(y, lower - mu, 3 - mu, mu).sum(1) - mu[:, 0] ** 2 / 8
-    assert post.summary().loc["Intercept", "mean"] == pytest.approx(special.softmax(logs) @ mu[:, 0], abs=1e-3)
+    assert post.summary().loc["Intercept", "mean"] == pytest.approx(
+        special.softmax(logs) @ mu[:, 0], abs=1e-3
+    )
     assert post.predict({"lower": [2]})["y"].min() >= 2
 
 
