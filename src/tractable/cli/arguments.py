@@ -8,7 +8,8 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from tractable.cli.models import add_formula_options, read_model
-from tractable.data import Dataset, load
+from tractable.data import Column, Dataset, load
+from tractable.data.cells import Cells
 from tractable.data.options import Options
 from tractable.errors import InputError
 from tractable.methods import METHODS
@@ -50,7 +51,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="the same seed gives the same answer")
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     add_formula_options(parser)
+    add_second_data(parser)
     add_reading(parser)
+
+
+def add_second_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data2", action="append", metavar="NAME=FILE", help="the matrix or the pairs for car() or gr(cov=)"
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +112,15 @@ def check_markup(options: argparse.Namespace) -> None:
 
 
 def read_data(options: argparse.Namespace) -> Dataset:
-    return load(options.data, **reading_options(options))
+    data = load(options.data, **reading_options(options))
+    for argument in getattr(options, "data2", None) or []:
+        name, _, path = argument.partition("=")
+        if not (name and path) or name in data:
+            raise InputError(f"--data2 is '{argument}', but must be like W=neighbours.csv, with a new name.")
+        data = data.beside(
+            Column(name, Cells(load(path, decimal=options.decimal, encoding=options.encoding)))
+        )
+    return data
 
 
 def reading_options(options: argparse.Namespace) -> dict[str, Any]:

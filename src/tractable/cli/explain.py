@@ -6,7 +6,7 @@ import argparse
 import json
 from typing import Any
 
-from tractable.cli.arguments import add_command, add_model, add_reading, add_route, read_data
+from tractable.cli.arguments import add_command, add_model, add_reading, add_route, add_second_data, read_data
 from tractable.cli.models import add_formula_options, read_model
 from tractable.results.destination import DIAGRAM, check_writable, write
 
@@ -33,6 +33,7 @@ def register(commands: Any) -> None:
     output.add_argument("--latex", action="store_true", help="print the model as LaTeX")
     output.add_argument("--json", action="store_true", help="print JSON")
     add_formula_options(parser)
+    add_second_data(parser)
     add_reading(parser)
 
 

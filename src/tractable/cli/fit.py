@@ -144,7 +144,7 @@ def run(options: argparse.Namespace) -> str:
     with progress_bar() as progress:
         names = ("method", "ess", "draws", "seed", "keep", "focus", "max_seconds", "device")
         settings = {name: getattr(options, name) for name in names}
-        needs_rows = options.report is not None or any(reading_options(options).values())
+        needs_rows = options.report is not None or options.data2 or any(reading_options(options).values())
         is_chunked = not needs_rows and tall(options.data) is not None
         model, data = read_model(options), options.data if is_chunked else read_data(options)
         if options.kind and not isinstance(model, FormulaModel):

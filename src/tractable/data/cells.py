@@ -28,6 +28,11 @@ class Cells:
     def __init__(self, values: Any) -> None:
         self._values = values
 
+    @property
+    def held(self) -> Any:
+        """The container itself, which may be sparse or have labels."""
+        return self._values
+
     @cached_property
     def _array(self) -> NDArray[Any]:
         return _as_array(self._values)

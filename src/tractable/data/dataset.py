@@ -33,6 +33,10 @@ class Dataset(Mapping[str, Column]):
             raise InputError(f"The data have more than one column named '{name}'. Rename all but one.")
         return self._by_name[name]
 
+    def in_passing(self, name: str) -> Column:
+        """A column that a fit need not keep, since it keeps what it makes of it."""
+        return Dataset.__getitem__(self, name)
+
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
 
@@ -62,6 +66,9 @@ class Dataset(Mapping[str, Column]):
         rows = rows.astype(np.intp)
         taken = (column.take_rows(rows) if column.shape else column for column in self._listed)
         return Dataset(taken, is_table=self.is_table, notes=self.notes)
+
+    def beside(self, column: Column) -> Dataset:
+        return Dataset([*self._listed, column], is_table=self.is_table, notes=self.notes)
 
     def changed(self, change: Callable[[Column], Column]) -> Dataset:
         """With `change` applied to each column."""

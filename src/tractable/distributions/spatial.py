@@ -76,7 +76,7 @@ class Map:
         band = np.zeros(((rows - columns).max() + 1, len(turns)))
         entries = links.data / np.sqrt(self.degrees[links.row] * self.degrees[links.col])
         band[np.abs(rows - columns), np.minimum(rows, columns)] = entries
-        return np.clip(eigvals_banded(band, lower=True), -1, 1)
+        return np.asarray(eigvals_banded(band, lower=True)).clip(-1, 1)
 
 
 @functools.lru_cache(4)

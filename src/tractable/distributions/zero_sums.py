@@ -40,7 +40,8 @@ class ZeroSums(Support):
     def _spread(self, free: Node, sources: Array) -> Node:
         """For each element, the coordinate of its source. The last element of a set has none, and gives 0."""
         places = np.searchsorted(self._kept, sources) % len(self._kept)
-        return free[..., places] * (self._kept[places] == sources).astype(float)
+        is_kept: Array = self._kept[places] == sources
+        return free[..., places] * ex.as_node(is_kept.astype(float))
 
     def constrain(self, free: Node) -> tuple[Node, Node]:
         padded, roots = self._spread(free, np.arange(self.size)), self._roots[self._owners]

@@ -10,8 +10,9 @@ from tractable.frontends.formula import nonlinear, parts
 from tractable.frontends.formula.model import FormulaModel, coding_of, fitted_rows
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import read_prior
+from tractable.frontends.formula.residuals import Residuals
 
-__all__ = ["FormulaModel", "coding_of", "fitted_rows", "formula"]
+__all__ = ["FormulaModel", "Residuals", "coding_of", "fitted_rows", "formula"]
 
 
 def formula(

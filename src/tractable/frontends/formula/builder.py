@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
+from tractable.distributions.normal import Normal
 from tractable.errors import InputError
 from tractable.expressions import Node
-from tractable.frontends.formula import baseline, nonlinear, special
+from tractable.frontends.formula import baseline, nonlinear, residuals, special
 from tractable.frontends.formula.coding import Coding, decoded_node
 from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
@@ -20,6 +21,7 @@ from tractable.frontends.formula.priors import UNSCALED, Priors
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import LinearPredictor, Specification
 from tractable.frontends.python.expression import Expression
+from tractable.frontends.python.series import Series
 from tractable.graph import Model
 
 
@@ -48,6 +50,8 @@ class Builder:
         """Those that have been built, by the prefix of their names."""
         self.special_names: list[str] = []
         """Of the variables that special terms have declared."""
+        self.history: Response | None = None
+        """The fitted rows, if these rows continue their correlated residuals."""
 
     def model(self) -> Model:
         response, variables = self.response, self.variables
@@ -63,9 +67,8 @@ class Builder:
         name = variables.name(response.name, Kind.RESPONSE)
         distribution = response.truncated(distribution)
         distribution = distribution if self.simulating else response.as_observed(distribution)
-        variables.declare(
-            name, distribution, (self.frame.size,), observed=Expression(ex.Data(name, response.values))
-        )
+        observed = Expression(ex.Data(name, response.values))
+        variables.declare(name, self._correlated(distribution), (self.frame.size,), observed=observed)
         if not self.simulating and (count := int((~response.seen).sum())):
             self.frame.notes.append(
                 f"{name} is missing in {count:,} of {self.frame.size:,} rows, and is predicted there."
@@ -79,6 +82,15 @@ class Builder:
             "Cautions": variables.cautions if self.simulating else response.cautions,
         }
         return self._with_levels(variables.model(notes), name)
+
+    def _correlated(self, distribution: Distribution) -> Distribution | Series:
+        if (term := residuals.of(self.specification.statement)) is None:
+            return distribution
+        assert isinstance(distribution, Normal)
+        earlier = len(self.variables.graph.quantities)
+        found = residuals.correlated(term, self.variables, self.response, distribution, self.history)
+        self.special_names += list(self.variables.graph.quantities)[earlier:]
+        return found
 
     def _with_levels(self, model: Model, name: str) -> Model:
         """Sites hold a category's code. Users see the category itself, if it is a number."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tractable.data import Dataset
 from tractable.data.tall import TallTable
+from tractable.errors import InputError
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
 from tractable.frontends.formula.frame import FACTORS
@@ -15,6 +16,8 @@ from tractable.frontends.formula.tree import Call, Tree, columns
 def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[str]]]:
     """The columns that it reads, and the sets of them whose values are levels even if they are numbers."""
     stated = formula.statement
+    if "residuals" in stated.additions:
+        raise InputError("their residuals are correlated")
     predictors = [stated.mean, *stated.others.values()]
     groups = [group for predictor in predictors for group in predictor.groups]
     keys = [columns(*group.group) for group in groups]

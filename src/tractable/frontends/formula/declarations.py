@@ -19,6 +19,7 @@ from tractable.frontends.formula.terms import Term
 from tractable.frontends.formula.tree import Tree
 from tractable.frontends.proxies import Proxy
 from tractable.frontends.python.builder import Graph
+from tractable.frontends.python.series import Series
 from tractable.graph import Model, Naming, NormalPrior, Quantity
 
 
@@ -71,7 +72,7 @@ class Declarations:
     def declare(
         self,
         name: str,
-        value: Prior | Node,
+        value: Prior | Node | Series,
         shape: Shape = (),
         labels: Sequence[str] | None = None,
         known_as: Sequence[str] = (),
@@ -79,7 +80,7 @@ class Declarations:
         **placement: Any,
     ) -> Node:
         """A variable with this prior, or a name for this value. Summaries list only claimed names."""
-        if isinstance(value, Distribution):
+        if isinstance(value, Distribution | Series):
             value = copy.copy(value)
             value.placement = {"shape": shape, **placement}  # type: ignore[typeddict-item]
         elif not isinstance(value, Node):

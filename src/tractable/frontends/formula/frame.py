@@ -75,7 +75,7 @@ class Frame:
         is_training: bool = True,
     ) -> None:
         self.encoding, self.is_training, self.notes = encoding, is_training, list[str]()
-        self._factors: dict[Tree, Factor] = {}
+        self.data, self._factors = data, dict[Tree, Factor]()
         require_columns(data, inputs)
         names = {_composed(name): name for name in data}
         present = [name for name in (*inputs, *optional) if _composed(name) in names]

@@ -14,7 +14,7 @@ from tractable import expressions as ex
 from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
-from tractable.frontends.formula import design
+from tractable.frontends.formula import design, kinship
 from tractable.frontends.formula.coefficients import AT_MEANS, baselines, unestimated
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.frame import Frame
@@ -87,6 +87,8 @@ def members_with(variables: Declarations, term: Effects, prefix: str) -> list[Me
 def group_part(variables: Declarations, frame: Frame, term: Effects, prefix: str) -> Node:
     """The term's part of a linear predictor."""
     blocks, (levels, codes, _) = term.blocks, design.grouping(frame, term.group)
+    if term.cov is not None:
+        levels, codes = kinship.grouping(frame, term.group[0], term.cov)
     naming, columns = EffectNames.of(frame, blocks, term.group, prefix), design.design(frame, blocks)
     variables.groups[naming.group] = codes
     members = members_with(variables, term, prefix)
@@ -115,13 +117,17 @@ def _declare(variables: Declarations, frame: Frame, members: list[Member], level
     relative = [baselines(block, term.blocks) for term in terms for block in term.blocks for _ in block.cells]
     variables.baselines.update([*zip(sds, relative), *zip(names, relative)])
     if terms[0].correlated and len(names) > 1:
+        if any(term.cov for term in terms):
+            raise InputError(
+                f"With gr(cov=), {listing(names)} cannot be correlated with each other. Write || for the bar."
+            )
         matrix, pairs, whole = naming.matrix, naming.pairs, naming.joint
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
         mixing = _mixing(terms)
         are_moved = [bool(row.any()) for row in np.triu(mixing, 1)]
         spread = ex.stack([_spread(variables, *its) for its in zip(sds, scales, are_moved)])
-        correlation = _correlation(variables, matrix, pairs, naming.joint_matrix, mixing)
+        correlation = correlation_matrix(variables, matrix, pairs, naming.joint_matrix, mixing)
         covariance = ex.outer(spread, spread) * correlation
         if variables.as_written:
             mixing = np.eye(len(names))
@@ -142,10 +148,12 @@ def _declare(variables: Declarations, frame: Frame, members: list[Member], level
             variables.declare(name, correlation[i, j] if variables.as_written else derived)
     else:
         spreads = [_spread(variables, sd, scale) for sd, scale in zip(sds, scales)]
-        effects = [
-            variables.declare(name, dist.Normal(0, sd), (len(levels),), levels)
-            for name, sd in zip(names, spreads)
-        ]
+        group, cov = terms[0].group[0], terms[0].cov
+        priors = (
+            dist.Normal(0, sd) if cov is None else kinship.prior(frame, group, cov, sd, len(levels))
+            for sd in spreads
+        )
+        effects = [variables.declare(name, its, (len(levels),), levels) for name, its in zip(names, priors)]
     variables.effects.update(zip(naming.effects, effects))
 
 
@@ -163,7 +171,9 @@ def _mixing(terms: list[Effects]) -> Array:
     return np.triu(np.linalg.inv(centring))
 
 
-def _correlation(variables: Declarations, matrix: str, pairs: list[str], name: str, mixing: Array) -> Node:
+def correlation_matrix(
+    variables: Declarations, matrix: str, pairs: list[str], name: str, mixing: Array
+) -> Node:
     """The user's prior is for `matrix`, unless it is a number for each of the `pairs`."""
     order, given = len(mixing), variables.priors.get(matrix)
     each = [given if (own := variables.priors.get(pair)) is None else own for pair in pairs]

@@ -18,7 +18,9 @@ from tractable.frontends.formula.frame import Frame, require_columns
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.regression import described
+from tractable.frontends.formula.residuals import Residuals
 from tractable.frontends.formula.resolver import Resolver
+from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import columns, spell
@@ -88,18 +90,25 @@ class FormulaModel:
         terms = [t for its in predictors for t in (*its.terms, *(x.variables for x in its.special_terms))]
         return [names for term in terms if (names := columns(*term))]
 
-    def predictive(self, training: Dataset, rows: Dataset | None = None) -> Model:
+    def predictive(
+        self, training: Dataset, rows: Dataset | None = None, residuals: Residuals = "independent"
+    ) -> Model:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
-        if rows is None and "entry" not in self.statement.additions:
+        if rows is None and self.statement.additions.keys().isdisjoint(("entry", "residuals")):
             return self.build(training, simulating=True)
         assert self.specification is not None
         added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
+        is_placed = rows is None or all(name in rows for name in columns(added.get("residuals", 0.0)))
+        if residuals == "independent" or not is_placed:
+            added.pop("residuals", None)
         specification = self.specification._replace(additions=added)
+        priors = Priors(self.priors, are_checked=True)
         if rows is None:  # as for new rows, a lifetime counts from its origin and not from its entry
-            return Builder(specification, self.frame(training), Priors(self.priors), True).model()
+            return Builder(specification, self.frame(training), priors, True).model()
         inputs, trials = specification.statement.inputs, added.get("n", 1.0)
         try:
-            others = [*self.statement.term_columns, *columns(*self.statement.strata)]
+            own = (tree for term in self.statement.special_terms for tree in term.groups)
+            others = [*self.statement.term_columns, *columns(*self.statement.strata, *own)]
             require_columns(rows, sorted(self.statement.groups.difference(others)))
         except InputError as error:
             raise InputError(
@@ -113,7 +122,10 @@ class FormulaModel:
             )
             raise InputError(f"{error} {advice}") from None
         frame = Frame(_filled_out(rows, inputs), inputs, (), False, self.encoding.copy(), is_training=False)
-        return Builder(specification, frame, Priors(self.priors), True).model()
+        builder = Builder(specification, frame, priors, True)
+        if residuals == "continued" and "residuals" in added:
+            builder.history = Response(self.frame(training), self.statement, self.family)
+        return builder.model()
 
     @property
     def levels(self) -> list[str]:

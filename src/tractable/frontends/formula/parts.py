@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tractable.errors import InputError
-from tractable.frontends.formula import nonlinear
+from tractable.frontends.formula import nonlinear, residuals
 from tractable.frontends.formula.families import FAMILIES, choose, free_parameters
 from tractable.frontends.formula.response import check_additions
 from tractable.frontends.formula.terms import Statement, statement
@@ -61,6 +61,7 @@ def read(given: Written, family: str, link: str | None) -> Part:
         formulas = nonlinear.rewritten(formulas, list(settings), family)
     stated = statement(formulas)
     _check_against_family(stated, family, first)
+    stated = residuals.taken_aside(stated, family)
     return Part(stated, family, link, {name: spell(value) for name, value in settings.items()})
 
 

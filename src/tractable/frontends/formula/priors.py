@@ -82,7 +82,9 @@ def _value(tree: Tree) -> Any:
 class Priors:
     """Names match whatever their spaces and backticks."""
 
-    def __init__(self, given: Mapping[str, Prior]) -> None:
+    def __init__(self, given: Mapping[str, Prior], *, are_checked: bool = False) -> None:
+        """Those that `are_checked` have served a fit, and a prediction need not use them all."""
+        self._are_checked = are_checked
         self._given = {_key(name): (name, prior) for name, prior in given.items()}
         self._offered: dict[str, str] = {}
 
@@ -97,6 +99,8 @@ class Priors:
         )
 
     def refuse_unused(self) -> None:
+        if self._are_checked:
+            return
         known = list(self._offered.values())
         for name in (name for key, (name, _) in self._given.items() if key not in self._offered):
             raise InputError(
@@ -109,14 +113,14 @@ def _key(name: str) -> str:
     return "".join(name.replace("`", "").split())
 
 
-def confined(name: str, prior: Prior, upper: float | None) -> Prior:
-    """The prior of a positive parameter, cut down to where that can lie."""
+def confined(name: str, prior: Prior, upper: float | None, lower: float = 0) -> Prior:
+    """The prior of a bounded parameter, cut down to where that can lie."""
     top = math.inf if upper is None else upper
     if isinstance(prior, Distribution):
         if not isinstance(prior.support, Reals):
             raise InputError(f"The prior of {name} is {prior!r}, but must be a distribution of one number.")
         low, high = (float(ex.as_node(edge).value.flat[0]) for edge in prior.support.edges)
-        return prior if low >= 0 and high <= top else dist.Truncated(prior, 0, upper)
-    if not 0 < prior < top:
-        raise InputError(f"{name} is fixed at {prior:g}, but must lie between 0 and {top:g}.")
+        return prior if low >= lower and high <= top else dist.Truncated(prior, lower, upper)
+    if not lower < prior < top:
+        raise InputError(f"{name} is fixed at {prior:g}, but must lie between {lower:g} and {top:g}.")
     return prior

@@ -10,7 +10,7 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import baseline, contrasts, defaults, nonlinear, special
+from tractable.frontends.formula import baseline, contrasts, defaults, kinship, nonlinear, residuals, special
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
@@ -47,6 +47,8 @@ class Resolver:
         mean, widths = stated.mean, self.widths(self.link, stated.mean.offsets)
         if self.family == "cox":
             baseline.learn(self.response, stated)
+        if correlation := residuals.of(stated):
+            correlation.learn(self.frame)
         if self.family in ("ordinal", "cox"):
             mean = mean._replace(terms=list(dict.fromkeys([(), *mean.terms])))
         prefixes = (
@@ -161,6 +163,9 @@ class Resolver:
     def _effects(self, term: GroupTerm, prefix: str, widths: Widths) -> Effects:
         """Centring would change the meaning of uncorrelated effects, and of a user's prior."""
         grouping(self.frame, term.group)
+        if term.cov is not None:
+            unit = kinship.learn(self.frame, term.group[0], term.cov)
+            widths = Widths(*(width / unit for width in widths))
         found = self._blocks(term.terms, term.order, False)
         names = EffectNames.of(self.frame, [block for block, _ in found], term.group, prefix)
         if term.label is not None:  # its correlations have names that other predictors help to make
@@ -170,7 +175,7 @@ class Resolver:
         if is_free and len(found) > 1:
             found = self._blocks(term.terms, term.order, True)
         return Effects(
-            [self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label
+            [self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label, term.cov
         )
 
     def _check_levels(self, tree: Tree) -> None:

@@ -29,23 +29,48 @@ KINDS: Mapping[str, str] = {
     CURVE: "nonlinear:Curve",
     **dict.fromkeys(["s", "t2", "te", "ti"], "smooths:Smooth"),
     "mo": "monotonic:Monotonic",
+    "car": "areas:Areas",
+    "rw": "trends:Walk",
+    "seasonal": "trends:Season",
+    "ar": "trends:LatentAutoregression",
 }
 """Each function's class, as "module:Class" in this package. It is imported when a formula uses it."""
+
+OF_RESIDUALS = ("ar", "cosy", "unstr")
+"""Under the normal family these are no part of the predictor, and become an addition to the response."""
 
 Settled: TypeAlias = dict[str, Any]
 """Numbers, text, and lists and dictionaries of them. Arrays are kept as lists."""
 
 
-class SpecialTerm(abc.ABC):
-    """A subclass checks the call's arguments in `__init__`, before any data are seen."""
+class Called:
+    """A call in a formula. A subclass checks its arguments in `__init__`, before any data are seen."""
 
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+    def arguments(
+        self, positional: Sequence[str], named: Sequence[str] = (), skipped: int = 0
+    ) -> dict[str, Tree]:
+        """The call's arguments by name. After `skipped`, those in `positional` may come without theirs."""
+        call, known = self.call, [*positional, *named]
+        given = dict(zip(positional, call.arguments[skipped:])) | dict(call.options)
+        offered = f"Its arguments are {', '.join(known)}."
+        for name in (name for name in given if name not in known):
+            raise self.error(f"there is no argument '{name}'.{suggestion(name, known)} {offered}")
+        if skipped + len(given) < len(call.arguments) + len(call.options):
+            raise self.error(f"it has too many arguments, or one of them twice. {offered}")
+        return given
+
+    def error(self, fault: str) -> InputError:
+        return InputError(f"{spell(self.call)}: {fault}")
+
+
+class SpecialTerm(Called, abc.ABC):
     variables: Sequence[Tree] = ()
     """The numbers and factors that it reads in each row."""
     groups: Sequence[Tree] = ()
     """What labels each row's group, and is never read as a number."""
-
-    def __init__(self, call: Call) -> None:
-        self.call = call
 
     @abc.abstractmethod
     def resolve(self, frame: Frame, widths: Widths) -> Settled:
@@ -58,22 +83,6 @@ class SpecialTerm(abc.ABC):
     @abc.abstractmethod
     def description(self, settled: Settled) -> str:
         """A sentence that says what it is, for the notation of a report."""
-
-    def arguments(
-        self, positional: Sequence[str], named: Sequence[str] = (), skipped: int = 0
-    ) -> dict[str, Tree]:
-        """The call's arguments by name. Those in `positional` may be given without theirs, after `skipped`."""
-        call, known = self.call, [*positional, *named]
-        given = dict(zip(positional, call.arguments[skipped:])) | dict(call.options)
-        offered = f"Its arguments are {', '.join(known)}."
-        for name in (name for name in given if name not in known):
-            raise self.error(f"there is no argument '{name}'.{suggestion(name, known)} {offered}")
-        if skipped + len(given) < len(call.arguments) + len(call.options):
-            raise self.error(f"it has too many arguments, or one of them twice. {offered}")
-        return given
-
-    def error(self, fault: str) -> InputError:
-        return InputError(f"{spell(self.call)}: {fault}")
 
 
 def read(call: Call) -> SpecialTerm:

@@ -77,6 +77,8 @@ class Effects(NamedTuple):
     correlated: bool
     label: str | None = None
     """The p of (1 | p | g)."""
+    cov: str | None = None
+    """The A of (1 | gr(g, cov=A)). The encoding has the matrix."""
 
 
 class Special(NamedTuple):
@@ -96,7 +98,8 @@ class LinearPredictor(NamedTuple):
     @property
     def stated(self) -> Predictor:
         groups = [
-            GroupTerm([b.term for b in e.blocks], e.group, e.correlated, (), e.label) for e in self.effects
+            GroupTerm([b.term for b in e.blocks], e.group, e.correlated, (), e.label, e.cov)
+            for e in self.effects
         ]
         calls = [special.call for special in self.specials]
         return Predictor([block.term for block in self.blocks], groups, self.offsets, specials=calls)

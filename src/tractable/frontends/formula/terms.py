@@ -35,6 +35,8 @@ class GroupTerm(NamedTuple):
     order: Sequence[Tree] = ()
     label: str | None = None
     """The p of (1 | p | g). Terms of one grouping that share it are correlated, whatever their predictors."""
+    cov: str | None = None
+    """The A of (1 | gr(g, cov=A))."""
 
 
 class Predictor(NamedTuple):
@@ -70,7 +72,7 @@ class Statement(NamedTuple):
         named = (name for predictor in (self.mean, *self.others.values()) for name in predictor.columns)
         needed = columns(*(self.additions.get(key, 0.0) for key in ("n", "se")), *self.bounds, *self.strata)
         added = columns(*(self.additions.get(key, 0.0) for key in ("cens", "entry", "weights")))
-        own = columns(self.response)
+        own, needed = columns(self.response), needed + columns(self.additions.get("residuals", 0.0))
         return list(dict.fromkeys([*named, *needed, *(name for name in added if name not in own)]))
 
     @property
@@ -220,7 +222,7 @@ class _Expansion:
             raise InputError(f"{spell(tree)} is not a term. {hint}.")
         if is_summand and self._takes_aside(tree):
             return {}
-        if is_call(tree, "|", "||", "offset", "~", "=", *special.KINDS):
+        if is_call(tree, "|", "||", "offset", "~", "=", *special.KINDS, *special.OF_RESIDUALS):
             raise InputError(f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).")
         if is_call(tree, "+", "-", BRACKETS):
             return self._sum((tree,) if tree.function == "-" else tree.arguments, is_removed, is_summand)
@@ -255,21 +257,37 @@ class _Expansion:
         """An offset, a special term or a group term."""
         if is_call(part, "offset") and len(part.arguments) == 1 and not part.options:
             self.offsets += [part.arguments[0]] * (part.arguments[0] not in self.offsets)
-        elif is_call(part, *special.KINDS):
-            special.read(part)
+        elif is_call(part, *special.KINDS, *special.OF_RESIDUALS):
+            if part.function in special.KINDS:
+                special.read(part)
             self.specials += [part] * (part not in self.specials)
         elif is_call(part, BRACKETS) and is_call(bar := part.arguments[0], "|", "||"):
             left, right = _Expansion(), _Expansion()
             varying, label = _labelled(bar)
-            terms, groups = left.terms(varying), right._expand(bar.arguments[1], False).values()
+            grouping, cov = _with_covariance(bar.arguments[1])
+            terms, groups = left.terms(varying), right._expand(grouping, False).values()
             if not terms or not groups:
                 raise InputError(f"{spell(part)} needs a term before the bar and a column after it.")
             self.groups += [
-                GroupTerm(terms, group, bar.function == "|", left.order, label) for group in groups
+                GroupTerm(terms, group, bar.function == "|", left.order, label, cov) for group in groups
             ]
         else:
             return False
         return True
+
+
+def _with_covariance(tree: Tree) -> tuple[Tree, str | None]:
+    """The groups, and the matrix that relates them."""
+    if not is_call(tree, "gr"):
+        return tree, None
+    options = dict(tree.options)
+    cov = options.pop("cov", None)
+    if len(tree.arguments) == 1 and not options:
+        if cov is None:
+            return tree.arguments[0], None
+        if isinstance(cov, Name) and isinstance(tree.arguments[0], Name):
+            return tree.arguments[0], cov.text
+    raise InputError(f"{spell(tree)}: gr() takes a column and the name of a matrix, as in gr(id, cov=A).")
 
 
 def _labelled(bar: Call) -> tuple[Tree, str | None]:

@@ -89,6 +89,17 @@ class Series:
         ]
 
 
+class InParts(Series):
+    """A variable whose parts are given, as a formula gives them."""
+
+    def __init__(self, parts: list[Part]) -> None:
+        super().__init__(None, {})
+        self._parts = parts
+
+    def parts(self, name: str, shape: Shape) -> list[Part]:
+        return self._parts
+
+
 class RandomWalk(Series):
     """`x[t] ~ Normal(x[t - 1] + drift, scale)`. Without `initial`, it is one step from zero at time 0."""
 

@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tractable.frontends.formula import nonlinear, special
+from tractable.frontends.formula import nonlinear, residuals, special
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.formula.groups import EffectNames, members_with
@@ -187,13 +187,13 @@ class Textbook:
         names = EffectNames.of(self._frame, effects.blocks, effects.group, prefix).effects
         if names[0] not in self._symbols:
             members = members_with(self._builder.variables, effects, prefix)
-            self._add_group(EffectNames.together(self._frame, members), effects.correlated)
+            self._add_group(EffectNames.together(self._frame, members), effects.correlated, effects.cov)
         group = typeset.joined(map(_column, effects.group))
         columns = [(block.variables, cell) for block in effects.blocks for cell in block.cells]
         for name, column in zip(names, columns):
             yield self._times(_LOOKUP.of(self._symbols[name], group), *column)
 
-    def _add_group(self, naming: EffectNames, is_correlated: bool) -> None:
+    def _add_group(self, naming: EffectNames, is_correlated: bool, cov: str | None) -> None:
         symbols = [self._numbered("u", name) for name in naming.effects]
         sds = [self._numbered("tau", f"sd({name})") for name in naming.effects]
         scope = sign("#0#1#2").of(word("for each group "), _J, word(f" of {naming.group}"))
@@ -206,6 +206,11 @@ class Textbook:
             covariance = typeset.joined([scales, matrix, scales], _BESIDE)
             right = typeset.call("MultivariateNormal", [sign("0"), covariance])
             self._groups.append(Line(typeset.BRACKETS.of(typeset.joined(own)), DRAWN, right, scope))
+        elif cov is not None:
+            for symbol, sd in zip(symbols, sds):
+                covariance = typeset.joined([_SQUARED.of(sd), word(cov)], _BESIDE)
+                right = typeset.call("MultivariateNormal", [sign("0"), covariance])
+                self._groups.append(Line(symbol, DRAWN, right, word(f"over the groups of {naming.group}")))
         else:
             normals = (typeset.call("Normal", [sign("0"), sd]) for sd in sds)
             self._groups += [Line(subject, DRAWN, right, scope) for subject, right in zip(own, normals)]
@@ -228,6 +233,8 @@ class Textbook:
         yield "Beside each prior is the parameter's name in the summary."
         specials = (its for predictor in self._builder.predictors.values() for its in predictor.specials)
         yield from dict.fromkeys(special.read(call).description(settled) for call, settled in specials)
+        if correlation := residuals.of(self._builder.specification.statement):
+            yield f"Rows are not independent: their residuals {correlation.description()}."
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
         if self._builder.family == "cox":

@@ -16,7 +16,7 @@ from tractable.data import Dataset, load
 from tractable.data.inputs import Watched, require_same_units
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import FormulaModel, coding_of, fitted_rows
+from tractable.frontends.formula import FormulaModel, Residuals, coding_of, fitted_rows
 from tractable.frontends.formula.tree import spell
 from tractable.graph import Model, Naming, listing, simulate
 from tractable.methods import Answer
@@ -123,7 +123,9 @@ def predict(
     with runtime.one_blas_thread(), np.errstate(all="ignore"):
         targets = _targets(model, names, kind)
         code = None if category is None else category_code(model, targets, category)
-        extension = extend(model, post.values, post.draws, targets, new, steps and int(steps))
+        residuals: Residuals = "continued" if groups == "fitted" else "fresh"
+        residuals = "independent" if kind == "mean" else residuals
+        extension = extend(model, post.values, post.draws, targets, new, steps and int(steps), residuals)
         check_new_labels(extension.transfer)
         result = Prediction(post.record.answer, new_groups(extension.transfer))
         for effect in effects:

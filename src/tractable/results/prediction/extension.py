@@ -12,7 +12,7 @@ from tractable.data import Dataset, spelling
 from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends import statistics
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, Residuals
 from tractable.graph import Model, Naming, Values, listing
 from tractable.results.prediction.replication import defined_elements, outcomes
 from tractable.results.prediction.rows import Appended
@@ -26,12 +26,20 @@ class Extension(NamedTuple):
 
 
 def extend(
-    fitted: Model, draws: Values, count: int, targets: Sequence[str], new: Dataset | None, steps: int | None
+    fitted: Model,
+    draws: Values,
+    count: int,
+    targets: Sequence[str],
+    new: Dataset | None,
+    steps: int | None,
+    residuals: Residuals = "independent",
 ) -> Extension:
     if isinstance(fitted.source, FormulaModel):
         if steps is not None:
             raise InputError("steps= continues a time series, but a formula has none. Give new rows.")
-        transfer = Transfer(fitted, fitted.source.predictive(fitted.data, new), redrawn=outcomes(fitted))
+        transfer = Transfer(
+            fitted, fitted.source.predictive(fitted.data, new, residuals), redrawn=outcomes(fitted)
+        )
     elif new is None and steps is None:
         transfer = Transfer(fitted, fitted)
     elif fitted.source is None:

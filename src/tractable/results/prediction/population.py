@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from tractable import expressions as ex
-from tractable.distributions import LogNormal, MultivariateNormal, Normal
+from tractable.distributions import LogNormal, MultivariateNormal, Normal, SparseNormal
 from tractable.distributions.base import Distribution
 from tractable.distributions.inversion import quantile, restricted
 from tractable.expressions import Array, Node, Shape, Symbol
@@ -41,7 +41,8 @@ class Population:
         self._replacements: dict[Node, Node] = {}
         for site, effect in effect_sites(model, effects):
             own = [1 if effect.axis in (None, axis) else n for axis, n in enumerate(site.batch_shape)]
-            shape = (*own, *site.distribution.event_shape)
+            is_field = isinstance(site.distribution, SparseNormal)  # a row reads one of its elements
+            shape = (*own, *((1,) if is_field else site.distribution.event_shape))
             scores = ex.broadcast(0.0, shape) if self._is_typical else self.scores(shape)
             value = self._at_scores(site.distribution.map_parameters(self._replaced), scores)
             self._replacements[site.value] = ex.broadcast(value, site.value.shape)
@@ -106,6 +107,11 @@ def _by_formula(distribution: Distribution, scores: Node) -> Node | None:
         is_precision = "precision" in distribution.parameters
         covariance = ex.inverse(distribution.precision) if is_precision else distribution.cov
         return distribution.loc + ex.matvec(ex.cholesky(covariance), scores)
+    if isinstance(distribution, SparseNormal):
+        return (
+            distribution.loc
+            + distribution.scale[..., None] * np.sqrt(distribution.structure.variances) * scores
+        )
     if isinstance(distribution, Normal):
         return distribution.loc + distribution.scale * scores
     if isinstance(distribution, LogNormal):

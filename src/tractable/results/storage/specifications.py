@@ -66,7 +66,13 @@ def _trees(saved: list[Any]) -> Term:
 
 def _predictor(saved: dict[str, Any]) -> LinearPredictor:
     effects = [
-        Effects(list(map(_block, its["blocks"])), _trees(its["group"]), its["correlated"], its.get("label"))
+        Effects(
+            list(map(_block, its["blocks"])),
+            _trees(its["group"]),
+            its["correlated"],
+            its.get("label"),
+            its.get("cov"),
+        )
         for its in saved["effects"]
     ]
     specials = [Special(_call(its["call"]), its["settled"]) for its in saved.get("specials", [])]

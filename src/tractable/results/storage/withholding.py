@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tractable import expressions as ex
+from tractable.frontends.formula import residuals
 from tractable.graph import Quantity
 from tractable.results.fitted import FittedModel
 from tractable.results.remarks import sections
@@ -21,7 +22,7 @@ def without_data(post: FittedModel, observed: Collection[str]) -> FittedModel:
         if name in observed:
             return False
         if model.regression:  # its derived variables are coefficients and spreads
-            return name not in model.regression.kinds["response"]
+            return name not in (*model.regression.kinds["response"], residuals.NAME)
         if isinstance(model, Outline):  # how its variables were derived is no longer known
             return quantity.is_parameter or WITHOUT_DATA in statement
         is_stored = quantity.is_parameter or name in post.reported
