@@ -66,7 +66,7 @@ class Map:
 
     @functools.cached_property
     def eigenvalues(self) -> Array:
-        """Of the weights over the degrees. As a band matrix, they cost far less than the cube of the areas."""
+        """Of the weights over the degrees. As a band matrix, they cost far less than a dense one."""
         from scipy.linalg import eigvals_banded
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
