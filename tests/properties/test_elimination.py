@@ -146,7 +146,32 @@ def eliminated(sizes, kinds, seed):
 
 
 def against_dense_algebra(sizes, kinds, seed):
-    size, (found, features, noise, scales, whole) = sum(sizes), eliminated(sizes, kinds, seed)
+    return equals_dense_algebra(*eliminated(sizes, kinds, seed))
+
+
+@pytest.mark.parametrize("before, after", [(0, 0), (2, 0), (0, 30), (3, 30)])
+def test_leaves_with_few_pivots_are_tabulated(before, after):
+    """Groups of 1 to 3 rows, each of which also has one level of another factor, and some predictors."""
+    rng, count = np.random.default_rng(0), 600
+    groups = np.repeat(np.arange(count), 1 + np.arange(count) % 3)
+    levels = (groups[:, None] + rng.integers(2, size=(len(groups), 1))) % max(after, 1) == np.arange(after)
+    predictors, y = rng.normal(size=(len(groups), before)), rng.normal(size=len(groups))
+    design = np.column_stack([predictors, np.eye(count)[groups], levels, y])
+    size, scales = design.shape[1] - 1, np.array([1.3, 0.4])
+    rows, columns = np.nonzero(np.tril(products := design.T @ design))
+    features, diagonal = ex.Symbol("features", (2,)), np.arange(size)
+    entries = zip(
+        (rows, columns, 0 * rows, products[rows, columns]), (diagonal, diagonal, *np.ones((2, size), int))
+    )
+    gram = Gram(size, *map(np.concatenate, entries), features)
+    found = Elimination(gram, [x for x in (before, count, after) if x], 1e12)
+    assert found.leaves.pivots.size == 3
+    whole = scales[0] * products + scales[1] * np.diag(np.arange(size + 1) < size)
+    equals_dense_algebra(found, features, ex.Symbol("noise", (size,)), scales, whole)
+
+
+def equals_dense_algebra(found, features, noise, scales, whole):
+    size = noise.size
     # The draw is affine in the noise, so zero and the unit vectors give its mean and covariance.
     values = {features: np.tile(scales, (size + 1, 1)), noise: np.eye(size + 1, size, -1)}
     logdet, minimum, draws = ex.evaluate([found.logdet, found.minimum, found.solve(noise)], values, size + 1)

@@ -6,6 +6,7 @@ One factor gives a Gaussian's determinant, its minimum and a draw from it (Rue a
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.expressions import Array, Node, recurrences, sparse
 from tractable.reductions.gram import Gram
-from tractable.reductions.sparsity import Order, elimination_order
+from tractable.reductions.leaves import leaves_of
+from tractable.reductions.sparsity import SPARE_WORK, Order, elimination_order
 
 _RESOLVABLE = 1e12  # cancellation by this factor leaves an error of about 1e-4 in the log density
 _MOST_TABULATED = 400_000  # numbers; more would not stay in the cache
@@ -52,7 +54,11 @@ class _Blocks:
             ex.sparse_map(gram.features, index, gram.which[chosen], gram.values[chosen], size), shape
         )
 
-    def diagonal(self, offset: int = 0) -> Node:
+    @cached_property
+    def diagonal(self) -> Node:
+        return self.band(0)
+
+    def band(self, offset: int) -> Node:
         """Among the local latents, by row."""
         chosen = (self.high == self.low + offset) & (self.high < self.count)
         return self._gather(chosen, self.high[chosen], self.count)
@@ -70,6 +76,7 @@ class _Blocks:
             return _Scaled(self.gram.features[features[0]], ex.as_node(entries.reshape(self.width, count)))
         return _Scaled(ex.as_node(1), self._gather(mixed, cells, self.width, count))
 
+    @cached_property
     def corner(self) -> Node:
         high, low = self.high - self.count, self.low - self.count
         inside = np.flatnonzero(low >= 0)
@@ -81,8 +88,6 @@ class _Blocks:
 class _Factor(NamedTuple):
     """`L D L'` of the local latents. The last may be left in a dense tail, where L is the identity."""
 
-    diagonal: Node
-    """Before the elimination."""
     pivots: Node
     forwards: Callable[[Node], list[Node]] = lambda b: [b]
     """Solves with L for each row of a matrix. The columns come in parts, so that some may stay fixed."""
@@ -93,14 +98,13 @@ class _Factor(NamedTuple):
 def _factor(blocks: _Blocks, order: Order) -> _Factor:
     if (pattern := order.pattern) is not None:
         return _sparse_factor(blocks.entries(pattern), pattern)
-    diagonal = blocks.diagonal()
+    diagonal = blocks.diagonal
     if not order.is_chain:
-        return _Factor(diagonal, diagonal)
+        return _Factor(diagonal)
     # LAPACK does this without a step in Python for each level, and native code without tables.
-    pivots = recurrences.pivots(diagonal, links := blocks.diagonal(1))
+    pivots = recurrences.pivots(diagonal, links := blocks.band(1))
     slopes = -(links / recurrences.delayed(pivots, 1.0))
     return _Factor(
-        diagonal,
         pivots,
         lambda b: [recurrences.forwards(b, slopes)],
         lambda b: recurrences.backwards(b, slopes),
@@ -108,10 +112,9 @@ def _factor(blocks: _Blocks, order: Order) -> _Factor:
 
 
 def _sparse_factor(entries: Node, pattern: sparse.Pattern) -> _Factor:
-    factored, everything = sparse.factor(entries, pattern), np.arange(pattern.size)
-    ratios, tail = sparse.ratios(factored, pattern), everything[pattern.count :]
+    factored = sparse.factor(entries, pattern)
+    ratios, tail = sparse.ratios(factored, pattern), np.arange(pattern.count, pattern.size)
     return _Factor(
-        entries[pattern.places(everything, everything)],
         factored[: pattern.count],
         lambda b: sparse.solved_in_parts(b, ratios, pattern),
         lambda b: sparse.substituted(b, ratios, pattern.forwards.transposed),
@@ -123,10 +126,16 @@ class Elimination:
     """Gives the `minimum` of `[x, 1]' G [x, 1]`, and the `logdet` of Q, the leading block of G."""
 
     def __init__(self, gram: Gram, sizes: Sequence[int], most_work: float) -> None:
+        self.leaves = leaves = leaves_of(gram, sizes)
+        logs = []
+        if leaves:
+            gram, sizes, logs = leaves.after, list(sizes), [leaves.logdet]
+            most_work += SPARE_WORK * sizes.pop(int(np.argmax(sizes)))
         self.order = order = elimination_order(gram, sizes, most_work)
         blocks = _Blocks(gram, order)
-        corner = blocks.corner()
-        logs, cancelled, diagonal = [], [corner[-1, -1]], ex.diagonal(corner)[:-1]
+        whole = _Blocks(leaves.before, order) if leaves else blocks  # before anything has cancelled
+        corner, diagonal = blocks.corner, ex.diagonal(whole.corner)
+        cancelled, diagonal = [diagonal[-1]], diagonal[:-1]
         if order.local.size:
             self.local = local = _factor(blocks, order)
             count, (scale, matrix) = local.pivots.size, blocks.border()
@@ -137,13 +146,13 @@ class Elimination:
             for part, start, stop in zip(self.border, edges, edges[1:]):
                 corner -= part.outer_sum(local.pivots[start:stop])
             logs.append(ex.log(local.pivots))
-            if local.pivots is not local.diagonal:
-                cancelled.append(local.diagonal[:count] / local.pivots)
+            if whole.diagonal is not local.pivots:
+                cancelled.append(whole.diagonal[:count] / local.pivots)
             if local.tail.size:
                 links = scale * last[:, split:]
                 halves = [local.tail, ex.matrix_transpose(links)], [links, corner]
                 corner = ex.concatenate([ex.concatenate(half, 1) for half in halves], 0)
-                diagonal = ex.join([local.diagonal[count:], diagonal])
+                diagonal = ex.join([whole.diagonal[count:], diagonal])
         self.minimum, self.dense = corner[-1, -1], diagonal.size
         if self.dense:
             precision, linear = corner[:-1, :-1], corner[-1, :-1]
@@ -158,6 +167,12 @@ class Elimination:
 
     def solve(self, noise: Node) -> Node:
         """A draw of x from standard normal noise: the minimiser plus `Q**-0.5 @ noise`."""
+        if self.leaves is None:
+            return self._solved(noise)
+        size = self.leaves.after.size
+        return self.leaves.completed(self._solved(noise[:size]) if size else _NOTHING, noise[size:])
+
+    def _solved(self, noise: Node) -> Node:
         order, dense, local = self.order, _NOTHING, _NOTHING
         if self.dense:
             dense = ex.solve_triangular(self.factor, noise[: self.dense] - self.whitened, transposed=True)

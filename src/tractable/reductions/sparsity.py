@@ -21,9 +21,11 @@ from tractable.expressions.sparse import LEVEL_OVERHEAD, PAIR_WORK, UPDATE_WORK,
 from tractable.reductions.gram import Gram, number
 
 ALWAYS_DENSE = 12
+SPARE_WORK = 1000  # counted nanoseconds that each latent may cost in any case
 _SHORTEST_CHAIN = 12
 _MOST_PAIRS = 2e7  # whose tables take a gigabyte; what is left then is dense
 _SLIGHT_FILL = 1000  # entries; to load SuperLU would cost more than they do
+_FILL_SHARE = 0.05  # of the links; no other order could save more
 _USUAL_BATCH = 100  # points that share the cost of NumPy's calls
 
 
@@ -41,7 +43,7 @@ class Order(NamedTuple):
 
 
 def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Order:
-    """Raises FillsInError if a point would cost over `most_work` counted nanoseconds plus 1000 a latent."""
+    """Raises FillsInError if a point would cost over `most_work` counted nanoseconds, and the spare."""
     size, linked = gram.size, (gram.rows != gram.columns) & (gram.rows < gram.size)
     if size > 1 and not linked.any():
         return Order(np.arange(0), np.arange(size))
@@ -50,7 +52,7 @@ def elimination_order(gram: Gram, sizes: Sequence[int], most_work: float) -> Ord
     ends = np.stack(np.divmod(number(gram.rows[linked] * size + gram.columns[linked])[0], size))
     is_local = _likely_local(ends, sizes)
     border, local = np.flatnonzero(~is_local), np.flatnonzero(is_local)
-    if (spare := most_work + 1000 * size - _dense_work(len(border), len(local))) < 0:
+    if (spare := most_work + SPARE_WORK * size - _dense_work(len(border), len(local))) < 0:
         raise FillsInError
     high, low = links = (np.cumsum(is_local) - 1)[ends[:, is_local[ends].all(0)]]
     if not links.size:
@@ -117,7 +119,7 @@ class _Graph(NamedTuple):
         # Groups and nested designs do not fill in by degree, nor a band as it stands.
         for order in (by_degree, np.arange(self.size)):
             with contextlib.suppress(FillsInError):
-                found.append(self.analysed(order, _SLIGHT_FILL))
+                found.append(self.analysed(order, _SLIGHT_FILL + _FILL_SHARE * self.links.shape[1]))
                 if found[-1].cost < 2 * found[-1].work:
                     break
         best = min(found, key=lambda x: x.cost) if found else self.analysed(self.by_minimum_degree())

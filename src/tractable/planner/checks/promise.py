@@ -35,7 +35,7 @@ def judge(post: FittedModel, problem: Problem) -> Verdict:
     sampled = post.record.target.coordinates.values.keys()
     exempt = {
         name
-        for name in set(post.model.parameters) - dict(problem.focus).keys()
+        for name in set(names) - dict(problem.focus).keys()
         if post.is_deferred(name) and sampled.isdisjoint(post.model.quantity(name).node.symbols)
     }
     names = [name for name in names if name not in exempt]
