@@ -5,6 +5,7 @@ set-up, then share the draws. The process's start is not timed. Writing the draw
 chain had been thinned to `FEWEST_DRAWS`.
 """
 
+import json
 import os
 import pty
 import subprocess
@@ -42,6 +43,16 @@ def r_dump(variables: dict) -> str:
     return "".join(lines)
 
 
+def start_values(case: Case, data_file: Path) -> str:
+    """From the case's `inits.R`, which defines a function `inits` of the data, if it has one."""
+    if not (script := case.folder / "inits.R").exists():
+        return r_dump(START_VALUES[case.name](read_data(data_file))) if case.name in START_VALUES else ""
+    program = """files <- commandArgs(TRUE); set.seed(1); source(files[1])
+        cat(jsonlite::toJSON(inits(jsonlite::fromJSON(files[2])), digits = NA, na = "null"))"""
+    rscript = executable("RSCRIPT", ".venv-lme4/bin/Rscript", "Rscript")
+    return r_dump(json.loads(subprocess.check_output([rscript, "-e", program, script, data_file])))
+
+
 class Terminal:
     def __init__(self, keyboard: int, process: subprocess.Popen, folder: Path):
         self.keyboard, self.process, self.folder = keyboard, process, folder
@@ -72,7 +83,7 @@ def terminal(case: Case, data_file: Path, seed: int) -> Iterator[Terminal]:
     """A JAGS process, in a folder that holds the data and start values."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, data = Path(scratch).resolve(), read_data(data_file)
-        start = r_dump(START_VALUES[case.name](data)) if case.name in START_VALUES else ""
+        start = start_values(case, data_file)
         generator = f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {seed}\n'
         (folder / "data.R").write_text(r_dump(vars(data)))
         (folder / "start.R").write_text(start + generator)

@@ -111,12 +111,14 @@ def test_a_value_that_is_never_drawn_still_has_an_error():
 
 
 def test_indicators_that_are_coupled_are_updated_in_the_chain():
+    weights = np.sqrt([2, 3, 5, 7, 11, 13]) / 3  # no two sums are equal, so they form no short chain
+
     @tr.model
     def model(m, y):
         m.mu = tr.Normal(2, 1)
         m.z = tr.Bernoulli(0.3, shape=6)
         m.y = tr.Normal(m.mu * m.z, 1, observed=y)
-        m.total = tr.Normal(m.z @ Y[2:], 0.7, observed=2.0)
+        m.total = tr.Normal(m.z @ weights, 0.7, observed=2.0)
 
     post = tr.fit(model, {"y": Y[:6]}, seed=1)
     assert "z" not in removed(post)
@@ -125,7 +127,7 @@ def test_indicators_that_are_coupled_are_updated_in_the_chain():
         return (
             stats.bernoulli.logpmf(paths, 0.3).sum(1)
             + emissions(paths, mu)
-            + stats.norm.logpdf(2, paths @ Y[2:], 0.7)
+            + stats.norm.logpdf(2, paths @ weights, 0.7)
         )
 
     by_enumeration(post, "z[5]", 5, 2, log_joint)
