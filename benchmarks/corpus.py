@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 TARGET_ESS = 1000
-GROUPS = ("small", "glm", "lmm", "glmm", "general")
+GROUPS = ("small", "glm", "lmm", "glmm", "general", "applied")
 HEADLINE = (
     *("eight_schools", "rat_tumours", "dugongs"),
     *("kidiq", "wells", "diamonds"),
@@ -58,7 +58,9 @@ class Case:
 
     @property
     def selection(self) -> str:
-        """Every peer runs on "headline" and "new" cases; only JAGS and NumPyro on the "rest"."""
+        """Every peer runs on "headline" and "new" cases; JAGS and NumPyro on the "rest"; JAGS on "applied"."""
+        if self.group == "applied":
+            return "applied"
         if self.folder.parent == NEW_MODELS:
             return "new"
         return "headline" if self.name in HEADLINE or self.folder.parent == OWN_MODELS else "rest"

@@ -50,7 +50,7 @@ def fit(case: Case, data: Path, seed: int, is_first: bool) -> Timing:
 def main(job: Job) -> None:
     case = Case(Path(job.folder))
     keep_the_model_object()
-    for measure, data in (("first", case.data), ("refit", Path(job.new_data))):
+    for measure, data in (("first", case.data), ("refit", Path(job.new_data)))[: 1 + job.refit]:
         Run(measure, job.run, fit(case, data, job.seed(measure), measure == "first")).report()
 
 

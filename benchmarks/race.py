@@ -41,7 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
     add("corpus", nargs="?", type=Path, help="a folder with a folder for each case")
-    add("names", nargs="*", help="groups or cases (default: five groups); headline, rest or new narrows them")
+    add("names", nargs="*", help="groups or cases (default: six groups); headline, rest or new narrows them")
     add("--engines", type=some_of(ENGINES), default=list(ENGINES), help=f"some of {','.join(ENGINES)}")
     add("--runs", type=some_of(RUNS), default=RUNS, help="some of 1,2,3; run 1 replaces an engine's old runs")
     add("--budget", type=float, default=20, metavar="SECONDS", help="for one fit of a peer (default: 20)")
@@ -89,12 +89,15 @@ def race(cases: list[Case], results: Results, options: argparse.Namespace) -> No
     with tempfile.TemporaryDirectory() as scratch:
         for number, case in itertools.product(options.runs, cases):
             data = Path(scratch) / f"{case.name}.json"
-            if not data.exists():
+            is_applied = case.selection == "applied"  # other responses would break its constraints
+            if not (data.exists() or is_applied):
                 data.write_text(json.dumps(new_data(case)))
-            for engine in options.engines:
+            for engine in (x for x in options.engines if x in ("tractable", "jags") or not is_applied):
                 row = results.row(case)
                 limits = cutoffs(row, options.margin, options.longest)
-                job = Job(engine, str(case.folder), str(data), number, options.budget, limits)
+                job = Job(
+                    engine, str(case.folder), str(data), number, options.budget, limits, refit=not is_applied
+                )
                 for run in run_job(job) if (job := worth_doing(job, row)) else []:
                     announce(case, engine, run)
                     results.add(case, engine, run)

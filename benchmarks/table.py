@@ -73,6 +73,7 @@ def geometric_means(results: Results) -> str:
         return f"{figure(min(ratios)[0])}× ({min(ratios)[1]})" if ratios else ""
 
     sets = {"headline": ["headline"], "whole corpus": ["headline", "rest"], "new": ["new"]}
+    sets["applied"] = ["applied"]
     lines = [
         [
             TITLES[measure],
@@ -82,7 +83,7 @@ def geometric_means(results: Results) -> str:
         ]
         for measure in MEASURES
         for name, selections in sets.items()
-        if (rows := results.rows(*selections))
+        if (rows := [row for row in results.rows(*selections) if row.of("tractable", measure)])
     ]
     return layout(["Measure", "Models", "Fastest peer", *SAMPLERS.values(), "Worst ratio"], lines, 2)
 
@@ -119,7 +120,7 @@ def markdown(results: Results, all_memory: bool = False) -> str:
     ]
     parts = [
         *("### Geometric means of the ratios", geometric_means(results)),
-        *("### First fit", LEGEND, times(rows, "first")),
+        *("### First fit", LEGEND, times(rows + results.rows("applied"), "first")),
         *("### Refit", times(rows, "refit")),
         f"No peer has an answer to check Tractable's refit of {', '.join(unchecked)}." if unchecked else "",
         *("### Peak memory, MB", memory_by_model(rows) if all_memory else peak_memory(rows)),

@@ -76,7 +76,7 @@ def main(job: Job) -> None:
         best, seconds=compilation + best.seconds, note=f"compilation {compilation:.1f} s, {best.note}"
     )
     Run("first", job.run, first).report()
-    if best.kind == Kind.LOWER_BOUND:
+    if job.refit and best.kind == Kind.LOWER_BOUND:
         Run("refit", job.run, replace(best, note="the first fit's bound, less compilation")).report()
     elif job.refit:
         second = refit(peer, job, best.variant)
