@@ -58,7 +58,7 @@ class Case:
 
     @property
     def selection(self) -> str:
-        """Every peer runs on "headline" and "new" cases; JAGS and NumPyro on the "rest"; JAGS on "applied"."""
+        """All peers run on "headline" and "new"; JAGS and NumPyro on the "rest"; JAGS on "applied"."""
         if self.group == "applied":
             return "applied"
         if self.folder.parent == NEW_MODELS:

@@ -47,10 +47,11 @@ def start_values(case: Case, data_file: Path) -> str:
     """From the case's `inits.R`, which defines a function `inits` of the data, if it has one."""
     if not (script := case.folder / "inits.R").exists():
         return r_dump(START_VALUES[case.name](read_data(data_file))) if case.name in START_VALUES else ""
-    program = """files <- commandArgs(TRUE); set.seed(1); source(files[1])
+    # Its modules are left to the variants.
+    program = """files <- commandArgs(TRUE); set.seed(1); load.module <- list; source(files[1])
         cat(jsonlite::toJSON(inits(jsonlite::fromJSON(files[2])), digits = NA, na = "null"))"""
     rscript = executable("RSCRIPT", ".venv-lme4/bin/Rscript", "Rscript")
-    return r_dump(json.loads(subprocess.check_output([rscript, "-e", program, script, data_file])))
+    return r_dump(json.loads(subprocess.check_output([rscript, "-e", program, script, data_file])) or {})
 
 
 class Terminal:
