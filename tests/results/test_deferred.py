@@ -21,6 +21,7 @@ def little_memory(monkeypatch):
     for module in ("reductions.deferred", "results.fitted"):
         monkeypatch.setattr(f"tractable.{module}.MOST_STORED", 50_000)
     monkeypatch.setattr("tractable.reductions.deferred._BLOCK", 10_000)
+    monkeypatch.setattr("tractable.reductions.deferred._HEAD", 8)
     monkeypatch.setattr(in_parts, "_MOST_BYTES", 2e5)
 
 
@@ -52,3 +53,13 @@ def test_deferred_effects_stay_aligned_with_the_rest_of_a_fit():
     np.testing.assert_allclose(means, post["Intercept"][:, None] + post["Intercept|g"][:, g], atol=1e-9)
     assert means.std(0).max() < 0.7  # about sigma / 2; effects from other draws would add the intercept's sd
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(post))["Intercept|g"], post["Intercept|g"])
+
+
+def test_effects_that_share_deferred_draws_are_summarised_together():
+    rng, g = np.random.default_rng(1), np.arange(300) % 50
+    x, effects = rng.normal(2, 1, 300), rng.normal(size=(2, 50))
+    data = {"y": rng.normal(effects[0, g] + effects[1, g] * x), "x": x, "g": g}
+    post, names = tr.fit(tr.formula("y ~ x + (x | g)"), data, seed=1), ["Intercept|g", "x|g"]
+    assert all(map(post.is_deferred, names))
+    table, draws = post.summary(names), np.hstack([post[name] for name in names])
+    np.testing.assert_allclose(table[["mean", "q50"]].T, [draws.mean(0), np.median(draws, 0)], 0, 1e-5)

@@ -15,10 +15,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from tractable import expressions as ex
 from tractable import native, runtime
 from tractable.expressions import Array, Node, Symbol, intervals
-from tractable.graph import Site, Values, simulate, variables
+from tractable.graph import Naming, Site, Values, simulate, variables
 from tractable.thresholds import MOST_STORED
 
-_BLOCK = 2**20  # numbers
+_BLOCK, _HEAD = 2**20, 512  # numbers
 
 
 class Blocks:
@@ -34,36 +34,68 @@ class Blocks:
     ) -> None:
         self.count, self._conditionals, self._outputs = count, conditionals, outputs
         self.length = native.LANES * math.ceil(_BLOCK / native.LANES / sum(x.size for x in outputs))
-        inputs = ex.in_order(frozenset().union(*(node.symbols for node in outputs.values())))
-        needed = frozenset(inputs).union(*(site.parents for site in conditionals))
+        read = [*(node.symbols for node in outputs.values()), *(site.parents for site in conditionals)]
+        needed = frozenset().union(*read)
         self._given = {symbol: x for symbol, x in values.items() if symbol in needed}
-        self._program = native.settled_program(inputs, list(outputs.values()), count, self.length)
+        self._halves = {
+            x: halves for x, site in zip(variables(conditionals), conditionals) if (halves := _halves(site))
+        }
+        self._sites = [
+            part
+            for x, site in zip(variables(conditionals), conditionals)
+            for part in self._halves.get(x, [site])
+        ]
         self._seed = int(rng.integers(2**63))
         self._latest: tuple[int, Values] = -1, {}
+        self._program = self._program_for(list(outputs.values()))
+
+    def _program_for(self, nodes: Sequence[Node]) -> ex.Program:
+        inputs = ex.in_order(frozenset().union(*(node.symbols for node in nodes)))
+        return native.settled_program(inputs, nodes, self.count, self.length)
+
+    def _simulated(self, block: int, sites: Sequence[Site]) -> tuple[Values, int]:
+        """Leading sites come out the same whether or not the others follow."""
+        runtime.checkpoint()
+        start, rng = block * self.length, np.random.default_rng([self._seed, block])
+        length = min(self.length, self.count - start)
+        values = {symbol: x[start : start + length] for symbol, x in self._given.items()}
+        simulate(sites, values, length, rng)
+        return values, length
 
     def __getitem__(self, block: int) -> Values:
         latest, values = self._latest
         if block != latest:
-            runtime.checkpoint()
-            start, rng = block * self.length, np.random.default_rng([self._seed, block])
-            length = min(self.length, self.count - start)
-            values = {symbol: x[start : start + length] for symbol, x in self._given.items()}
-            simulate(self._conditionals, values, length, rng)
+            values, length = self._simulated(block, self._sites)
+            for whole, halves in self._halves.items():
+                values[whole] = np.hstack([values.pop(x) for x in variables(halves)])
             found = self._program.batched(length, *[values[symbol] for symbol in self._program.inputs])
             values.update(zip(self._outputs, found))
             self._latest = block, values
         return values
 
     def draws(self) -> dict[Symbol, Any]:
-        """Of the noise and the outputs. Those with few enough numbers are made now, in one pass."""
-        symbols = [*variables(self._conditionals), *self._outputs]
-        small = {
-            x: np.empty((self.count, *x.shape)) for x in self._outputs if self.count * x.size <= MOST_STORED
-        }
-        for block, start in enumerate(range(0, self.count if small else 0, self.length)):
-            for symbol, x in small.items():
-                x[start : start + self.length] = self[block][symbol]
-        return {symbol: DeferredDraws(self, symbol) for symbol in symbols} | small
+        """Of the noise and the outputs. The small ones are made now, from only the noise that they read."""
+        deferred = {x: DeferredDraws(self, x) for x in [*variables(self._conditionals), *self._outputs]}
+        if not (small := [x for x in self._outputs if self.count * x.size <= MOST_STORED]):
+            return deferred
+        joined = {whole: ex.join(variables(halves)) for whole, halves in self._halves.items()}
+        program = self._program_for(ex.substitute([self._outputs[x] for x in small], joined))
+        last = max((k for k, site in enumerate(self._sites) if site.variable in program.inputs), default=-1)
+        made = {x: np.empty((self.count, *x.shape)) for x in small}
+        for block, start in enumerate(range(0, self.count, self.length)):
+            values, length = self._simulated(block, self._sites[: last + 1])
+            for x, found in zip(made.values(), program.batched(length, *[values[s] for s in program.inputs])):
+                x[start : start + length] = found
+        return deferred | made
+
+
+def _halves(site: Site) -> list[Site]:
+    """A long vector of noise, as its head and the rest. The coefficients of a model read only the head."""
+    is_noise = not site.parents and site.is_latent and not site.distribution.event_shape
+    if not is_noise or site.value.ndim != 1 or site.value.size <= _HEAD or site.distribution.batch_shape:
+        return []
+    parts = [Symbol("noise", (size,)) for size in (_HEAD, site.value.size - _HEAD)]
+    return [Site(Naming("noise", x.shape), site.distribution, x, x) for x in parts]
 
 
 class DeferredDraws(NDArrayOperatorsMixin):

@@ -126,8 +126,9 @@ class GaussianSystem:
         self.valid = [
             test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
         ]
-        solved = ex.finite(elimination.solve(self.noise * shared**-0.5))
-        solution = ex.split(solved @ rotation.basis.T if rotation else solved, [x.shape for x in unknowns])
+        solved = elimination.solve(self.noise * shared**-0.5)
+        solved = ex.finite(solved) @ rotation.basis.T if rotation else solved
+        solution = map(ex.finite, ex.split(solved, [x.shape for x in unknowns]))
         expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
         self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
 

@@ -140,8 +140,7 @@ class FittedModel:
 
     def estimates(self, names: Sequence[str]) -> list[Estimates]:
         """For each variable, the best estimates at hand: closed forms, quadrature, weights or draws."""
-        for name in (name for name in names if name not in self._estimates and self.is_deferred(name)):
-            self._summarise_in_parts(name, _USUAL_PROB)
+        self._summarise_in_parts([name for name in names if name not in self._estimates], _USUAL_PROB)
         new = [name for name in dict.fromkeys(names) if name not in self._estimates]
         if not new:
             return [self._estimates[name] for name in names]
@@ -153,18 +152,23 @@ class FittedModel:
         self._use_closed_forms(quantities)
         return [self._estimates[name] for name in names]
 
-    def _summarise_in_parts(self, name: str, prob: float) -> None:
-        if (name, prob) not in self._quantiles:
-            found, self._quantiles[name, prob] = summarised_in_parts(
-                self.model.quantity(name), self.values, self.record.answer, prob
-            )
-            self._estimates.setdefault(name, found)
+    def _summarise_in_parts(self, names: Sequence[str], prob: float) -> None:
+        """Those that are deferred. Some that read the same draws share the passes that make them."""
+        alike: dict[frozenset[ex.Symbol], list[Quantity]] = {}
+        for name in dict.fromkeys(names):
+            if (name, prob) not in self._quantiles and self.is_deferred(name):
+                quantity = self.model.quantity(name)
+                alike.setdefault(quantity.node.symbols, []).append(quantity)
+        for quantities in alike.values():
+            found, points = summarised_in_parts(quantities, self.values, self.record.answer, prob)
+            self._keep(quantities, found)
+            edges = np.cumsum([quantity.places.size for quantity in quantities])
+            self._quantiles |= zip([(q.naming.name, prob) for q in quantities], np.split(points, edges, 1))
 
     def _intervals_and_medians(self, quantities: Sequence[Quantity], prob: float) -> Array:
-        found = {}
-        for name in (q.naming.name for q in quantities if self.is_deferred(q.naming.name)):
-            self._summarise_in_parts(name, prob)
-            found[name] = self._quantiles[name, prob]
+        names = [quantity.naming.name for quantity in quantities]
+        self._summarise_in_parts(names, prob)
+        found = {name: self._quantiles[name, prob] for name in names if self.is_deferred(name)}
         for batch in _batches([quantity for quantity in quantities if quantity.naming.name not in found]):
             names, edges = [q.naming.name for q in batch], np.cumsum([q.places.size for q in batch])
             found |= zip(names, np.split(tables.interval_and_median(self._columns(names), prob), edges, 1))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable import runtime
 from tractable.expressions import Array, intervals
+from tractable.expressions.affine import not_affine_in
 from tractable.graph import Quantity, Values
 from tractable.methods import Answer
 from tractable.results import estimates, tables
@@ -20,15 +22,17 @@ _AT_ONCE = 2**20  # numbers
 
 @runtime.numerical
 def summarised_in_parts(
-    quantity: Quantity, values: Values, answer: Answer, prob: float
+    quantities: Sequence[Quantity], values: Values, answer: Answer, prob: float
 ) -> tuple[Estimates, Array]:
-    """The estimates, and the interval and median."""
-    count, node = len(answer.points), ex.ravel(quantity.node)
+    """The estimates, and the interval and median, of all their listed elements in turn."""
+    count, node = len(answer.points), ex.join([quantity.node for quantity in quantities])
+    starts = np.cumsum([0, *(quantity.node.size for quantity in quantities)])
+    listed = np.concatenate([start + quantity.places for start, quantity in zip(starts, quantities)])
     # Deviations from the first draw lose under a millionth of an sd in single precision, at half the passes.
-    is_plain = quantity.is_parameter and node.bounds == intervals.REAL
+    is_plain = node.bounds == intervals.REAL and not not_affine_in(node, node.symbols)
     kind = np.dtype(np.float32 if is_plain else float)
-    passes = math.ceil(count * quantity.places.size * kind.itemsize / _MOST_BYTES)
-    parts = np.array_split(quantity.places, min(passes, quantity.places.size))
+    passes = math.ceil(count * listed.size * kind.itemsize / _MOST_BYTES)
+    parts = np.array_split(listed, min(passes, listed.size))
     held = np.empty((count, len(parts[0])), kind)
     rows, width, found, points = max(_AT_ONCE // node.size, 1), max(_AT_ONCE // count, 1), [], []
     for places in parts:
