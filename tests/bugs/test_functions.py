@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from bugs.tools import build, computed
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 from tractable import expressions as ex
 from tractable.frontends.bugs.functions import FUNCTIONS
@@ -58,7 +58,9 @@ TRIGONOMETRY = {
     for argument in ["v + 1" if name == "cosh" else "v"]
 }
 BY_NUMPY = TRIGONOMETRY | {
+    "mexp(v %*% t(w))": linalg.expm(np.outer(V, W)),
     "abs(w) + exp(w) - log(v) * sqrt(v) / pow(v, w)": abs(W) + np.exp(W) - np.log(V) * V**0.5 / V**W,
+    "expit(w) + 2 * iprobit(w) + lgamma(v)": special.expit(W) + 2 * special.ndtr(W) + special.gammaln(V),
     "logit(v) + 2 * ilogit(w)": special.logit(V) + 2 * special.expit(W),
     "cloglog(v) + 2 * icloglog(w)": np.log(-np.log(1 - V)) + 2 * (1 - np.exp(-np.exp(W))),
     "probit(v) + 2 * phi(w)": stats.norm.ppf(V) + 2 * stats.norm.cdf(W),

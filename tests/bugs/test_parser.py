@@ -11,7 +11,7 @@ from tractable.frontends.bugs.parser import parse
 
 HERE = Path(__file__).parent
 WORDS = [*"()[]{},;:-!~=1a^<#\n$é_", "<-", "for", "in", "T(", "I(", "var", "data", ".5", "%*%", "/*", "*/"]
-BEYOND_THE_GRAMMAR = "cannot be chained|link function|at most one 'var'"
+BEYOND_THE_GRAMMAR = "cannot be chained|link function|named arguments|at most one 'var'"
 
 
 def complaint(read, text):

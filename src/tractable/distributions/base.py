@@ -68,6 +68,8 @@ class Distribution:
     keywords: ClassVar[tuple[str, ...]] = ()
     """The parameters that must be named, because conventions differ."""
     proper: bool = True
+    as_expression: ClassVar[Callable[[Node], ex.Wrapper]]
+    """What a model computes with. The Python front end, which lies above this package, provides it."""
 
     def __init__(self, placement: Placement, **parameters: Operand) -> None:
         for keyword in placement.keys() - Placement.__annotations__.keys():
@@ -235,12 +237,33 @@ class Distribution:
             density = ex.guard(test, density)
         return density
 
-    def logpdf(self, x: Operand) -> Array:
-        """The log density or log probability of numbers, for a distribution with fixed parameters."""
-        self._require_fixed_and_valid()
-        if not ex.as_node(x).fixed:
-            raise InputError(f"The logpdf of {self.name} takes numbers, not a random variable.")
-        return self.guarded_log_density(ex.as_node(x)).value
+    def logpdf(self, x: Operand) -> Any:
+        """The log density or log probability: numbers, or in a model an expression if anything is random."""
+        return self._evaluated(log_density_anywhere(self, self._point(x)))
+
+    def logcdf(self, x: Operand) -> Any:
+        """`log P(X <= x)`, as `logpdf` gives it."""
+        return self._evaluated(self.log_tail(self._point(x), upper=False))
+
+    def logsf(self, x: Operand) -> Any:
+        """`log P(X > x)`, as `logpdf` gives it."""
+        return self._evaluated(self.log_tail(self._point(x), upper=True))
+
+    def _point(self, x: Operand) -> Node:
+        self._require_valid()
+        point, event = ex.numeric(x), self.event_shape
+        if point.shape[point.ndim - len(event) :] != event:
+            raise InputError(f"A value of this {self.name} has shape {event}, but x has shape {point.shape}.")
+        return point
+
+    def _evaluated(self, result: Node) -> Any:
+        """NaN where random parameters are invalid."""
+        for requirement in self.requirements():
+            if not ex.provable(holds := requirement.holds):
+                own = range(max(holds.ndim - len(self.batch_shape), 0))
+                result = ex.where(ex.all_over(holds, [-1 - axis for axis in own]), result, math.nan)
+        result = ex.broadcast(result, ex.common_shape(result.shape, self.batch_shape))
+        return result.value if result.fixed else Distribution.as_expression(result)
 
     def sample(self, size: int | Shape = (), seed: int | np.random.Generator | None = None) -> Array:
         """Draws of shape `(*size, *batch shape, *event shape)`, given fixed parameters."""
@@ -252,8 +275,11 @@ class Distribution:
     def _require_fixed_and_valid(self) -> None:
         if not all(node.fixed for node, _ in self.ranked_nodes):
             raise InputError(f"This {self.name} depends on random variables, so it has no numbers to give.")
+        self._require_valid()
+
+    def _require_valid(self) -> None:
         for name, value, holds, rule in self.requirements():
-            if not holds.value.all():
+            if holds.fixed and not holds.value.all():
                 raise InputError(f"The {name} of {self.name} is {show(value)}, but must be {rule}.")
 
     def __repr__(self) -> str:
@@ -274,6 +300,12 @@ class _Derived:
 def derived(compute: Callable[[Any], Operand]) -> Any:
     """A parameter that follows from the others. Unlike a property, it yields to one that was given."""
     return _Derived(compute)
+
+
+def log_density_anywhere(distribution: Distribution, x: Node) -> Node:
+    """Minus infinity outside the support. Unlike a guard, this leaves the whole density valid there."""
+    inside, density = distribution.allows(x), distribution.log_density(x)
+    return density if ex.provable(inside) else ex.where(inside, density, -math.inf)
 
 
 def may_equal(x: Node, edge: float) -> bool:

@@ -133,27 +133,34 @@ class Multinomial(Choice):
 
 
 class OrderedLogistic(Enumerated):
-    """How many of the `cutpoints` lie below `predictor` plus standard logistic noise."""
+    """How many of the `cutpoints` lie below `predictor` plus standard logistic noise, plus `first`."""
 
     domains = {"predictor": REAL, "cutpoints": Increasing(REAL)}
     predictor: Node
     cutpoints: Node
 
-    def __init__(self, predictor: Operand, cutpoints: Operand, **placement: Unpack[Placement]) -> None:
+    def __init__(
+        self, predictor: Operand, cutpoints: Operand, *, first: int = 0, **placement: Unpack[Placement]
+    ) -> None:
+        self.first = first
         super().__init__(placement, predictor=predictor, cutpoints=cutpoints)
 
     @property
     def support(self) -> Integers:
-        return Integers(0, self.cutpoints.shape[-1])
+        return Integers(self.first, self.first + self.cutpoints.shape[-1])
 
     @property
     def _edges(self) -> Node:
         end = np.full((*self.cutpoints.shape[:-1], 1), math.inf)
         return ex.concatenate([-end, self.cutpoints, end], -1)
 
+    def _end(self, x: Node) -> Node:
+        """The upper edge of a category."""
+        return ex.select(self._edges, x + (1 - self.first))
+
     def probability(self, category: int) -> Node:
         """Far cheaper than the density, but with only absolute precision."""
-        edges, last = self.cutpoints, self.cutpoints.shape[-1]
+        edges, last, category = self.cutpoints, self.cutpoints.shape[-1], category - self.first
         if category == last:
             return self._noise_cdf(self.predictor - edges[..., -1])
         below = self._noise_cdf(edges[..., category] - self.predictor)
@@ -165,14 +172,17 @@ class OrderedLogistic(Enumerated):
     def log_density(self, x: Node) -> Node:
         # The difference of two logistic functions factors into three terms, none of which cancels.
         width = ex.log1mexp(self._edges[..., :-1] - self._edges[..., 1:])
-        return self.log_cdf(x) + self.log_sf(x - 1) + ex.select(width, x)
+        return self.log_cdf(x) + self.log_sf(x - 1) + ex.select(width, x - self.first)
 
     def log_cdf(self, x: Node) -> Node:
-        return -ex.softplus(self.predictor - ex.select(self._edges, x + 1))
+        return -ex.softplus(self.predictor - self._end(x))
 
     def log_sf(self, x: Node) -> Node:
-        return -ex.softplus(ex.select(self._edges, x + 1) - self.predictor)
+        return -ex.softplus(self._end(x) - self.predictor)
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         latent = self.predictor.value + rng.logistic(size=size)
-        return np.asarray((self.cutpoints.value < latent[..., None]).sum(axis=-1), dtype=float)
+        return np.asarray((self.cutpoints.value < latent[..., None]).sum(axis=-1) + self.first, dtype=float)
+
+    def _arguments(self) -> list[str]:
+        return super()._arguments() + [f"first={self.first}"] * bool(self.first)

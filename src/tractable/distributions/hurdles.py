@@ -11,11 +11,11 @@ from typing import Unpack
 import numpy as np
 
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, Placement
+from tractable.distributions.base import Distribution, Placement, log_density_anywhere
 from tractable.distributions.bounded import Truncated
 from tractable.distributions.mixtures import ZeroInflated
 from tractable.distributions.supports import PROBABILITY, Reals
-from tractable.distributions.wrapping import Modified, log_density_anywhere, require_proper, scalar_support
+from tractable.distributions.wrapping import Modified, require_proper, scalar_support
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Operand, Shape
 

@@ -15,6 +15,7 @@ from tractable.distributions.base import (
     Distribution,
     Placement,
     Requirement,
+    log_density_anywhere,
 )
 from tractable.distributions.inversion import restricted
 from tractable.distributions.supports import (
@@ -23,7 +24,7 @@ from tractable.distributions.supports import (
     Reals,
     Support,
 )
-from tractable.distributions.wrapping import Modified, log_density_anywhere, require_proper, scalar_support
+from tractable.distributions.wrapping import Modified, require_proper, scalar_support
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Operand, Shape
 

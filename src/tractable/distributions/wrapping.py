@@ -39,12 +39,6 @@ def require_proper(wrapper: str, base: Distribution) -> None:
         raise InputError(f"{wrapper} needs a proper distribution, which {base!r} is not.")
 
 
-def log_density_anywhere(distribution: Distribution, x: Node) -> Node:
-    """Minus infinity outside the support. Unlike a guard, this leaves the whole density valid there."""
-    inside, density = distribution.allows(x), distribution.log_density(x)
-    return density if ex.provable(inside) else ex.where(inside, density, -math.inf)
-
-
 def log_difference(larger: Node, smaller: Node) -> Node:
     """`log(exp(larger) - exp(smaller))`, and minus infinity where both are."""
     return larger + ex.log1mexp(ex.where(smaller > -math.inf, ex.minimum(smaller - larger, 0), -math.inf))

@@ -14,8 +14,7 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable.distributions import Censored
-from tractable.distributions.base import Distribution
-from tractable.distributions.wrapping import log_density_anywhere
+from tractable.distributions.base import Distribution, log_density_anywhere
 from tractable.effects.estimands import Dimension, label_of
 from tractable.effects.response import Average, Response
 from tractable.errors import InputError, UnreliableError, suggestion

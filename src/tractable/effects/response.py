@@ -150,7 +150,10 @@ class Response:
 
 def _probability(population: Population, site: Site, code: float) -> Node:
     distribution = site.distribution
-    if isinstance(distribution, OrderedLogistic) and 0 <= code <= distribution.support.bounds.high:
+    if (
+        isinstance(distribution, OrderedLogistic)
+        and distribution.first <= code <= distribution.support.bounds.high
+    ):
         return distribution.probability(int(code))
     return population.mean(site, code)
 

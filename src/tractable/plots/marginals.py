@@ -133,7 +133,8 @@ def _prior(model: Model, element: Element, x: Array) -> Array:
             places = places_of(site)
             row = np.flatnonzero(places.ravel() == element.place)
             if row.size:
-                return np.exp(graph.distribution_of_rows(site.distribution, site.batch_shape, row).logpdf(x))
+                prior = graph.distribution_of_rows(site.distribution, site.batch_shape, row)
+                return np.asarray(np.exp(prior.logpdf(x)))
     count = int(np.clip(_MOST_PRIOR_NUMBERS // sum([1, *(s.value.size for s in sites)]), 200, _PRIOR_DRAWS))
     values: graph.Values = {}
     graph.simulate(sites, values, count, np.random.default_rng(0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from tractable.distributions.supports import POSITIVE, POSITIVE_DEFINITE, REAL, 
 from tractable.expressions import Node, Shape
 from tractable.frontends.bugs.censoring import IntervalIndicator
 from tractable.frontends.bugs.observables import Rounded
+from tractable.frontends.bugs.scaled_gamma import ScaledGamma
 from tractable.frontends.bugs.values import Value, conform
+from tractable.frontends.formula.probit import OrderedProbit
 
 _VECTOR = Each(REAL)
 
@@ -61,6 +64,8 @@ FAMILIES: dict[str, Family] = {
     "dgeom0": _family(lambda p: dist.NegativeBinomial(p=p, size=1), p=REAL),
     "dhyper": _family(dist.Hypergeometric, n1=REAL, n2=REAL, m1=REAL, psi=POSITIVE),
     "dnegbin": _family(lambda p, size: dist.NegativeBinomial(p=p, size=size), p=REAL, size=REAL),
+    "dordered.logit": _family(partial(dist.OrderedLogistic, first=1), mu=REAL, cutpoints=_VECTOR),
+    "dordered.probit": _family(partial(OrderedProbit, first=1), mu=REAL, cutpoints=_VECTOR),
     "dpois": _family(dist.Poisson, rate=REAL),
     "dinterval": _family(IntervalIndicator, t=REAL, cutpoints=_VECTOR),
     "dround": _family(Rounded, t=REAL, digits=REAL),
@@ -75,6 +80,8 @@ FAMILIES: dict[str, Family] = {
         lambda r, rate, b: dist.GeneralisedGamma(r, rate=rate, power=b), shape=POSITIVE, rate=REAL, power=REAL
     ),
     "dgumbel": _family(dist.Gumbel, mode=REAL, scale=REAL),
+    "dhalfflat": _family(partial(dist.Flat, lower=0)),
+    "dinvgamma": _family(dist.InverseGamma, shape=POSITIVE, scale=REAL),
     "dlnorm": _family(lambda mu, tau: dist.LogNormal(mu, tau**-0.5), mean=REAL, precision=POSITIVE),
     "dlogis": _family(lambda mu, rate: dist.Logistic(mu, 1 / rate), mean=REAL, rate=POSITIVE),
     "dnchisqr": _family(dist.NoncentralChiSquared, df=REAL, noncentrality=REAL),
@@ -83,6 +90,7 @@ FAMILIES: dict[str, Family] = {
         lambda mu, tau, df: dist.NoncentralT(df, mu, tau**-0.5), mean=REAL, precision=POSITIVE, df=REAL
     ),
     "dpar": _family(dist.Pareto, shape=POSITIVE, minimum=REAL),
+    "dscaled.gamma": _family(ScaledGamma, scale=REAL, df=REAL),
     "dt": _family(
         lambda mu, tau, df: dist.StudentT(df, mu, tau**-0.5), mean=REAL, precision=POSITIVE, df=REAL
     ),
@@ -106,6 +114,7 @@ FAMILIES: dict[str, Family] = {
         precision=POSITIVE_DEFINITE,
         df=REAL,
     ),
+    "dinvwish": _family(lambda scale, df: dist.InverseWishart(df, scale), S=POSITIVE_DEFINITE, df=REAL),
     "dwish": _family(lambda rate, df: dist.Wishart(df, rate=rate), R=POSITIVE_DEFINITE, df=REAL),
 }
 
@@ -114,6 +123,7 @@ ALIASES = {
     "dchisq": "dchisqr",
     "ddirich": "ddirch",
     "dggamma": "dgen.gamma",
+    "dmvt": "dmt",
     "dnbinom": "dnegbin",
     "dnchisq": "dnchisqr",
     "dweibull": "dweib",

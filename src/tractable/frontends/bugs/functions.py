@@ -12,7 +12,7 @@ from tractable import expressions as ex
 from tractable import limits
 from tractable.distributions.supports import is_symmetric
 from tractable.expressions import Node, special
-from tractable.frontends import products
+from tractable.frontends import numerics, products
 from tractable.frontends.bugs.censoring import IntervalIndicator
 from tractable.frontends.bugs.observables import Rounded
 from tractable.frontends.bugs.probability import PROBABILITY_FUNCTIONS
@@ -93,15 +93,6 @@ def _repeat(x: Value, times: Value) -> Value:
     return Value(ex.select(x.flat()[..., None, :], index), 1)
 
 
-def _interpolate(at: Node, x: Node, y: Node) -> Node:
-    if x.shape[-1] != y.shape[-1]:
-        raise ValueError(f"{describe(x.shape[-1:])} does not match {describe(y.shape[-1:])}")
-    if x.fixed and (np.diff(x.value) <= 0).any():
-        raise ValueError("the places to interpolate between must be in increasing order")
-    share = (at[..., None] - x[..., :-1]) / (x[..., 1:] - x[..., :-1])
-    return y[..., 0] + ex.sum_over(ex.minimum(ex.maximum(share, 0), 1) * (y[..., 1:] - y[..., :-1]), -1)
-
-
 def _rank(vector: Value, which: Value | None = None) -> Value:
     x = vector.with_rank(1)
     if which is None:
@@ -149,10 +140,13 @@ _UNARY: dict[str, Callable[[Node], Node]] = {
     "abs": ex.absolute,
     "cloglog": lambda p: ex.log(-ex.log1m(p)),
     "exp": ex.exp,
+    "expit": ex.expit,
     "icloglog": _icloglog,
     "ilogit": ex.expit,
+    "iprobit": ex.ndtr,
     "log": ex.log,
     "logfact": lambda x: ex.gammaln(x + 1),
+    "lgamma": ex.gammaln,
     "loggam": ex.gammaln,
     "logit": ex.logit,
     "phi": ex.ndtr,
@@ -196,7 +190,7 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "||": operator.or_,
 }
 
-KEEP_SIZE = {*_UNARY, *_BINARY, "ifelse", "t", "sort", "order", "inverse"}
+KEEP_SIZE = {*_UNARY, *_BINARY, "ifelse", "t", "sort", "order", "inverse", "mexp"}
 """The result of each is as large as its largest argument."""
 
 FUNCTIONS: dict[str, Builtin] = {
@@ -217,11 +211,12 @@ FUNCTIONS: dict[str, Builtin] = {
     "c": Builtin(_combine),
     "rep": Builtin(_repeat, (2,)),
     "inverse": ranked(ex.inverse, (2,), 2),
+    "mexp": ranked(numerics.matrix_exponential, (2,), 2),
     "logdet": ranked(_logdet, (2,), 0),
     "sort": ranked(ex.sort, (1,), 1),
     "order": ranked(lambda x: ex.argsort(x) + 1, (1,), 1),
     "rank": Builtin(_rank, (1, 2)),
     "ranked": ranked(lambda x, place: _element(ex.sort(x), place), (1, 0), 0),
-    "interp.lin": ranked(_interpolate, (0, 1, 1), 0),
+    "interp.lin": ranked(numerics.interpolate, (0, 1, 1), 0),
     "dinterval": ranked(lambda t, cuts: IntervalIndicator(t, cuts).result, (0, 1), 0),
 }

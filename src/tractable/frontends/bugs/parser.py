@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from tractable.errors import InputError
+from tractable.frontends.bugs.nimble import with_named
 from tractable.frontends.bugs.syntax import (
     Bounds,
     Call,
@@ -97,9 +98,13 @@ class _Parser:
     def _relation(self, word: Token, loops: tuple[Counter, ...]) -> Relation:
         target = self._call(word) if self._accept("(") else self._name(word)
         if isinstance(target, Name) and self._accept("~"):
-            family = self._expect("name", "a distribution")
-            self._expect("(")
-            return Relation(target, self._call(family), True, self._bounds(), loops)
+            if self.next.kind == "bounds":  # NIMBLE's T(distribution, lower, upper)
+                letter, distribution = self._take().text[0], self._distribution()
+                self._expect(",")
+                return Relation(target, distribution, True, self._limits(letter), loops)
+            distribution = self._distribution()
+            bounds = self._limits(self._take().text[0]) if self.next.kind == "bounds" else None
+            return Relation(target, distribution, True, bounds, loops)
         self._expect("assign", "'~' or '<-'" if isinstance(target, Name) else "'<-'")
         right = _expression(self._items())
         if isinstance(target, Name):
@@ -108,10 +113,14 @@ class _Parser:
             raise word.at.error(f"a link function on the left takes one variable, as in {word.text}(p[i]).")
         return Relation(linked, Call(f"{word.text}<-", (right,), word.at), False, None, loops)
 
-    def _bounds(self) -> Bounds | None:
-        if self.next.kind != "bounds":
-            return None
-        letter, lower = self._take().text[0], self._index()
+    def _distribution(self) -> Call:
+        word = self._expect("name", "a distribution")
+        self._expect("(")
+        call, named = self._arguments(word)
+        return with_named(call, named) if named else call
+
+    def _limits(self, letter: str) -> Bounds:
+        lower = self._index()
         self._expect(",")
         upper = self._index()
         self._expect(")")
@@ -130,11 +139,29 @@ class _Parser:
         return None if self.next.kind in (",", "]", ")") else self._range(self._items())
 
     def _call(self, word: Token) -> Call:
-        arguments = [] if self.next.kind == ")" else [_expression(self._items())]
-        while self._accept(","):
-            arguments.append(_expression(self._items()))
+        call, named = self._arguments(word)
+        if named:
+            raise word.at.error(
+                f"only a distribution after '~' takes named arguments. Give those of {word.text} in order."
+            )
+        return call
+
+    def _arguments(self, word: Token) -> tuple[Call, dict[str, Expression]]:
+        """The call with its unnamed arguments, and the named ones."""
+        arguments, named = list[Expression](), dict[str, Expression]()
+        has_more = self.next.kind != ")"
+        while has_more:
+            is_word, value = self.next.kind == "name", _expression(self._items())
+            if is_word and isinstance(value, Name) and value.indices is None and self.next.text == "=":
+                if value.name in named:
+                    raise value.at.error(f"the named arguments of {word.text} have {value.name} twice.")
+                self._take()
+                named[value.name] = _expression(self._items())
+            else:
+                arguments.append(value)
+            has_more = self._accept(",")
         self._expect(")", "',' or ')'")
-        return Call(word.text, tuple(arguments), word.at, self.definitions.get(word.text))
+        return Call(word.text, tuple(arguments), word.at, self.definitions.get(word.text)), named
 
     def _range(self, items: _Items) -> Expression:
         """WinBUGS reads the range `1:N-1` as `1:(N-1)`, and JAGS as `(1:N)-1`."""

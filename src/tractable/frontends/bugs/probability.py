@@ -10,9 +10,8 @@ import numpy as np
 
 from tractable import distributions as dist
 from tractable import expressions as ex
-from tractable.distributions.base import Distribution, may_equal, show
+from tractable.distributions.base import Distribution, log_density_anywhere, may_equal, show
 from tractable.distributions.supports import Reals
-from tractable.distributions.wrapping import log_density_anywhere
 from tractable.expressions import Node, special
 from tractable.frontends.bugs.families import FAMILIES, Family
 from tractable.frontends.bugs.observables import OBSERVABLE
@@ -80,7 +79,7 @@ _OF_SINGLE_NUMBERS: dict[str, Formula] = {
 
 
 def functions_of(name: str, family: Family) -> Iterator[tuple[str, Builtin]]:
-    is_plain = not (family.takes_arrays or name in (*OBSERVABLE, "dflat"))
+    is_plain = not (family.takes_arrays or name in (*OBSERVABLE, "dflat", "dhalfflat"))
     for prefix, formula in {"logdensity.": _log_density, **(_OF_SINGLE_NUMBERS if is_plain else {})}.items():
         yield prefix + name[1:], Builtin(partial(_apply, formula, family), (len(family.parameters) + 1,))
 

@@ -7,11 +7,9 @@ from collections.abc import Collection
 from tractable.errors import suggestion
 
 _DISTRIBUTIONS = {
-    "dscaled.gamma": "Give the standard deviation the prior dt(0, 1 / s^2, df) T(0,).",
     "dscaled.wishart": "Use dwish, with gamma priors on the diagonal of its first argument.",
     "dnormmix": "Use an indicator from dcat; it is summed out.",
     "dloglik": "Use the zeros trick: zeros[i] ~ dpois(-loglik[i]).",
-    **dict.fromkeys(("dordered.logit", "dordered.probit"), "Use dcat, with differences of ilogit or phi."),
     **dict.fromkeys(
         ("car.normal", "car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc"),
         "Write the spatial prior with dmnorm.",
@@ -28,7 +26,7 @@ _FUNCTIONS = {
         ("replicate.post", "replicate.prior", "post.p.value", "prior.p.value", "p.valueM"),
         "Give an unobserved copy of the variable the same distribution.",
     ),
-    **dict.fromkeys(("mexp", "eigen.vals", "integral", "solution", "ode", "ode.solution"), ""),
+    **dict.fromkeys(("eigen.vals", "integral", "solution", "ode", "ode.solution"), ""),
 }
 
 

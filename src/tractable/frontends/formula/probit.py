@@ -1,4 +1,4 @@
-"""The ordered probit, which only formulas offer."""
+"""The ordered probit, which only formulas and BUGS offer."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ class OrderedProbit(dist.OrderedLogistic):
 
     def log_density(self, x: Node) -> Node:
         # The interval is mirrored into the lower tail, where nothing cancels, and a long one is cut short.
-        low, high = ex.select(self._edges, x), ex.select(self._edges, x + 1)
+        low, high = self._end(x - 1), self._end(x)
         end = ex.minimum(high - self.predictor, self.predictor - low)
         start = ex.maximum(end - (high - low), ex.minimum(end, 0) - 40)
         return ex.log_ndtr(end) + ex.log1mexp(ex.log_ndtr(start) - ex.log_ndtr(end))
 
     def log_cdf(self, x: Node) -> Node:
-        return ex.log_ndtr(ex.select(self._edges, x + 1) - self.predictor)
+        return ex.log_ndtr(self._end(x) - self.predictor)
 
     def log_sf(self, x: Node) -> Node:
-        return ex.log_ndtr(self.predictor - ex.select(self._edges, x + 1))
+        return ex.log_ndtr(self.predictor - self._end(x))
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         latent = self.predictor.value + rng.standard_normal(size)
-        return np.asarray((self.cutpoints.value < latent[..., None]).sum(axis=-1), dtype=float)
+        return np.asarray((self.cutpoints.value < latent[..., None]).sum(axis=-1) + self.first, dtype=float)
