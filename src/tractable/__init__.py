@@ -19,7 +19,9 @@ from tractable.frontends.density import real as real
 from tractable.frontends.formula import formula as formula
 from tractable.frontends.python import AR as AR
 from tractable.frontends.python import Factor as Factor
+from tractable.frontends.python import MarkovChain as MarkovChain
 from tractable.frontends.python import RandomWalk as RandomWalk
+from tractable.frontends.python import expm as expm
 from tractable.frontends.python import logsumexp as logsumexp
 from tractable.frontends.python import model as model
 from tractable.frontends.python import scan as scan

@@ -59,6 +59,15 @@ CALLS = """
     A[z] + A[z, k][:, None] + A[:, z].T @ A + A[[0, 2], z][:, None] + A[..., z][0, :, None]
     s * ((x - x.mean()) / x.std() + np.median(x) + len(np.unique(word)) + np.diff(x, prepend=0) + np.bincount(code))
     [s * {"u": 1, "v": 2, "w": 3}[w] + v[c - 1] for w, c in zip(word, code)]
+    np.stack(np.linalg.slogdet(A[:, :3])) + np.linalg.slogdet(A @ A.T).logabsdet + np.linalg.det(s * A[:, 1:])
+    np.kron(A, np.eye(2)) + np.kron([[1], [2]], np.kron(A, v[:2])) + np.kron(s, np.tile(v, 2))
+    sum(np.linalg.matrix_power(np.eye(3) + A[:, :3] / 4, n) for n in (-2, 0, 1, 6, 7))
+    expm(A[:, :3]) + expm(v[:, None, None] * 30 * (np.exp(A[:, 1:]) - np.diag(np.exp(A[:, 1:]).sum(1))))
+    np.log(expm(np.diag(-50 * v[:2]).clip(-600, 0) + np.eye(2, k=1))[0])
+    np.concatenate([np.convolve(*pair, mode) for pair in ((v, x), (v[:2], A[0]), (x, v[1:])) for mode in ("full", "same", "valid")])
+    np.interp(x, [-0.5, 0, 1, 1.5], v) + np.interp(A, np.cumsum(v) - 1, x) + np.interp(A, [-1, 0, 1], v[1:], left=s, right=2)
+    np.arctan2(A, s) + np.arctan2(A, x) + np.arctan2(x, A) + np.arctan2(x, k)
+    np.argmax(A, axis=0) + A.argmin() + v[np.argmax(v)] + np.argmax(A > 0, 1, keepdims=True) + np.argmin(z)
     softmax(A, axis=0) + softmax(v, axis=-1) + logsumexp(A, axis=1, keepdims=True) + logsumexp(A)
 """
 
@@ -68,7 +77,7 @@ def simulate(text):
         m.v, m.A, m.s = tr.LogNormal(shape=4), tr.Normal(shape=(3, 4)), tr.Normal()
         m.k, m.z = tr.DiscreteUniform(0, 2), tr.DiscreteUniform(0, 2, shape=2)
         known = {"x": x, "code": code, "flag": flag, "word": word, "math": math, "scipy": scipy}
-        known |= {"softmax": tr.softmax, "logsumexp": tr.logsumexp}
+        known |= {"softmax": tr.softmax, "logsumexp": tr.logsumexp, "expm": tr.expm}
         m.result = eval(text, globals() | known | {name: getattr(m, name) for name in "vAskz"})
 
     return tr.simulate(tr.model(model), DATA, draws=5, seed=1)
@@ -79,7 +88,7 @@ def test_an_expression_computes_what_numpy_does(text):
     draws = simulate(text)
     for row, found in enumerate(draws["result"]):
         values = {name: draws[name][row].astype(int if name in "kz" else float) for name in "vAskz"}
-        values |= {"softmax": sp.softmax, "logsumexp": sp.logsumexp}
+        values |= {"softmax": sp.softmax, "logsumexp": sp.logsumexp, "expm": scipy.linalg.expm}
         with np.errstate(all="ignore"):
             expected = np.asarray(eval(text, globals() | DATA | values), dtype=float)
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, strict=True)
@@ -117,7 +126,12 @@ def test_an_expression_computes_what_numpy_does(text):
         ("s * word", "'word' has 'u'.*numbers are needed"),
         ("s + tr.Normal(0, 1)", "Assign a distribution to a name"),
         ("tr.Normal(mu=0)", "no argument 'mu'. Normal takes loc, scale"),
-        ("tr.Factor(tr.Normal().logpdf(s))", "takes numbers"),
+        ("scipy.linalg.expm(np.diag(v))", "Use tr.expm"),
+        ("tr.expm(A)", "a square matrix is needed"),
+        ("np.interp(s, x, v)", "increasing order"),
+        ("np.convolve(A, v)", "two vectors"),
+        ("tr.Normal(s, -1).logpdf(0)", "scale of Normal is -1"),
+        ("tr.Dirichlet(v).logpdf(A[:, 0])", r"has shape \(4,\), but x has shape \(3,\)"),
         ("tr.Gamma(2, 3)", "Gamma takes alpha, rate=, scale="),
         ("tr.Normal(shape=2.5)", "whole number.*2.5"),
         ("None", "m.result must be a distribution"),
@@ -126,6 +140,30 @@ def test_an_expression_computes_what_numpy_does(text):
 def test_other_calls_are_refused_with_advice(text, message):
     with pytest.raises(tr.InputError, match=rf"^model, line \d+: .*{message}"):
         simulate(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("tr.Gamma(v, rate=2).logpdf(s)", "gamma(v, scale=0.5).logpdf(s)"),
+        ("tr.Normal(s, v).logcdf(A) + tr.Normal().logsf(s)", "norm(s, v).logcdf(A) + norm.logsf(s)"),
+        (
+            "np.exp(tr.Poisson(v).logsf(x)) + tr.Poisson(v).logcdf(z[0])",
+            "poisson(v).sf(x) + poisson(v).logcdf(z[0])",
+        ),
+        ("tr.Normal(0, s).logpdf(x)", "norm(0, s).logpdf(x)"),
+        ("tr.Dirichlet(v).logpdf(v / v.sum())", "dirichlet(v).logpdf(v / v.sum())"),
+        (
+            "tr.MultivariateNormal(v, cov=np.diag(v)).logpdf(A)",
+            "multivariate_normal(v, np.diag(v)).logpdf(A)",
+        ),
+    ],
+)
+def test_densities_and_tails_take_random_variables(text, expected):
+    draws = simulate(text)
+    for row, found in enumerate(draws["result"]):
+        values = {name: draws[name][row] for name in "vAskz"}
+        np.testing.assert_allclose(found, eval(expected, vars(scipy.stats) | {"np": np} | DATA | values))
 
 
 def test_softmax_and_logsumexp_take_plain_numbers():

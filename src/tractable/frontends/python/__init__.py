@@ -11,11 +11,23 @@ from tractable.data import Dataset
 from tractable.errors import InputError, suggestion
 from tractable.frontends.python.advice import advice_for, refuse_unassigned_likelihood
 from tractable.frontends.python.builder import Absent, Factor, Graph, Namespace
-from tractable.frontends.python.expression import DataExpression, logsumexp, softmax
+from tractable.frontends.python.expression import DataExpression, expm, logsumexp, softmax
+from tractable.frontends.python.markov import MarkovChain
 from tractable.frontends.python.series import AR, RandomWalk, scan
 from tractable.graph import Model
 
-__all__ = ["AR", "Factor", "PythonModel", "RandomWalk", "logsumexp", "model", "scan", "softmax"]
+__all__ = [
+    "AR",
+    "Factor",
+    "MarkovChain",
+    "PythonModel",
+    "RandomWalk",
+    "expm",
+    "logsumexp",
+    "model",
+    "scan",
+    "softmax",
+]
 
 
 class PythonModel:

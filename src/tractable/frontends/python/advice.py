@@ -22,9 +22,10 @@ _INSTEAD = {
     "softmax": "tr.softmax",
     "log_softmax": "np.log(tr.softmax(x))",
     "logsumexp": "tr.logsumexp",
+    "expm": "tr.expm",
     "softplus": "np.logaddexp(0, x)",
     "isnan": "it on the data: a scan can take that mask, and np.nan_to_num of the data, as sequences",
-    **{name: f"np.linalg.{name}" for name in ("cholesky", "inv", "solve", "norm")},
+    **{name: f"np.linalg.{name}" for name in ("cholesky", "inv", "solve", "norm", "det")},
 }
 
 
@@ -66,7 +67,7 @@ def refuse_unassigned_likelihood(function: Callable[..., object]) -> None:
 def advice_for(error: Exception) -> str:
     """For the mistakes whose complaint comes from Python or NumPy, in their terms."""
     text = str(error)
-    if any(f"'{name}'" in text for name in (*distributions.FAMILIES, "AR", "RandomWalk")):
+    if any(f"'{name}'" in text for name in (*distributions.FAMILIES, "AR", "MarkovChain", "RandomWalk")):
         return " Assign a distribution to a name, as in m.a = tr.Normal(0, 1), and compute with m.a."
     miscalled = re.match(r"(\w+)(\.__init__\(\)| has no argument '\w+'\.$)", text)
     if miscalled and (family := getattr(distributions, miscalled[1], None)):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tractable import expressions as ex
 from tractable.data import Column, load, spelling
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, layout
 from tractable.frontends.python import indexing
@@ -26,6 +27,11 @@ def _method(name: str) -> Callable[..., Any]:
 
 def _operators(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return _method(name), lambda self, other: call(name, other, self)
+
+
+class SlogdetResult(NamedTuple):
+    sign: Expression
+    logabsdet: Expression
 
 
 class Expression(Value):
@@ -89,7 +95,8 @@ class Expression(Value):
             return _take(*args, **kwargs)
         if name in CALLS:
             try:
-                return call(name, *args, **kwargs)
+                result = call(name, *args, **kwargs)
+                return SlogdetResult(*result) if name == "slogdet" else result
             except InputError:  # on data alone, NumPy serves the options that we lack
                 if not all(x.is_known for x in values_in([*args, *kwargs.values()])):
                     raise
@@ -195,6 +202,9 @@ class Expression(Value):
         return labels.along(-1 - int(moving[0])) if moving.size else None
 
 
+Distribution.as_expression = Expression
+
+
 class DataExpression(Expression):
     """An argument of the model. It is read as numbers or as labels only when it is used as such."""
 
@@ -289,6 +299,11 @@ def softmax(x: Any, axis: int = -1) -> Any:
 def logsumexp(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """`log(sum(exp(x)))` without overflow. SciPy's version cannot take a random variable."""
     return _plain_for_plain(call("logsumexp", x, axis, keepdims=keepdims), x)
+
+
+def expm(matrix: Any) -> Any:
+    """The exponential of a matrix, or of each of a stack. SciPy's version cannot take a random variable."""
+    return _plain_for_plain(call("expm", matrix), matrix)
 
 
 def _plain_for_plain(result: Expression, argument: Any) -> Any:

@@ -15,6 +15,7 @@ from tractable import limits
 from tractable.expressions import Node, Operand, algebra, special
 from tractable.frontends import products
 from tractable.frontends.python.arranging import ARRANGING, JOINING_ALONG_AXIS
+from tractable.frontends.python.linear import LINEAR
 
 Call = Callable[..., Node]
 
@@ -119,6 +120,21 @@ def _average(x: Operand, axis: int | None = None, weights: Operand | None = None
     return ex.sum_over(x * weights, axis) / ex.sum_over(weights, axis)
 
 
+def _first_largest(x: Node, axis: int | None) -> Node:
+    x = ex.numeric(ex.ravel(x) if axis is None else ex.move_axis(x, axis, -1))
+    count = x.shape[-1]
+    return ex.min_over(ex.where(x >= ex.max_over(x, -1)[..., None], np.arange(count), count - 1), -1)
+
+
+def _arctan2(first: Operand, second: Operand) -> Node:
+    """From the smaller over the larger, so that the slope is right on both axes."""
+    y, x = ex.numeric(first), ex.numeric(second)
+    is_steep, half_turn = ex.absolute(y) > ex.absolute(x), ex.where(y < 0, -math.pi, math.pi)
+    larger = ex.where(is_steep, y, ex.where(ex.equal(x, 0), 1, x))
+    angle = special.arctan(ex.where(is_steep, -x, y) / larger)
+    return angle + half_turn * ex.where(is_steep, 0.5, ex.numeric(x < 0))
+
+
 def _filled(like: Operand, value: Operand) -> Node:
     return ex.broadcast(value, ex.as_node(like).shape)
 
@@ -146,6 +162,7 @@ ELEMENTWISE: dict[str, Call] = {
     "floor_divide": lambda a, b: ex.floor(algebra.divide(a, b)),
     "remainder": lambda a, b: ex.as_node(a) - ex.floor(algebra.divide(a, b)) * b,
     "hypot": lambda a, b: ex.sqrt(ex.square(a) + ex.square(b)),
+    "arctan2": _arctan2,
     "log2": lambda x: ex.log(x) / math.log(2),
     "log10": lambda x: ex.log(x) / math.log(10),
     "exp2": lambda x: ex.power(2, x),
@@ -171,6 +188,8 @@ ALONG_AXIS: dict[str, Call] = {
     "prod": _reduction(ex.product_over),
     "max": _reduction(ex.max_over),
     "min": _reduction(ex.min_over),
+    "argmax": _reduction(_first_largest),
+    "argmin": _reduction(lambda x, axis: _first_largest(-ex.numeric(x), axis)),
     "all": _reduction(ex.all_over),
     "any": _reduction(lambda x, axis: ~ex.all_over(~ex.condition(x), axis)),
     "logsumexp": _reduction(ex.logsumexp),
@@ -186,6 +205,7 @@ CALLS: dict[str, Call] = {
     **ELEMENTWISE,
     **ALONG_AXIS,
     **ARRANGING,
+    **LINEAR,
     **{name: _triangle(name) for name in ("tril", "triu")},
     "full_like": _filled,
     "select": _select,

@@ -48,6 +48,10 @@ class Series:
         """The mean of every element after the first `order`, given those before it."""
         raise NotImplementedError
 
+    def step(self, x: Node) -> Distribution:
+        """The distribution of those elements."""
+        return dist.Normal(self.expected(x), self.later("scale"))
+
     def default_start(self) -> Distribution:
         raise NotImplementedError
 
@@ -57,7 +61,7 @@ class Series:
 
     @property
     def batch_shape(self) -> Shape:
-        return ex.common_shape(*(node.shape for node in self.parameters.values()))
+        return ex.common_shape(*(node.shape[: node.ndim - rank] for node, rank in self.ranked_nodes))
 
     def map_parameters(self, change: Callable[[Node, int], Node]) -> Self:
         changed = copy.copy(self)
@@ -85,7 +89,7 @@ class Series:
             raise InputError(f"The start of {name} has shape {first.shape}, but initial= gives shape {own}.")
         return [
             Part(first, lambda x: start),
-            Part(later, lambda x: dist.Normal(self.expected(x), self.later("scale")), later % shape[-1]),
+            Part(later, self.step, later % shape[-1]),
         ]
 
 
