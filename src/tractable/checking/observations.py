@@ -106,6 +106,10 @@ class Observations:
         """Of these observations, with nothing computed for the others."""
         return ex.restrict(self.site.log_density, self.rows[which])
 
+    def within(self, model: Model) -> Model:
+        """The same model, such that these observations are one of its sites."""
+        return model
+
     def dropped_from(self, model: Model, which: int) -> Model:
         """The model without one observation."""
         site = self.site
@@ -134,24 +138,6 @@ def observations(model: Model, names: Sequence[str] = ()) -> list[Observations]:
     # A term that goes by the name of a variable stands for its rows, as in the zeros trick.
     tricks = {site for site in model.sites if site.name in model.quantities and site.value.ndim}
     return [part for part in found if not part.is_term or part.site in tricks] or found
-
-
-def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
-    parts = observations(model, names)
-    if not parts:
-        raise InputError("Nothing is observed, so there is nothing to leave out. Fit the model to data.")
-    for part in parts:
-        if part.is_term and not part.site.value.ndim:
-            raise InputError(
-                f"{part.site.name} is one number, so no observation can be left out of it. "
-                "Use observed=, or a tr.Factor with a term for each observation."
-            )
-        if part.site.variable is not None:
-            raise InputError(
-                f"The row of {part.labels()[0]} is partly missing, and such a row cannot be left out. "
-                "Drop incomplete rows, or name other observed variables."
-            )
-    return parts
 
 
 def _restates(site: Site) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tractable import limits, runtime
-from tractable.checking.observations import cross_validated
+from tractable.checking.left_out import cross_validated
 from tractable.checking.sample import Sample
 from tractable.expressions import Array
 from tractable.graph import Naming

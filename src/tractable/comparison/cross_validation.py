@@ -18,7 +18,8 @@ import numpy as np
 from tractable import expressions as ex
 from tractable import runtime
 from tractable.arguments import as_list, seeds_from
-from tractable.checking.observations import Observations, cross_validated, in_data_order
+from tractable.checking.left_out import cross_validated
+from tractable.checking.observations import Observations, in_data_order
 from tractable.checking.sample import Sample, chunks
 from tractable.comparison import held_out
 from tractable.comparison.local_effects import LocalEffect, local_effects
@@ -187,7 +188,7 @@ class _SiteLoo:
         has_labels = any(
             s.distribution.support.discrete and s.variable in part.site.symbols for s in post.model.sites
         )
-        for effect in local_effects(post.model, part) if has_labels or UNRELIABLE in self.how else ():
+        for effect in local_effects(part.within(post.model), part) if has_labels or UNRELIABLE in self.how else ():
             self._integrate(effect)
 
     def _in_chunks(self, work: Callable[[Array], Array], cases: Array, width: int = 1) -> Array:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tractable.arguments import as_list, seeds_from
-from tractable.checking.observations import cross_validated
+from tractable.checking.left_out import cross_validated
 from tractable.comparison import cross_validation
 from tractable.comparison.cross_validation import Loo, total
 from tractable.comparison.rounding import on_one_scale

@@ -17,7 +17,7 @@ from tractable.effects.rows import crossed, rows_to_average
 from tractable.effects.sums import weighted_sums
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, missing
 from tractable.results import FittedModel
 from tractable.results.prediction.extension import check_new_labels, extend
 from tractable.results.prediction.groups import group_effects, groups_note, with_new_labels
@@ -80,7 +80,9 @@ class Expectation:
         shape = [copies, *(len(setting.labels) for setting in settings.values())]
         size = math.prod(shape) * len(self.rows.weights)
         columns = change(crossed(self.rows, settings, copies))
-        is_as_fitted = self.rows.columns is self.predictors.columns and not settings and copies == 1
+        for name in settings:  # a value that is set takes the place of an imputed one
+            columns.pop(missing.marker(name), None)
+        is_as_fitted = self.rows.columns is self.predictors.fitted and not settings and copies == 1
         new = None if is_as_fitted else self._with_groups(columns, size)
         post, name = self.post, self.response.name
         transfer, wanted = extend(self.model, post.values, post.draws, [name], new, None)

@@ -60,13 +60,19 @@ class Predictors:
             )
         self.columns = {name: data[name] for name in data if data[name].shape[:1] == (self.size,)}
         """All that describe a row."""
+        self.fitted = self.columns
+        """The same, but such that the rows keep any imputed values."""
+        if isinstance(model.source, FormulaModel) and (marked := model.source.as_imputed(self.columns)):
+            self.fitted = self.columns | marked
 
     def _read_formula(self, source: FormulaModel) -> None:
         stated, encoding = source.statement, source.encoding
         predictors = (stated.mean, *stated.others.values())
         self.names = list(dict.fromkeys(name for predictor in predictors for name in predictor.columns))
-        self.names += [name for name in columns(*stated.strata, *stated.bounds) if name not in self.names]
-        self.sizes = columns(*(stated.additions.get(key, 0.0) for key in ("n", "se")))
+        each = [its.statement for its in source.responses]
+        bounds = [tree for its in each for tree in its.bounds]
+        self.names += [name for name in columns(*stated.strata, *bounds) if name not in self.names]
+        self.sizes = columns(*(its.additions.get(key, 0.0) for its in each for key in ("n", "se")))
         """The columns that give a row's trials or its standard error."""
         self._factors = {name for name in self.names if encoding.is_factor.get(name)} | stated.groups
         self._orders: dict[str, list[str]] = {}

@@ -55,7 +55,7 @@ class Response:
         self.model, self.name = model, _chosen(model, name)
         self.shape = model.quantity(self.name).node.shape
         distribution = predictive_sites(model, self.name)[0].distribution
-        levels = model.source.levels if isinstance(model.source, FormulaModel) else []
+        levels = model.source.of(self.name).levels if isinstance(model.source, FormulaModel) else []
         self.categories: dict[str, list[float]] = {}
         """For each probability that is wanted, the codes of the categories that it sums."""
         if category is not None:
@@ -67,7 +67,7 @@ class Response:
             labels = levels or map(str, range(low, high + 1))
             self.categories = {label: [float(code)] for code, label in enumerate(labels, low)}
         self.is_per_trial = not self.categories and trials(distribution) is not None
-        self.transformation = back_transformation(model) if back_transform and not self.categories else None
+        self.transformation = back_transformation(model, self.name) if back_transform and not self.categories else None
         if self.transformation and not (self.transformation.is_linear or isinstance(distribution, Normal)):
             self.transformation = None  # under heavier tails, exp(y) has no mean
         self.title = self._title(levels, distribution)

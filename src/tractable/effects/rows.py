@@ -45,7 +45,7 @@ def rows_to_average(
             raise InputError("A balanced grid weights its cells equally. For weights, give rows with over=.")
         return _balanced(predictors, [*named, *unused])
     if isinstance(over, str) and over == "fitted":
-        rows = Rows(predictors.columns, _fitted_weights(predictors), f"the {predictors.size:,} fitted rows")
+        rows = Rows(predictors.fitted, _fitted_weights(predictors), f"the {predictors.size:,} fitted rows")
         table = Dataset(rows.columns.values())
     elif over is None or (isinstance(over, str) and "." not in over and "/" not in over):
         raise InputError(f"over is {over!r}, but must be 'fitted', 'balanced', a table or a file's path.")

@@ -45,13 +45,12 @@ class BackTransformation(NamedTuple):
         return [np.where(np.isinf(end), -end, end) for end in reversed(ends)]
 
 
-def back_transformation(model: Model) -> BackTransformation | None:
+def back_transformation(model: Model, name: str) -> BackTransformation | None:
     """None unless the response is a function of one column that can be undone.
 
     Under `se()` the response is an estimate, whose noise is no part of the population.
     """
-    source = model.source
-    if not isinstance(source, FormulaModel) or "se" in source.statement.additions:
+    if not isinstance(model.source, FormulaModel) or "se" in (source := model.source.of(name)).statement.additions:
         return None
     tree, steps = source.statement.response, []
     while isinstance(tree, Call):

@@ -77,6 +77,8 @@ def _totals(post: FittedModel) -> list[Quantity]:
 def _intraclass_correlations(post: FittedModel) -> list[Quantity]:
     """Each grouping's share of the variance that the coefficients leave (Nakagawa and Schielzeth 2010)."""
     regression = regression_of(post, "kind=")
+    if len(regression.kinds["response"]) > 1:
+        raise InputError("The icc is for a model with one response.")
     if others := [its.name for its in regression.effects if its.name != f"Intercept|{its.group}"]:
         raise InputError(
             f"The icc needs groups that differ only in their intercepts, not in {listing(others)}."
@@ -99,7 +101,9 @@ def _intraclass_correlations(post: FittedModel) -> list[Quantity]:
 
 def _r_squared(post: FittedModel) -> list[Quantity]:
     """Of Gelman, Goodrich, Gabry and Vehtari (2019), with the residual variance that the model expects."""
-    family = regression_of(post, "kind=").family
+    family = (regression := regression_of(post, "kind=")).family
+    if len(regression.kinds["response"]) > 1:
+        raise InputError("R² is for a model with one response.")
     if FAMILIES[family].values is CATEGORIES:
         raise InputError(f"R² needs a response with a variance, which the {family} family does not give.")
     post.model.require_sites()

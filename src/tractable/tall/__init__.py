@@ -73,6 +73,8 @@ def _columns_and_keys(source: ModelSource, table: TallTable) -> tuple[list[str],
 def _summarised(
     source: ModelSource, table: TallTable, names: Sequence[str], keys: list[Sequence[str]]
 ) -> Model:
+    if isinstance(source, FormulaModel) and len(source.responses) > 1:
+        raise NeedsAllRowsError("the formula has several responses")
     rows = anchor_rows(table, names, keys)
     if isinstance(source, FormulaModel):
         source = chunked.taught(source, rows.dataset(), table)

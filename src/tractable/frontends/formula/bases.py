@@ -36,6 +36,10 @@ def _learn_scale(x: Array) -> dict[str, Any]:
     return {"centre": x.mean(), "scale": x.std(ddof=1)}
 
 
+def _filled(x: Array, centre: float) -> Array:
+    return np.where(np.isnan(x), centre, x)
+
+
 def _scale(x: Array, centre: float, scale: float = 1.0) -> Array:
     return (x - centre) / scale
 
@@ -101,6 +105,7 @@ def _spline_width(df: float | None = None, knots: Array | None = None, degree: f
 TRANSFORMS = {
     "scale": Transform(_learn_scale, _scale),
     "center": Transform(lambda x: {"centre": x.mean()}, _scale),
+    "mi": Transform(lambda x: {"centre": x.mean() if x.size else 0.0}, _filled),
     "poly": Transform(_learn_polynomial, _polynomial, lambda degree=1: _whole("degree", degree, 1)),
     "bs": Transform(_learn_spline, _spline, _spline_width),
     "ns": Transform(_learn_natural, _natural, functools.partial(_spline_width, degree=1)),

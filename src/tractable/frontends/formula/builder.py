@@ -9,7 +9,7 @@ from tractable.distributions.base import Distribution
 from tractable.distributions.normal import Normal
 from tractable.errors import InputError
 from tractable.expressions import Node
-from tractable.frontends.formula import baseline, nonlinear, residuals, special
+from tractable.frontends.formula import baseline, missing, nonlinear, residuals, special
 from tractable.frontends.formula.coding import Coding, decoded_node
 from tractable.frontends.formula.coefficients import cutpoints, shared_part
 from tractable.frontends.formula.declarations import Declarations, Kind
@@ -33,9 +33,12 @@ class Builder:
         priors: Priors,
         simulating: bool,
         as_written: bool = False,
+        variables: Declarations | None = None,
     ) -> None:
+        """`variables` are those that it shares with other responses."""
         self.specification, self.frame, self.simulating = specification, frame, simulating
         self.family, self.link, statement = specification.family, specification.link, specification.statement
+        self.statement = statement
         self.response = Response(frame, statement, self.family)
         if not simulating and not self.response.seen.any():
             raise InputError(
@@ -44,7 +47,8 @@ class Builder:
         self.parameters = free_parameters(statement, self.family)
         reserved = [*self.parameters, *["cutpoints"] * (self.family == "ordinal")]
         reserved += [baseline.NAME] * (self.family == "cox")
-        self.variables = Declarations(priors, reserved, simulating, as_written)
+        self.variables = variables or Declarations(priors, (), simulating, as_written)
+        self.variables.reserve(map(statement.named, reserved))
         link(self.variables, specification.predictors)
         self.predictors: dict[str, LinearPredictor] = {}
         """Those that have been built, by the prefix of their names."""
@@ -53,22 +57,38 @@ class Builder:
         self.history: Response | None = None
         """The fitted rows, if these rows continue their correlated residuals."""
 
+    @property
+    def builders(self) -> list[Builder]:
+        """One for each response."""
+        return [self]
+
     def model(self) -> Model:
-        response, variables = self.response, self.variables
-        for name in nonlinear.parameters(self.specification.statement):
-            variables.by_row[name] = self._predictor(self.specification.others[name], f"{name}_")
+        self.observe(self.distribution())
+        return self.with_levels(self.variables.model(self.notes))
+
+    def distribution(self) -> Distribution:
+        """Of the response, with all its parameters declared."""
+        variables, stated = self.variables, self.statement
+        for name in nonlinear.parameters(stated):
+            variables.priors.get(stated.named(name))  # as a prior's name, it is no slip
+            variables.by_row[name] = self._predictor(self.specification.others[name], stated.prefix(name))
         if FAMILIES[self.family].values is CATEGORIES:
             distribution = self._categories()
         elif self.family == "cox":
             distribution = self._proportional_hazards()
         else:
-            mean = INVERSE_LINKS[self.link](self._predictor(self.specification.means[0], ""))
+            mean = INVERSE_LINKS[self.link](self._predictor(self.specification.means[0], stated.prefix()))
             distribution = FAMILIES[self.family].distribution(mean, **self._others())
-        name = variables.name(response.name, Kind.RESPONSE)
+        return distribution
+
+    def observe(self, distribution: Distribution) -> Node:
+        response, variables = self.response, self.variables
+        claim = variables.place if self.statement.label else variables.name
+        name = self._name = claim(response.name, Kind.RESPONSE)
         distribution = response.truncated(distribution)
         distribution = distribution if self.simulating else response.as_observed(distribution)
         observed = Expression(ex.Data(name, response.values))
-        variables.declare(name, self._correlated(distribution), (self.frame.size,), observed=observed)
+        value = variables.declare(name, self._correlated(distribution), (self.frame.size,), observed=observed)
         if not self.simulating and (count := int((~response.seen).sum())):
             self.frame.notes.append(
                 f"{name} is missing in {count:,} of {self.frame.size:,} rows, and is predicted there."
@@ -76,12 +96,16 @@ class Builder:
         is_unscaled = self.frame.is_training and not response.seen.any() and self.link not in OF_PROBABILITIES
         if is_unscaled and variables.has_defaults:
             self.frame.notes.append(f"With no values of {name} to go by, {UNSCALED}")
-        notes = {
+        return value
+
+    @property
+    def notes(self) -> dict[str, list[str]]:
+        response, variables = self.response, self.variables
+        return {
             "Family": [f"{self.family} family, {self.link} link.", *response.conventions],
             "Data": list(dict.fromkeys(self.frame.notes)),
             "Cautions": variables.cautions if self.simulating else response.cautions,
         }
-        return self._with_levels(variables.model(notes), name)
 
     def _correlated(self, distribution: Distribution) -> Distribution | Series:
         if (term := residuals.of(self.specification.statement)) is None:
@@ -92,8 +116,9 @@ class Builder:
         self.special_names += list(self.variables.graph.quantities)[earlier:]
         return found
 
-    def _with_levels(self, model: Model, name: str) -> Model:
+    def with_levels(self, model: Model) -> Model:
         """Sites hold a category's code. Users see the category itself, if it is a number."""
+        name = self._name
         values = Coding(name, self.response.levels).values
         if FAMILIES[self.family].values is not CATEGORIES or values is None or self.variables.as_written:
             return model
@@ -108,6 +133,7 @@ class Builder:
 
     def _completed(self, total: Node, predictor: LinearPredictor, prefix: str) -> Node:
         self.predictors[prefix] = predictor
+        total = sum(missing.corrections(self.variables, self.frame, predictor.blocks, prefix), total)
         for effects in predictor.effects:
             total += group_part(self.variables, self.frame, effects, prefix)
         earlier = len(self.variables.graph.quantities)
@@ -118,16 +144,16 @@ class Builder:
 
     def _categories(self) -> Distribution:
         means, levels = self.specification.means, self.response.levels
-        distribution = FAMILIES[self.family].distribution
+        distribution, prefix = FAMILIES[self.family].distribution, self.statement.prefix
         if self.family == "categorical":  # each category against the first
-            logits = [ex.as_node(0), *(self._predictor(mean, f"{x}_") for mean, x in zip(means, levels[1:]))]
+            logits = [ex.as_node(0), *(self._predictor(mean, prefix(x)) for mean, x in zip(means, levels[1:]))]
             for baselines in self.variables.baselines.values():
                 baselines.add(self.specification.response)
             shape = ex.common_shape(*(logit.shape for logit in logits))
             return distribution(ex.stack([ex.broadcast(logit, shape) for logit in logits], -1))
-        total, shift = shared_part(self.variables, self.frame, means[0].blocks, "", has_cutpoints=True)
-        thresholds = cutpoints(self.variables, self.response, shift, means[0].blocks)
-        return distribution(self._completed(total, means[0], ""), thresholds, self.link)
+        total, shift = shared_part(self.variables, self.frame, means[0].blocks, prefix(), has_cutpoints=True)
+        thresholds = cutpoints(self.variables, self.response, shift, means[0].blocks, self.statement.named("cutpoints"))
+        return distribution(self._completed(total, means[0], prefix()), thresholds, self.link)
 
     def _proportional_hazards(self) -> Distribution:
         """The baseline takes the place of the intercept, as cutpoints do."""
@@ -142,14 +168,14 @@ class Builder:
         for name in self.parameters:
             link = FAMILIES[self.family].parameters[name].link
             if predictor := self.specification.others.get(name):
-                found[name] = INVERSE_LINKS[link](self._predictor(predictor, f"{name}_"))
+                found[name] = INVERSE_LINKS[link](self._predictor(predictor, self.statement.prefix(name)))
             else:
-                self.variables.name(name, Kind.FAMILY)
+                own = self.variables.name(self.statement.named(name), Kind.FAMILY)
                 default = self.specification.defaults[name].distribution
                 found[name] = (
-                    self.variables.real(name, default)
+                    self.variables.real(own, default)
                     if link == "identity"
-                    else self.variables.positive(name, default, 1 if link == "logit" else None)
+                    else self.variables.positive(own, default, 1 if link == "logit" else None)
                 )
         if "se" in response.added:
             se = response.data("se")

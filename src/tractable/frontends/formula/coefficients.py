@@ -172,10 +172,10 @@ def _declare(
     return known, known if shift is None else known + shift
 
 
-def cutpoints(variables: Declarations, response: Response, shift: Node, blocks: list[Block]) -> Node:
+def cutpoints(variables: Declarations, response: Response, shift: Node, blocks: list[Block], name: str) -> Node:
     """An ordinal response's thresholds, which take the place of the intercept. They are returned centred."""
     labels = [f"{lower}|{upper}" for lower, upper in itertools.pairwise(response.levels)]
-    name, shape = variables.name("cutpoints", Kind.FAMILY), (len(labels),)
+    name, shape = variables.name(name, Kind.FAMILY), (len(labels),)
     centre, scale = 0.0 - blocks[0].centre, blocks[0].scales[0]
     given, default = variables.priors.get(name), dist.Normal(centre, scale)
     variables.baselines[name] = baselines(blocks[0], blocks)

@@ -42,7 +42,9 @@ class Declarations:
     def __init__(self, priors: Priors, reserved: Iterable[str], simulating: bool, as_written: bool) -> None:
         self.priors, self.graph, self.as_written = priors, Graph(simulating), as_written
         self._taken = set(reserved)
-        self._places: dict[str, tuple[Kind, int]] = {}
+        self._places: dict[str, tuple[Kind, int, int]] = {}
+        self.turn = 0
+        """Of the response that is being built, among those of the formula. A summary keeps their order."""
         self._notes: dict[str, str] = {}
         self.cautions: list[str] = []
         self.defaults: dict[str, NormalPrior] = {}
@@ -59,15 +61,22 @@ class Declarations:
         self.effects: dict[str, Node] = {}
         """Each group effect, for its centred column."""
         self.by_row: dict[str, Node] = {}
-        """What a term may read besides columns: the parameters of a nonlinear formula."""
+        """What a term may read besides columns: the parameters of a nonlinear formula, and each `mi(x)`."""
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
 
     def name(self, wanted: str, kind: Kind) -> str:
         """Claim a name, and a place in the summary. A predictor that is called `shape` gives `b_shape`."""
         while wanted in self._taken and kind not in (Kind.FAMILY, Kind.BASELINE):
             wanted = f"{'y' if kind is Kind.RESPONSE else 'b'}_{wanted}"
         self._taken.add(wanted)
-        self._places[wanted] = kind, len(self._places)
-        return wanted
+        return self.place(wanted, kind)
+
+    def place(self, name: str, kind: Kind) -> str:
+        """As `name`, for one that was reserved."""
+        self._places[name] = kind, self.turn, len(self._places)
+        return name
 
     def declare(
         self,
@@ -132,8 +141,8 @@ class Declarations:
         self.note(name, prior, "" if given is None else "as given")
         return self.declare(name, prior)
 
-    def _place(self, name: str) -> tuple[Kind, int]:
-        return self._places.get(name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0))
+    def _place(self, name: str) -> tuple[Kind, int, int]:
+        return self._places.get(name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0, 0))
 
     @property
     def in_order(self) -> dict[str, Quantity]:
@@ -143,7 +152,7 @@ class Declarations:
     def kinds(self) -> dict[str, list[str]]:
         names = ("coefficients", "family", "baseline", "spreads", "effects", "response")
         return {
-            name: [x for x, place in self._places.items() if place[0] is kind]
+            name: [x for x in sorted(self._places, key=self._place) if self._places[x][0] is kind]
             for name, kind in zip(names, Kind)
         }
 

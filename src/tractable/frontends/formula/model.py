@@ -8,13 +8,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from tractable.data import Dataset, load
+from tractable.data import Column, Dataset, load
 from tractable.errors import InputError
 from tractable.frontends.formula import nonlinear, parts
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.coding import Coding
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
 from tractable.frontends.formula.frame import Frame, require_columns
+from tractable.frontends.formula.joint_builder import JointBuilder
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.priors import Prior, Priors, read_prior
 from tractable.frontends.formula.regression import described
@@ -43,6 +44,15 @@ class FormulaModel:
     """Once it is resolved, every build has the same variables and priors, whatever the rows."""
     frame_class: ClassVar[type[Frame]] = Frame
 
+    @property
+    def responses(self) -> Sequence[FormulaModel]:
+        """A model for each."""
+        return [self]
+
+    def of(self, response: str) -> FormulaModel:
+        """The model of the response that has this name, or else of the first."""
+        return next((its for its in self.responses if its.statement.label == response), self.responses[0])
+
     def frame(self, data: Dataset) -> Frame:
         stated = self.statement
         return self.frame_class(
@@ -64,7 +74,7 @@ class FormulaModel:
             self.text, stated, family, link, self.priors, self.drop_missing, encoding, specification
         )
 
-    def builder(self, frame: Frame, simulating: bool = False, as_written: bool = False) -> Builder:
+    def builder(self, frame: Frame, simulating: bool = False, as_written: bool = False) -> Builder | JointBuilder:
         specification = self.resolved(frame).specification
         assert specification is not None
         return Builder(specification, frame, Priors(self.priors), simulating, as_written)
@@ -75,9 +85,10 @@ class FormulaModel:
             require_columns(data, columns(self.statement.response))
         source = self.resolved(frame := self.frame(data))
         model = (builder := source.builder(frame, simulating)).model()
-        return replace(model, source=source, regression=None if simulating else described(self.text, builder))
+        regression = None if simulating else described(self.text, source.family, source.link, builder.builders)
+        return replace(model, source=source, regression=regression)
 
-    def as_written(self, data: Dataset) -> tuple[Model, Builder]:
+    def as_written(self, data: Dataset) -> tuple[Model, Builder | JointBuilder]:
         """A graph to show, never to fit: its columns are not centred, though its default priors assume so."""
         builder = self.builder(self.frame(data), as_written=True)
         return replace(builder.model(), source=self, data=data), builder
@@ -96,16 +107,24 @@ class FormulaModel:
         """The graph that draws the response for new rows, or for the training rows, free of censoring."""
         if rows is None and self.statement.additions.keys().isdisjoint(("entry", "residuals")):
             return self.build(training, simulating=True)
-        assert self.specification is not None
-        added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
-        is_placed = rows is None or all(name in rows for name in columns(added.get("residuals", 0.0)))
-        if residuals == "independent" or not is_placed:
-            added.pop("residuals", None)
-        specification = self.specification._replace(additions=added)
-        priors = Priors(self.priors, are_checked=True)
+        specification = self.for_new_rows(training if rows is None else rows, residuals)
+        priors, inputs = Priors(self.priors, are_checked=True), specification.statement.inputs
         if rows is None:  # as for new rows, a lifetime counts from its origin and not from its entry
             return Builder(specification, self.frame(training), priors, True).model()
-        inputs, trials = specification.statement.inputs, added.get("n", 1.0)
+        frame = Frame(filled_out(rows, inputs), inputs, (), False, self.encoding.copy(), is_training=False)
+        builder = Builder(specification, frame, priors, True)
+        if residuals == "continued" and "residuals" in specification.additions:
+            builder.history = Response(self.frame(training), self.statement, self.family)
+        return builder.model()
+
+    def for_new_rows(self, rows: Dataset, residuals: Residuals = "independent") -> Specification:
+        """Without what belongs to recorded values. It checks that the rows have their groups and trials."""
+        assert self.specification is not None
+        added = {key: tree for key, tree in self.statement.additions.items() if key not in _OF_OBSERVED_ROWS}
+        is_placed = all(name in rows for name in columns(added.get("residuals", 0.0)))
+        if residuals == "independent" or not is_placed:
+            added.pop("residuals", None)
+        trials = added.get("n", 1.0)
         try:
             own = (tree for term in self.statement.special_terms for tree in term.groups)
             others = [*self.statement.term_columns, *columns(*self.statement.strata, *own)]
@@ -121,11 +140,11 @@ class FormulaModel:
                 f"New rows need their trials, {spell(trials)}. With 1, a mean is the chance of a success."
             )
             raise InputError(f"{error} {advice}") from None
-        frame = Frame(_filled_out(rows, inputs), inputs, (), False, self.encoding.copy(), is_training=False)
-        builder = Builder(specification, frame, priors, True)
-        if residuals == "continued" and "residuals" in added:
-            builder.history = Response(self.frame(training), self.statement, self.family)
-        return builder.model()
+        return self.specification._replace(additions=added)
+
+    def as_imputed(self, fitted: Mapping[str, Column]) -> dict[str, Column]:
+        """What to put among the fitted rows' columns, so that as new rows they keep their imputed values."""
+        return {}
 
     @property
     def levels(self) -> list[str]:
@@ -141,7 +160,7 @@ class FormulaModel:
         return replace(source, priors=priors)
 
     def _unresolved(self) -> FormulaModel:
-        (written,) = parts.written(parse(self.text, "The formula"))
+        (written,), _ = parts.written(parse(self.text, "The formula"))
         stated = parts.read(written, self.family, self.link).statement
         return FormulaModel(self.text, stated, self.family, self.link, self.priors, self.drop_missing)
 
@@ -158,15 +177,15 @@ def fitted_rows(model: Model) -> Dataset:
 
 def coding_of(model: Model, name: str) -> Coding | None:
     """If `name` is the response of an ordinal or a categorical formula."""
-    if not (
-        isinstance(source := model.source, FormulaModel) and FAMILIES[source.family].values is CATEGORIES
-    ):
+    if not isinstance(model.source, FormulaModel):
+        return None
+    if FAMILIES[(source := model.source.of(name)).family].values is not CATEGORIES:
         return None
     is_response = any(site.name == name and not site.is_latent for site in model.sites)
     return Coding(name, source.levels) if is_response else None
 
 
-def _filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:
+def filled_out(rows: Dataset, inputs: Sequence[str]) -> Dataset:
     """A single value stands for all rows."""
     used = [rows[name] for name in inputs if name in rows]
     lengths = [column.shape[0] for column in used if column.shape]

@@ -111,9 +111,6 @@ class Curve(SpecialTerm):
         return {}
 
     def build(self, variables: Declarations, frame: Frame, settled: Settled, prefix: str) -> Node:
-        for name in self.parameters:  # as a prior's name, it is no slip
-            variables.priors.get(name)
-
         def value(tree: Tree) -> Node:
             if isinstance(tree, Call) and self.is_arithmetic(tree):
                 return _FUNCTIONS[tree.function][0](*map(value, tree.arguments))
@@ -162,18 +159,19 @@ def _carriers(predictor: Predictor, prefix: str) -> list[str]:
 
 def by_coefficient(priors: Mapping[str, Prior], statement: Statement) -> dict[str, Prior]:
     """A prior for a parameter goes to the coefficients that give it its level."""
-    own = parameters(statement)
+    own = {statement.named(name): statement.others[name] for name in parameters(statement)}
     found = {
         coefficient: priors[name]
         for name in own
         if name in priors
-        for coefficient in _carriers(statement.others[name], f"{name}_")
+        for coefficient in _carriers(own[name], f"{name}_")
     }
     return found | {name: prior for name, prior in priors.items() if name not in own}
 
 
-def widths(name: str, predictor: Predictor, prefix: str, priors: Priors) -> Widths:
+def widths(predictor: Predictor, prefix: str, priors: Priors) -> Widths:
     """Only the user knows a parameter's units, so its other default priors go by the one that is given."""
+    name = prefix.removesuffix("_")
     given = [priors.get(coefficient) for coefficient in _carriers(predictor, prefix)]
     if not (units := [_unit(name, prior) for prior in given if prior is not None]):
         raise InputError(

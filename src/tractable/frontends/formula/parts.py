@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tractable.errors import InputError
-from tractable.frontends.formula import nonlinear, residuals
+from tractable.frontends.formula import missing, nonlinear, residuals
 from tractable.frontends.formula.families import FAMILIES, choose, free_parameters
+from tractable.frontends.formula.frame import FACTORS
 from tractable.frontends.formula.response import check_additions
 from tractable.frontends.formula.terms import Statement, statement
 from tractable.frontends.formula.tree import Call, Tree, columns, is_call, spell, summands
@@ -32,25 +33,56 @@ class Part(NamedTuple):
     """The text of each parameter that is set with `=`."""
 
 
-def written(trees: list[Tree]) -> list[Written]:
+def written(trees: list[Tree]) -> tuple[list[Written], bool | None]:
+    """For each response, and whether their residuals are correlated, if the text says."""
     found: list[Written] = []
     for tree in (item for whole in trees for item in _items(whole)):
         if is_call(tree, *_WRAPPERS) and tree.arguments:
             found.append(Written(list(tree.arguments), dict(tree.options)))
-        elif not found:
+        elif not found or (is_call(tree, "~") and is_call(tree.arguments[0], "|")):
             found.append(Written([tree], {}))
         elif is_call(tree, "="):
             found[-1].settings[spell(tree.arguments[0])] = tree.arguments[1]
+        elif is_call(tree, "set_rescor"):
+            found[-1].settings["rescor"] = [*tree.arguments, *(value for _, value in tree.options), True][0]
         else:
             found[-1].formulas.extend(tree.arguments if is_call(tree, "lf") else [tree])
-    return found
+    said = [truth("rescor", its.settings.pop("rescor")) for its in found if "rescor" in its.settings]
+    found = [each for its in found for each in _unbound(its)]
+    if said and len(found) == 1:
+        raise InputError("rescor is for several responses, as in mvbind(y, z) ~ x.")
+    return found, said[-1] if said else None
 
 
 def _items(tree: Tree) -> tuple[Tree, ...]:
     return summands(tree) if is_call(summands(tree)[0], *_WRAPPERS) else (tree,)
 
 
-def read(given: Written, family: str, link: str | None) -> Part:
+def _unbound(given: Written) -> Iterator[Written]:
+    """Each response of `mvbind()` takes all the formulas. `y | mi()` says only what always holds."""
+    first, *more = given.formulas
+    if not is_call(first, "~"):
+        yield given
+        return
+    (left, right), added = first.arguments, list[Tree]()
+    if is_call(left, "|"):
+        left, added = left.arguments[0], [x for x in summands(left.arguments[1]) if x != Call("mi", ())]
+    for call in (tree for tree in added if is_call(tree, "mi")):
+        raise InputError(f"{spell(call)}, for a predictor measured with error, is not supported. Write mi().")
+    for response in left.arguments if is_call(left, "mvbind") and left.arguments else [left]:
+        own = Call("|", (response, Call("+", tuple(added)))) if added else response
+        yield given._replace(formulas=[Call("~", (own, right)), *more])
+
+
+def read_all(given: list[Written], family: str, link: str | None) -> list[Part]:
+    found = [read(its, family, link, len(given) > 1) for its in given]
+    for part in found:
+        others = {its.statement.response: (its.statement, its.family) for its in found if its is not part}
+        missing.check(part.statement, others)
+    return found
+
+
+def read(given: Written, family: str, link: str | None, is_labelled: bool = False) -> Part:
     """`family` and `link` serve unless it has its own."""
     settings, (first, *more) = dict(given.settings), given.formulas
     family, link = choose(*_family(settings.pop("family", None), family, link))
@@ -62,7 +94,11 @@ def read(given: Written, family: str, link: str | None) -> Part:
     stated = statement(formulas)
     _check_against_family(stated, family, first)
     stated = residuals.taken_aside(stated, family)
-    return Part(stated, family, link, {name: spell(value) for name, value in settings.items()})
+    if is_labelled:
+        response = stated.response
+        is_recoded = is_call(response, *FACTORS) and response.arguments
+        stated = stated._replace(label=spell(response.arguments[0] if is_recoded else response))  # type: ignore[union-attr]
+    return Part(stated, family, link, {stated.named(name): spell(value) for name, value in settings.items()})
 
 
 def truth(name: str, value: Tree) -> bool:
@@ -101,6 +137,7 @@ def _check_against_family(stated: Statement, family: str, first: Tree) -> None:
     for name in (name for name in stated.others if name not in (*free, *nonlinear.parameters(stated))):
         is_read = name in columns(first) and name not in FAMILIES[family].parameters
         hint = " If it is a parameter of a nonlinear formula, add nl = TRUE." * is_read
+        hint += f" If it is another response, write bf({spell(stated.response)} ~ ...) + bf({name} ~ ...)."
         raise InputError(
             f"There is a formula for '{name}', which is not a parameter of this {family} model. "
             f"A second formula can be for {' or '.join(free) or 'nothing here'}.{hint}"

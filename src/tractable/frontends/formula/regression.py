@@ -13,14 +13,14 @@ from tractable.frontends.formula.specification import Block
 from tractable.graph.regression import GroupEffect, Regression
 
 
-def described(text: str, builder: Builder) -> Regression:
-    """`builder` has made its model."""
-    seen, variables = builder.response.seen, builder.variables
+def described(text: str, family: str, link: str, builders: list[Builder]) -> Regression:
+    """The `builders`, one for each response, have made their model."""
+    seen, variables = np.any([its.response.seen for its in builders], axis=0), builders[0].variables
     groups = {
         name: int(np.count_nonzero(np.bincount(codes[seen]))) for name, codes in variables.groups.items()
     }
-    effects = list(_effects(builder))
-    return Regression(text, builder.family, builder.link, int(seen.sum()), groups, variables.kinds, effects)
+    effects = [effect for builder in builders for effect in _effects(builder)]
+    return Regression(text, family, link, int(seen.sum()), groups, variables.kinds, effects)
 
 
 def _effects(builder: Builder) -> Iterator[GroupEffect]:

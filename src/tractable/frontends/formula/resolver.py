@@ -51,9 +51,7 @@ class Resolver:
             correlation.learn(self.frame)
         if self.family in ("ordinal", "cox"):
             mean = mean._replace(terms=list(dict.fromkeys([(), *mean.terms])))
-        prefixes = (
-            [f"{level}_" for level in self.response.levels[1:]] if self.family == "categorical" else [""]
-        )
+        prefixes = map(stated.prefix, self.response.levels[1:] if self.family == "categorical" else [""])
         curved = nonlinear.parameters(stated)
         shared, widths = ([], widths) if curved and not mean.terms else self._shared(mean, widths)
         means = [self._predictor(shared, mean, prefix, widths) for prefix in prefixes]
@@ -69,7 +67,7 @@ class Resolver:
                 offset = np.average(rows.sum(predictor.offsets), weights=rows.product(self.weights))
                 its = self.second_widths(parameter.typical(sizes) - float(offset))
                 shared, its = self._shared(predictor, its)
-                others[name] = self._predictor(shared, predictor, f"{name}_", its)
+                others[name] = self._predictor(shared, predictor, stated.prefix(name), its)
             else:
                 priors[name] = parameter.prior(sizes)
         return Specification(
@@ -81,11 +79,12 @@ class Resolver:
             means,
             others,
             priors,
+            stated.label,
         )
 
     def _of_curve(self, name: str) -> LinearPredictor:
-        predictor, prefix = self.statement.others[name], f"{name}_"
-        shared, widths = self._shared(predictor, nonlinear.widths(name, predictor, prefix, self._given))
+        predictor, prefix = self.statement.others[name], self.statement.prefix(name)
+        shared, widths = self._shared(predictor, nonlinear.widths(predictor, prefix, self._given))
         return self._predictor(shared, predictor, prefix, widths)
 
     def weighting(self) -> Weighting:

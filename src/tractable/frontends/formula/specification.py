@@ -128,18 +128,20 @@ class Specification(NamedTuple):
     """For the family's parameters that have a formula."""
     defaults: dict[str, Default]
     """For those that have none."""
+    label: str = ""
+    """Its name, if it is one of several responses."""
 
     @property
     def statement(self) -> Statement:
         others = {name: predictor.stated for name, predictor in self.others.items()}
-        return Statement(self.response, self.additions, self.means[0].stated, others)
+        return Statement(self.response, self.additions, self.means[0].stated, others, self.label)
 
     @property
     def predictors(self) -> dict[str, LinearPredictor]:
         """By the prefix of their names."""
         levels = self.encoding.levels.get(spell(self.response), [])[1:]
-        prefixes = [f"{level}_" for level in levels] if self.family == "categorical" else [""]
-        return dict(zip(prefixes, self.means)) | {f"{name}_": its for name, its in self.others.items()}
+        owners, stated = levels if self.family == "categorical" else [""], self.statement
+        return {stated.prefix(name): its for name, its in (*zip(owners, self.means), *self.others.items())}
 
     @property
     def blocks(self) -> Iterator[Block]:

@@ -16,7 +16,7 @@ from tractable.graph import Model
 def first_levels(formula: FormulaModel, table: Dataset) -> dict[Tree, str]:
     """Of each factor, in the whole table."""
     found = {}
-    response = [formula.statement.response] * (formula.family == "categorical")
+    response = [its.statement.response for its in formula.responses if its.family == "categorical"]
     for tree in [*formula.statement.variables, *response]:
         with contextlib.suppress(InputError):  # a subset that has the fault reports it
             frame = formula.frame_class(table, columns(tree), (), True, formula.encoding.copy())
@@ -36,8 +36,8 @@ def with_factors(formula: FormulaModel, firsts: Mapping[Tree, str]) -> FormulaMo
 
 def with_status_coding(formula: FormulaModel, table: Dataset) -> FormulaModel:
     """Where 1 is censored and 2 an event, a subset without events must not read its 1 as an event."""
-    additions, encoding = formula.statement.additions, formula.encoding.copy()
-    if "surv" in additions:
+    encoding = formula.encoding.copy()
+    for additions in (its.statement.additions for its in formula.responses if "surv" in its.statement.additions):
         with contextlib.suppress(InputError):
             frame = formula.frame_class(table, columns(additions["cens"]), (), True, encoding.copy())
             surv.event_code(frame, additions["cens"])
@@ -48,11 +48,11 @@ def with_status_coding(formula: FormulaModel, table: Dataset) -> FormulaModel:
 def other_references(model: Model, firsts: Mapping[Tree, str]) -> dict[str, list[str]]:
     """For each variable that is measured from other levels than the table's first: those, as in arm=b."""
     formula: FormulaModel = model.source
-    assert formula.specification is not None
-    used = [(v.tree, v.reference) for block in formula.specification.blocks for v in block.variables]
+    specifications = [its.specification for its in formula.responses if its.specification is not None]
+    used = [(v.tree, v.reference) for its in specifications for block in its.blocks for v in block.variables]
     levels = {
         tree: formula.encoding.levels[spell(tree)][place]
-        for tree, place in [*used, (formula.statement.response, 0)]
+        for tree, place in [*used, *((its.response, 0) for its in specifications)]
         if tree in firsts and place is not None and spell(tree) in formula.encoding.levels
     }
     moved = {tree: f"{spell(tree)}={level}" for tree, level in levels.items() if level != firsts[tree]}

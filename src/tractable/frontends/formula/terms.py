@@ -65,6 +65,16 @@ class Statement(NamedTuple):
     mean: Predictor
     others: dict[str, Predictor]
     """For the family's other parameters."""
+    label: str = ""
+    """Among several responses, its name, which then goes into the names of its variables."""
+
+    def named(self, parameter: str) -> str:
+        return f"{parameter}_{self.label}" if self.label else parameter
+
+    def prefix(self, parameter: str = "") -> str:
+        """Of the coefficients of a parameter or a category, or else of the mean."""
+        name = self.named(parameter) if parameter else self.label
+        return name and f"{name}_"
 
     @property
     def inputs(self) -> list[str]:

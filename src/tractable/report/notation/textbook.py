@@ -6,10 +6,11 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tractable.frontends.formula import nonlinear, residuals, special
+from tractable.frontends.formula import missing, nonlinear, rescor, residuals, special
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.families import FAMILIES
 from tractable.frontends.formula.groups import EffectNames, members_with
+from tractable.frontends.formula.joint_builder import JointBuilder
 from tractable.frontends.formula.links import OF_PROBABILITIES
 from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Variable
 from tractable.frontends.formula.tree import Call, Tree, spell
@@ -60,18 +61,45 @@ _BY_MEAN = {
 class Textbook:
     """`builder` has made its model as written, and `priors` has the line of each variable that is drawn."""
 
-    def __init__(self, builder: Builder, priors: dict[str, Line]) -> None:
-        self._builder, self._frame = builder, builder.frame
-        self._symbols: dict[str, Math] = {name: word(name) for name in builder.special_names}
+    def __init__(self, whole: Builder | JointBuilder, priors: dict[str, Line]) -> None:
+        self._frame = whole.frame
+        self._symbols: dict[str, Math] = {name: word(name) for its in whole.builders for name in its.special_names}
         """By the names that a summary has."""
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._groups: list[Line] = []
         self._has_levels = False
-        self._curved = nonlinear.parameters(builder.specification.statement)
-        stated = sorted(builder.predictors.items(), key=lambda its: its[0][:-1] in self._curved)
-        predictors = [self._predictor(*its) for its in stated]
-        self.lines = [*self._likelihood(), *predictors, *self._groups, *self._priors(priors)]
-        self.legend = " ".join(filter(None, self._legend()))
+        likelihoods, predictors, legend = list[Line](), list[Line](), list[str]()
+        for self._builder in whole.builders:
+            stated = self._builder.statement
+            self._curved = [stated.prefix(name) for name in nonlinear.parameters(stated)]
+            own = sorted(self._builder.predictors.items(), key=lambda its: its[0] in self._curved)
+            predictors += [self._predictor(*its) for its in own]
+            likelihoods += self._likelihood()
+            legend += self._legend()
+        if isinstance(whole, JointBuilder) and whole.rescor:
+            likelihoods = [self._correlated(whole, likelihoods)]
+        self.lines = [*likelihoods, *predictors, *self._groups, *self._priors(priors)]
+        self.legend = " ".join(dict.fromkeys(filter(None, legend)))
+
+    def _correlated(self, whole: JointBuilder, each: list[Line]) -> Line:
+        """In place of a line for each response."""
+        means, sigmas = [], []
+        for self._builder in whole.builders:
+            means.append(self._mean)
+            sigmas.append(self._parameter("sigma"))
+        labels = [its.statement.label for its in whole.builders]
+        for name, pair in zip(rescor.pair_names(labels), itertools.combinations(labels, 2)):
+            self._symbols[name] = typeset.name("rho", map(word, pair))
+        matrix = self._symbols[rescor.MATRIX] = typeset.name("Omega")
+        scales = typeset.call("diag", sigmas)
+        covariance = typeset.joined([scales, matrix, scales], _BESIDE)
+        right = typeset.call("MultivariateNormal", [typeset.BRACKETS.of(typeset.joined(means)), covariance])
+        return Line(typeset.BRACKETS.of(typeset.joined(line.subject for line in each)), DRAWN, right, each[0].scope)
+
+    def _own(self, letter: str, *subscripts: Math) -> Math:
+        """Among several responses, a symbol carries the name of its own."""
+        label = self._builder.statement.label
+        return typeset.name(letter, [*[word(label)] * bool(label), *subscripts])
 
     def _numbered(self, letter: str, name: str, is_intercept: bool = False) -> Math:
         number = 0 if is_intercept else next(self._numbers[letter])
@@ -81,23 +109,23 @@ class Textbook:
         """One of the family's, which has a value for each row if it has a formula."""
         letter = _LETTERS.get(name, name)
         if name in self._builder.specification.others:
-            return typeset.name(letter, [_I])
-        return self._symbols.setdefault(name, typeset.name(letter))
+            return self._own(letter, _I)
+        return self._symbols.setdefault(self._builder.statement.named(name), self._own(letter))
 
     @property
     def _mean(self) -> Math:
-        return typeset.name("p" if self._builder.link in OF_PROBABILITIES else "mu", [_I])
+        return self._own("p" if self._builder.link in OF_PROBABILITIES else "mu", _I)
 
     def _likelihood(self) -> Iterator[Line]:
         builder, response = self._builder, self._builder.response
         value = typeset.subscripted(word(response.name), [_I])
         rows = sign("#0 = 1, #1, #2").of(_I, typeset.DOTS, typeset.number(self._frame.size))
         if builder.family == "ordinal":
-            self._symbols["cutpoints"] = cutpoint = typeset.name("kappa", [_K])
-            right = sign("#0 - #1", markup="#0 − #1").of(cutpoint, typeset.name("eta", [_I]))
+            self._symbols[builder.statement.named("cutpoints")] = cutpoint = self._own("kappa", _K)
+            right = sign("#0 - #1", markup="#0 − #1").of(cutpoint, self._own("eta", _I))
             yield Line(typeset.call(builder.link, [_AT_MOST.of(value, _K)]), EQUALS, right, rows)
         elif builder.family == "categorical":
-            logits = [sign("0"), *(typeset.name("eta", [word(level), _I]) for level in response.levels[1:])]
+            logits = [sign("0"), *(self._own("eta", word(level), _I) for level in response.levels[1:])]
             yield Line(value, DRAWN, typeset.call("Categorical", [typeset.call("softmax", logits)]), rows)
         elif builder.family == "cox":
             strata = list(map(_column, builder.specification.statement.strata))
@@ -142,13 +170,15 @@ class Textbook:
         )
 
     def _predictor(self, prefix: str, predictor: LinearPredictor) -> Line:
-        builder, name = self._builder, prefix.removesuffix("_")
-        if name in self._curved:
+        builder = self._builder
+        owners = [*builder.specification.others, *builder.response.levels]
+        name = next((name for name in owners if builder.statement.prefix(name) == prefix), "")
+        if prefix in self._curved:
             subject = typeset.name(name, [_I])
         elif name in builder.specification.others:
             subject = _linked(FAMILIES[builder.family].parameters[name].link, self._parameter(name))
         elif builder.family in ("ordinal", "categorical", "cox"):
-            subject = typeset.name("eta", [word(name), _I] if prefix else [_I])
+            subject = self._own("eta", *[word(name)] * bool(name), _I)
         else:
             subject = _linked(builder.link, self._mean)
         terms = [term for block in predictor.blocks for term in self._shared(prefix, block)]
@@ -235,6 +265,8 @@ class Textbook:
         yield from dict.fromkeys(special.read(call).description(settled) for call, settled in specials)
         if correlation := residuals.of(self._builder.specification.statement):
             yield f"Rows are not independent: their residuals {correlation.description()}."
+        for name in missing.imputed(self._builder.statement):
+            yield f"mi({name}) is {name}, which is an unknown where it is missing."
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
         if self._builder.family == "cox":

@@ -133,7 +133,8 @@ def predict(
         result._remarks += groups_note(groups, effects)
         if isinstance(model.source, FormulaModel):
             result._remarks += extension.transfer.model.notes["Cautions"]
-            if kind == "mean" and category is None and (trials := model.source.statement.additions.get("n")):
+            counts = (model.source.of(name).statement.additions.get("n") for name in targets)
+            for trials in dict.fromkeys(filter(None, counts)) if kind == "mean" and category is None else ():
                 result._remarks.append(
                     f"A mean is the expected number of successes in {spell(trials)} trials."
                 )
@@ -191,7 +192,7 @@ def category_code(model: Model, targets: Sequence[str], category: str | float) -
         if not families or not all(is_scalar(its) and its.support.discrete for its in families):
             advice = " Choose with names=." * (len(targets) > 1)
             raise InputError(f"category= is for categories and counts, which {name} is not.{advice}")
-    levels = model.source.levels if isinstance(model.source, FormulaModel) else []
+    levels = model.source.of(targets[0]).levels if isinstance(model.source, FormulaModel) else []
     text = f"{category:g}" if isinstance(category, float) else str(category)
     if text in levels:
         return float(levels.index(text))

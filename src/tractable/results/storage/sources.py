@@ -97,10 +97,8 @@ def restate(statement: dict[str, Any]) -> ModelSource | None:
     if statement["language"] == "formula":
         if "specification" not in statement:
             raise InputError("Its formula cannot be resolved.")
-        specification = specifications.from_json(statement["specification"])
         priors = {name: read_prior(name, prior) for name, prior in statement["priors"].items()}
-        options = (specification.family, specification.link, priors, statement["drop_missing"])
-        return FormulaModel(statement["text"], specification.statement, *options).following(specification)
+        return specifications.restored(statement["specification"], statement["text"], priors, statement["drop_missing"])
     return None
 
 
@@ -111,4 +109,4 @@ def as_saved(given: ModelSource, statement: dict[str, Any]) -> ModelSource:
     is_same = (given.family, given.link) == (statement["family"], statement["link"])
     if not (is_same and parse(given.text, "The formula") == parse(statement["text"], "The formula")):
         return given
-    return given.following(specifications.from_json(statement["specification"]))
+    return specifications.restored(statement["specification"], given.text, given.priors, given.drop_missing)

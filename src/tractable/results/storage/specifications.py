@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.joint import JointModel
+from tractable.frontends.formula.priors import Prior
 from tractable.frontends.formula.specification import (
     Block,
     Default,
@@ -35,6 +39,20 @@ def as_json(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
+def of(source: FormulaModel) -> Any:
+    if isinstance(source, JointModel):
+        return {"responses": [as_json(its.specification) for its in source.members], "rescor": source.rescor}
+    return as_json(source.specification)
+
+
+def restored(saved: dict[str, Any], text: str, priors: Mapping[str, Prior], drop_missing: bool) -> FormulaModel:
+    members = [
+        FormulaModel(text, its.statement, its.family, its.link, priors, drop_missing, its.encoding, its)
+        for its in map(from_json, saved.get("responses", [saved]))
+    ]
+    return JointModel.joining(members, saved["rescor"]) if "responses" in saved else members[0]
+
+
 def from_json(saved: dict[str, Any]) -> Specification:
     return Specification(
         saved["family"],
@@ -45,6 +63,7 @@ def from_json(saved: dict[str, Any]) -> Specification:
         list(map(_predictor, saved["means"])),
         {name: _predictor(predictor) for name, predictor in saved["others"].items()},
         {name: Default(prior["family"], prior["arguments"]) for name, prior in saved["defaults"].items()},
+        saved.get("label", ""),
     )
 
 

@@ -104,7 +104,7 @@ def _contents(post: FittedModel, fit: dict[str, Any], by_draw: ByDraw) -> Conten
         "regression": specifications.as_json(model.regression),
     }
     if isinstance(model.source, FormulaModel):
-        manifest["model"]["specification"] = specifications.as_json(model.source.specification)
+        manifest["model"]["specification"] = specifications.of(model.source)
     attrs = {
         "inference_library": "tractable",
         "inference_library_version": manifest["fit"]["versions"]["tractable"],
