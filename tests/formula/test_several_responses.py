@@ -18,7 +18,14 @@ X = rng.normal(1, 1, (N, 3))
 Y = X + rng.multivariate_normal(np.zeros(3), COVARIANCE, N)
 Y[[0, 1, 2, 2], [0, 1, 1, 2]] = np.nan
 ROWS = pd.DataFrame(np.hstack([X, Y]), columns=list("uvwabc"))
-KNOWN = {"sigma_a": 1, "sigma_b": 2, "sigma_c": 0.5, "rescor(a,b)": 0.6, "rescor(a,c)": -0.3, "rescor(b,c)": 0.2}
+KNOWN = {
+    "sigma_a": 1,
+    "sigma_b": 2,
+    "sigma_c": 0.5,
+    "rescor(a,b)": 0.6,
+    "rescor(a,c)": -0.3,
+    "rescor(b,c)": 0.2,
+}
 SLOPES = ["a_u", "b_v", "c_w"]
 UNRELATED = tr.formula(
     "bf(a ~ 0 + u) + bf(b ~ 0 + v) + bf(c ~ 0 + w)", priors=KNOWN | dict.fromkeys(SLOPES, tr.Normal(0, 1))
@@ -110,7 +117,10 @@ def test_a_missing_predictor_has_the_posterior_that_both_formulas_give_it(impute
     post, rows = imputed, GAPS.iloc[[1, 5, 8, 9]]
     z, is_none = rows.z.to_numpy(), (rows.arm == "none").to_numpy()
     base = expected(post, 0, z, is_none)
-    slope, prior = expected(post, 1, z, is_none) - base, post["x_Intercept"][:, None] + post["x_z"][:, None] * z
+    slope, prior = (
+        expected(post, 1, z, is_none) - base,
+        post["x_Intercept"][:, None] + post["x_z"][:, None] * z,
+    )
     from_x, from_y = post["sigma_x"][:, None] ** -2, post["sigma_y"][:, None] ** -2
     precision = from_x + slope**2 * from_y
     mean = (prior * from_x + slope * (rows.y.to_numpy() - base) * from_y) / precision
@@ -143,13 +153,17 @@ def test_a_new_row_uses_its_predictor_or_draws_it(imputed):
 def test_a_binary_predictor_is_summed_out():
     rows = {"x": [0, 1, 1, np.nan, np.nan], "y": [0.1, 2.2, 1.7, 1.9, 0.4]}
     priors = {"y_mi(x)": 2, "y_Intercept": 0, "sigma_y": 1, "x_Intercept": tr.Normal(0, 1)}
-    post = tr.fit(tr.formula("bf(y ~ mi(x)) + bf(x | mi() ~ 1, family=bernoulli)", priors=priors), rows, seed=1)
+    post = tr.fit(
+        tr.formula("bf(y ~ mi(x)) + bf(x | mi() ~ 1, family=bernoulli)", priors=priors), rows, seed=1
+    )
     logit = np.linspace(-8, 8, 801)[:, None]
     p, y = special.expit(logit), np.array(rows["y"][3:])
     one, zero = p * stats.norm.pdf(y, 2), (1 - p) * stats.norm.pdf(y)
     weights = stats.norm.pdf(logit) * p**2 * (1 - p) * (one + zero).prod(1, keepdims=True)
     found = post.summary(kind="missing")
-    assert (abs(found["mean"] - (weights * one / (one + zero)).sum(0) / weights.sum()) <= 4 * found.mcse + 1e-4).all()
+    assert (
+        abs(found["mean"] - (weights * one / (one + zero)).sum(0) / weights.sum()) <= 4 * found.mcse + 1e-4
+    ).all()
 
 
 @pytest.mark.parametrize(

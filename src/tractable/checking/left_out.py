@@ -25,7 +25,9 @@ class JointRows(Observations):
         rows, owners = np.unique(np.concatenate([its.places[:, 0] for its in members]), return_inverse=True)
         terms = ex.join([ex.broadcast(its.site.guarded_log_density, its.site.batch_shape) for its in members])
         naming = Naming("row", members[0].variable.naming.shape)
-        return cls(Site(naming, LogTerm(), ex.scatter_add(terms, owners, rows.shape), places=rows), members=members)
+        return cls(
+            Site(naming, LogTerm(), ex.scatter_add(terms, owners, rows.shape), places=rows), members=members
+        )
 
     def within(self, model: Model) -> Model:
         own = {its.site for its in self.members}
@@ -56,5 +58,7 @@ def cross_validated(model: Model, names: Sequence[str]) -> list[Observations]:
     if not isinstance(model.source, JointModel):
         return parts
     if names and model.source.rescor:
-        raise InputError("Responses with correlated residuals are left out together, a row at a time. Give no names.")
+        raise InputError(
+            "Responses with correlated residuals are left out together, a row at a time. Give no names."
+        )
     return parts if len({part.variable.name for part in parts}) == 1 else [JointRows.of(parts)]

@@ -188,7 +188,9 @@ class _SiteLoo:
         has_labels = any(
             s.distribution.support.discrete and s.variable in part.site.symbols for s in post.model.sites
         )
-        for effect in local_effects(part.within(post.model), part) if has_labels or UNRELIABLE in self.how else ():
+        for effect in (
+            local_effects(part.within(post.model), part) if has_labels or UNRELIABLE in self.how else ()
+        ):
             self._integrate(effect)
 
     def _in_chunks(self, work: Callable[[Array], Array], cases: Array, width: int = 1) -> Array:

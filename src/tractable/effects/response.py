@@ -67,7 +67,9 @@ class Response:
             labels = levels or map(str, range(low, high + 1))
             self.categories = {label: [float(code)] for code, label in enumerate(labels, low)}
         self.is_per_trial = not self.categories and trials(distribution) is not None
-        self.transformation = back_transformation(model, self.name) if back_transform and not self.categories else None
+        self.transformation = (
+            back_transformation(model, self.name) if back_transform and not self.categories else None
+        )
         if self.transformation and not (self.transformation.is_linear or isinstance(distribution, Normal)):
             self.transformation = None  # under heavier tails, exp(y) has no mean
         self.title = self._title(levels, distribution)

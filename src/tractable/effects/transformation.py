@@ -50,7 +50,10 @@ def back_transformation(model: Model, name: str) -> BackTransformation | None:
 
     Under `se()` the response is an estimate, whose noise is no part of the population.
     """
-    if not isinstance(model.source, FormulaModel) or "se" in (source := model.source.of(name)).statement.additions:
+    if (
+        not isinstance(model.source, FormulaModel)
+        or "se" in (source := model.source.of(name)).statement.additions
+    ):
         return None
     tree, steps = source.statement.response, []
     while isinstance(tree, Call):

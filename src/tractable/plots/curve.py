@@ -56,7 +56,9 @@ def of_terms(post: FittedModel, response: Response, chosen: Sequence[list[str]])
 def terms(response: Response) -> list[list[str]]:
     """Every predictor that is no group, offset or count of trials. Two that interact share a panel."""
     source, predictors = response.model.source, Predictors(response, ())
-    stated = source.of(response.name).covariates if isinstance(source, FormulaModel) else _covariates(predictors)
+    stated = (
+        source.of(response.name).covariates if isinstance(source, FormulaModel) else _covariates(predictors)
+    )
     levels = {
         name: len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else math.inf
         for name in {name for names in stated for name in names}

@@ -146,13 +146,18 @@ class Builder:
         means, levels = self.specification.means, self.response.levels
         distribution, prefix = FAMILIES[self.family].distribution, self.statement.prefix
         if self.family == "categorical":  # each category against the first
-            logits = [ex.as_node(0), *(self._predictor(mean, prefix(x)) for mean, x in zip(means, levels[1:]))]
+            logits = [
+                ex.as_node(0),
+                *(self._predictor(mean, prefix(x)) for mean, x in zip(means, levels[1:])),
+            ]
             for baselines in self.variables.baselines.values():
                 baselines.add(self.specification.response)
             shape = ex.common_shape(*(logit.shape for logit in logits))
             return distribution(ex.stack([ex.broadcast(logit, shape) for logit in logits], -1))
         total, shift = shared_part(self.variables, self.frame, means[0].blocks, prefix(), has_cutpoints=True)
-        thresholds = cutpoints(self.variables, self.response, shift, means[0].blocks, self.statement.named("cutpoints"))
+        thresholds = cutpoints(
+            self.variables, self.response, shift, means[0].blocks, self.statement.named("cutpoints")
+        )
         return distribution(self._completed(total, means[0], prefix()), thresholds, self.link)
 
     def _proportional_hazards(self) -> Distribution:

@@ -16,7 +16,9 @@ from tractable.frontends.formula.tree import Call, Tree, columns
 def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[str]]]:
     """The columns that it reads, and the sets of them whose values are levels even if they are numbers."""
     each = [_columns_and_keys(its) for its in formula.responses]
-    return list(dict.fromkeys(name for names, _ in each for name in names)), [key for _, keys in each for key in keys]
+    return list(dict.fromkeys(name for names, _ in each for name in names)), [
+        key for _, keys in each for key in keys
+    ]
 
 
 def _columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[str]]]:

@@ -172,7 +172,9 @@ def _declare(
     return known, known if shift is None else known + shift
 
 
-def cutpoints(variables: Declarations, response: Response, shift: Node, blocks: list[Block], name: str) -> Node:
+def cutpoints(
+    variables: Declarations, response: Response, shift: Node, blocks: list[Block], name: str
+) -> Node:
     """An ordinal response's thresholds, which take the place of the intercept. They are returned centred."""
     labels = [f"{lower}|{upper}" for lower, upper in itertools.pairwise(response.levels)]
     name, shape = variables.name(name, Kind.FAMILY), (len(labels),)

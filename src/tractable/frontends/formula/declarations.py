@@ -142,7 +142,9 @@ class Declarations:
         return self.declare(name, prior)
 
     def _place(self, name: str) -> tuple[Kind, int, int]:
-        return self._places.get(name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0, 0))
+        return self._places.get(
+            name if name in self._places else name.rpartition("[")[0], (Kind.RESPONSE, 0, 0)
+        )
 
     @property
     def in_order(self) -> dict[str, Quantity]:

@@ -68,13 +68,18 @@ class JointModel(FormulaModel):
     def as_imputed(self, fitted: Mapping[str, Column]) -> dict[str, Column]:
         return missing.as_imputed(fitted, self._imputed, self.encoding)
 
-    def predictive(self, training: Dataset, rows: Dataset | None = None, residuals: Residuals = "independent") -> Model:
+    def predictive(
+        self, training: Dataset, rows: Dataset | None = None, residuals: Residuals = "independent"
+    ) -> Model:
         fitted = self.frame(training).columns
         if rows is None:
             rows = Dataset((fitted | self.as_imputed(fitted)).values())
         specifications = [member.for_new_rows(rows) for member in self.members]
         inputs = _inputs([its.statement for its in specifications])
-        optional = [*(name for name in self._imputed if name not in inputs), *map(missing.marker, self._imputed)]
+        optional = [
+            *(name for name in self._imputed if name not in inputs),
+            *map(missing.marker, self._imputed),
+        ]
         rows = missing.with_blanks(filled_out(rows, [*inputs, *optional]), self._imputed, inputs)
         frame = Frame(rows, inputs, optional, False, self.encoding.copy(), is_training=False)
         builder = JointBuilder(specifications, frame, Priors(self.priors), True, False, self.rescor)
@@ -82,12 +87,18 @@ class JointModel(FormulaModel):
 
     def _unresolved(self) -> JointModel:
         written, _ = parts.written(parse(self.text, "The formula"))
-        read = [parts.read(its, member.family, member.link, True) for its, member in zip(written, self.members)]
+        read = [
+            parts.read(its, member.family, member.link, True) for its, member in zip(written, self.members)
+        ]
         return self.joining(_members(self.text, read, self.priors, self.drop_missing), self.rescor)
 
 
 def joined(
-    text: str, read: Sequence[parts.Part], priors: Mapping[str, Prior], drop_missing: bool, rescor: bool | None
+    text: str,
+    read: Sequence[parts.Part],
+    priors: Mapping[str, Prior],
+    drop_missing: bool,
+    rescor: bool | None,
 ) -> JointModel:
     """`rescor` is None where the formula does not say."""
     labels = [part.statement.label for part in read]
@@ -109,7 +120,7 @@ def _members(
 
 
 def _has_rescor(read: Sequence[parts.Part], wanted: bool | None) -> bool:
-    """By default, as in brms, for normal responses. But if one predicts another, that says how they relate."""
+    """By default, as in brms, for normal responses. If one predicts another, that relates them."""
     if wanted is None:
         predictors = {name for part in read for name in part.statement.term_columns}
         is_recursive = any(name in predictors for part in read for name in columns(part.statement.response))
@@ -118,7 +129,7 @@ def _has_rescor(read: Sequence[parts.Part], wanted: bool | None) -> bool:
         if part.family != "normal" or part.statement.additions:
             fault = f"is {part.family}" if part.family != "normal" else "has additions"
             raise InputError(
-                "Residuals can be correlated only among normal responses without additions such as weights(), "
+                "Residuals can be correlated only among normal responses without additions, "
                 f"but {spell(part.statement.response)} {fault}. For independent ones, add rescor = FALSE."
             )
     return wanted

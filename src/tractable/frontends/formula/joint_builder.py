@@ -29,7 +29,9 @@ class JointBuilder:
     ) -> None:
         self.frame, self.rescor = frame, rescor
         self.variables = Declarations(priors, [its.label for its in specifications], simulating, as_written)
-        self.builders = [Builder(its, frame, priors, simulating, as_written, self.variables) for its in specifications]
+        self.builders = [
+            Builder(its, frame, priors, simulating, as_written, self.variables) for its in specifications
+        ]
 
     @staticmethod
     def in_order(stated: Sequence[Statement]) -> list[int]:
@@ -37,14 +39,20 @@ class JointBuilder:
         order: list[int] = []
         while waiting := [place for place in range(len(stated)) if place not in order]:
             for place in waiting:
-                reads = {name for its in (stated[place].mean, *stated[place].others.values()) for name in its.columns}
-                if not any(reads & set(columns(stated[other].response)) for other in waiting if other != place):
+                reads = {
+                    name
+                    for its in (stated[place].mean, *stated[place].others.values())
+                    for name in its.columns
+                }
+                if not any(
+                    reads & set(columns(stated[other].response)) for other in waiting if other != place
+                ):
                     order.append(place)
                     break
             else:
                 raise InputError(
-                    f"Among {listing([stated[place].label for place in waiting])}, responses predict each other "
-                    "in a circle, which is no joint distribution. Take one out of another's formula."
+                    f"Among {listing([stated[place].label for place in waiting])}, responses predict "
+                    "each other in a circle, which is no joint distribution. Take one out of a formula."
                 )
         return order
 
@@ -60,7 +68,11 @@ class JointBuilder:
         order, imputed = self.in_order(stated), {name for its in stated for name in missing.imputed(its)}
         labels = [its.label for its in stated]
         variables.turn = len(labels)
-        residuals = CorrelatedResiduals(variables, labels, [labels[place] for place in order]) if self.rescor else None
+        residuals = (
+            CorrelatedResiduals(variables, labels, [labels[place] for place in order])
+            if self.rescor
+            else None
+        )
         for place in order:
             builder, name, variables.turn = self.builders[place], labels[place], place
             if residuals is None:

@@ -45,7 +45,9 @@ def without(statement: Statement) -> Statement:
     """So that its inputs are those that every row needs."""
 
     def stripped(predictor: Predictor) -> Predictor:
-        return predictor._replace(terms=[tuple(x for x in its if not is_call(x, "mi")) for its in predictor.terms])
+        return predictor._replace(
+            terms=[tuple(x for x in its if not is_call(x, "mi")) for its in predictor.terms]
+        )
 
     others = {name: stripped(predictor) for name, predictor in statement.others.items()}
     return statement._replace(mean=stripped(statement.mean), others=others)
@@ -62,8 +64,8 @@ def check(statement: Statement, responses: Mapping[Tree, tuple[Statement, str]])
     offsets = [tree for predictor in (rest.mean, *rest.others.values()) for tree in predictor.offsets]
     for call in _calls(rest.response, *rest.variables, *offsets, *rest.additions.values()):
         raise InputError(
-            f"{spell(call)} can only be a term or part of an interaction, as in y ~ z * mi(x), and not within "
-            "a function or a group term."
+            f"{spell(call)} can only be a term or part of an interaction, as in y ~ z * mi(x), and not "
+            "within a function or a group term."
         )
     for call in _calls(*statement.variables):
         if len(call.arguments) != 1 or call.options or not isinstance(column := call.arguments[0], Name):
@@ -78,7 +80,8 @@ def check(statement: Statement, responses: Mapping[Tree, tuple[Statement, str]])
             raise InputError(f"{spell(call)} must be a number, not a category of the {family} family.")
         if its.additions.keys() & {"cens", "se", "weights"} or "weights" in statement.additions:
             raise InputError(
-                f"With {spell(call)}, neither formula takes weights(), nor that of {column.text} cens() or se()."
+                f"With {spell(call)}, neither formula takes weights(), "
+                f"nor that of {column.text} cens() or se()."
             )
 
 
@@ -91,7 +94,7 @@ def with_blanks(rows: Dataset, names: Sequence[str], inputs: Sequence[str]) -> D
 
 
 def as_imputed(columns: Mapping[str, Column], names: Sequence[str], encoding: Encoding) -> dict[str, Column]:
-    """Columns with which the fitted rows keep their imputed values, when they are copied, sampled or shifted."""
+    """With these columns the fitted rows keep their imputed values, when they are copied or shifted."""
     found = {}
     for name in names:
         if (gaps := columns[name].missing()).any():
@@ -102,19 +105,23 @@ def as_imputed(columns: Mapping[str, Column], names: Sequence[str], encoding: En
 
 
 def as_declared(variables: Declarations, frame: Frame, name: str, value: Node) -> Node:
-    """In a fit or a simulation it is the response itself. The imputed part is named, so predictions find it."""
+    """In a fit or a simulation it is the response itself. Its imputed part is named for predictions."""
     if (gaps := np.flatnonzero(frame.columns[name].missing())).size and not variables.as_written:
         variables.declare(spell(term(name)), ex.take(value, gaps))
     return value
 
 
 def in_prediction(variables: Declarations, frame: Frame, name: str, drawn: Node, count: int) -> Node:
-    """The row's own value, or the one that the fit imputed, of which there are `count`, or else one `drawn`."""
+    """A row's own value, or one of the `count` that the fit imputed, or else the one that is `drawn`."""
     call = term(name)
     filled, gaps = frame.numbers(call), frame.columns[name].missing()
-    value = ex.where(gaps, drawn, ex.Data(spell(call), filled)) if gaps.any() else ex.Data(spell(call), filled)
+    value = (
+        ex.where(gaps, drawn, ex.Data(spell(call), filled)) if gaps.any() else ex.Data(spell(call), filled)
+    )
     if gaps.any():
-        variables.cautions.append(f"{name} is missing in {frame.rows(gaps, 3)}, and is drawn from its formula.")
+        variables.cautions.append(
+            f"{name} is missing in {frame.rows(gaps, 3)}, and is drawn from its formula."
+        )
     if marker(name) not in frame.columns:
         return value
     # Its draws come from the fit, by name, so this distribution is never used.
@@ -135,7 +142,9 @@ def corrections(variables: Declarations, frame: Frame, blocks: list[Block], pref
         if gain.fixed and not gain.value.any():
             continue
         others = tuple(variable for variable in block.variables if not is_call(variable.tree, "mi"))
-        columns: Array = design.as_written(frame, block._replace(variables=others, cells=block.cells[:, ~is_imputed]))
+        columns: Array = design.as_written(
+            frame, block._replace(variables=others, cells=block.cells[:, ~is_imputed])
+        )
         name = variables.coefficients[prefix, block.term]
         coefficients = ex.ravel(variables.graph.quantities[name].node)
         yield (coefficients @ ex.Data(name, columns) if others else coefficients[0]) * gain

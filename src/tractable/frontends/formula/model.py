@@ -74,7 +74,9 @@ class FormulaModel:
             self.text, stated, family, link, self.priors, self.drop_missing, encoding, specification
         )
 
-    def builder(self, frame: Frame, simulating: bool = False, as_written: bool = False) -> Builder | JointBuilder:
+    def builder(
+        self, frame: Frame, simulating: bool = False, as_written: bool = False
+    ) -> Builder | JointBuilder:
         specification = self.resolved(frame).specification
         assert specification is not None
         return Builder(specification, frame, Priors(self.priors), simulating, as_written)
@@ -85,7 +87,9 @@ class FormulaModel:
             require_columns(data, columns(self.statement.response))
         source = self.resolved(frame := self.frame(data))
         model = (builder := source.builder(frame, simulating)).model()
-        regression = None if simulating else described(self.text, source.family, source.link, builder.builders)
+        regression = (
+            None if simulating else described(self.text, source.family, source.link, builder.builders)
+        )
         return replace(model, source=source, regression=regression)
 
     def as_written(self, data: Dataset) -> tuple[Model, Builder | JointBuilder]:

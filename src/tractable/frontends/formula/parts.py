@@ -8,8 +8,7 @@ from typing import NamedTuple
 from tractable.errors import InputError
 from tractable.frontends.formula import missing, nonlinear, residuals
 from tractable.frontends.formula.families import FAMILIES, choose, free_parameters
-from tractable.frontends.formula.frame import FACTORS
-from tractable.frontends.formula.response import check_additions
+from tractable.frontends.formula.response import check_additions, response_name
 from tractable.frontends.formula.terms import Statement, statement
 from tractable.frontends.formula.tree import Call, Tree, columns, is_call, spell, summands
 
@@ -94,10 +93,7 @@ def read(given: Written, family: str, link: str | None, is_labelled: bool = Fals
     stated = statement(formulas)
     _check_against_family(stated, family, first)
     stated = residuals.taken_aside(stated, family)
-    if is_labelled:
-        response = stated.response
-        is_recoded = is_call(response, *FACTORS) and response.arguments
-        stated = stated._replace(label=spell(response.arguments[0] if is_recoded else response))  # type: ignore[union-attr]
+    stated = stated._replace(label=response_name(stated.response)) if is_labelled else stated
     return Part(stated, family, link, {stated.named(name): spell(value) for name, value in settings.items()})
 
 

@@ -70,7 +70,9 @@ class CorrelatedResiduals:
 
     def given_earlier(self, name: str, own: Distribution) -> GivenResiduals:
         if type(own) is not dist.Normal:
-            raise InputError(f"The residuals of {name} cannot also be correlated with others. Add rescor = FALSE.")
+            raise InputError(
+                f"The residuals of {name} cannot also be correlated with others. Add rescor = FALSE."
+            )
         place = len(self._innovations)
         shift = sum((self._root[place, j] * z for j, z in enumerate(self._innovations)), ex.as_node(0))
         return GivenResiduals(own.loc, own.scale, shift, self._root[place, place] if place else ex.as_node(1))

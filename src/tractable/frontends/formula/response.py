@@ -25,10 +25,10 @@ from tractable.frontends.formula.families import (
     SHARES,
     Values,
 )
-from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.frame import FACTORS, Factor, Frame
 from tractable.frontends.formula.surv import INTERVAL, LEFT, NONE, RIGHT
 from tractable.frontends.formula.terms import Statement
-from tractable.frontends.formula.tree import Call, Tree, columns, spell
+from tractable.frontends.formula.tree import Tree, columns, is_call, spell
 from tractable.graph import listing
 
 WEIGHTS = ("n", "weights")
@@ -78,14 +78,17 @@ def check_additions(statement: Statement, family: str) -> None:
         raise InputError(f"Surv(start, stop, status) is for continuous times. Use family {_LIFETIMES}.")
 
 
+def response_name(tree: Tree) -> str:
+    """The options of `factor(y, ...)` say how to read y, and are no part of its name."""
+    return spell(tree.arguments[0] if is_call(tree, *FACTORS) and tree.arguments else tree)
+
+
 class Response:
     """`values` are NaN where there is none; for categories they are places in `levels`."""
 
     def __init__(self, frame: Frame, statement: Statement, family: str) -> None:
         self.frame, self.tree, self.family = frame, statement.response, family
-        # The options of `factor(y, ...)` say how to read y, and are no part of its name.
-        is_recoded = isinstance(self.tree, Call) and self.tree.arguments and frame.is_factor(self.tree)
-        self.name = spell(self.tree.arguments[0] if is_recoded else self.tree)  # type: ignore[union-attr]
+        self.name = response_name(self.tree)
         self.levels: list[str] = frame.encoding.levels.get(spell(self.tree), [])
         is_present = frame.columns.keys() >= set(columns(self.tree))
         trees = {key: tree for key, tree in statement.additions.items() if key in _ADDITIONS}

@@ -37,7 +37,9 @@ def with_factors(formula: FormulaModel, firsts: Mapping[Tree, str]) -> FormulaMo
 def with_status_coding(formula: FormulaModel, table: Dataset) -> FormulaModel:
     """Where 1 is censored and 2 an event, a subset without events must not read its 1 as an event."""
     encoding = formula.encoding.copy()
-    for additions in (its.statement.additions for its in formula.responses if "surv" in its.statement.additions):
+    for additions in (
+        its.statement.additions for its in formula.responses if "surv" in its.statement.additions
+    ):
         with contextlib.suppress(InputError):
             frame = formula.frame_class(table, columns(additions["cens"]), (), True, encoding.copy())
             surv.event_code(frame, additions["cens"])

@@ -63,7 +63,9 @@ class Textbook:
 
     def __init__(self, whole: Builder | JointBuilder, priors: dict[str, Line]) -> None:
         self._frame = whole.frame
-        self._symbols: dict[str, Math] = {name: word(name) for its in whole.builders for name in its.special_names}
+        self._symbols: dict[str, Math] = {
+            name: word(name) for its in whole.builders for name in its.special_names
+        }
         """By the names that a summary has."""
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._groups: list[Line] = []
@@ -94,7 +96,9 @@ class Textbook:
         scales = typeset.call("diag", sigmas)
         covariance = typeset.joined([scales, matrix, scales], _BESIDE)
         right = typeset.call("MultivariateNormal", [typeset.BRACKETS.of(typeset.joined(means)), covariance])
-        return Line(typeset.BRACKETS.of(typeset.joined(line.subject for line in each)), DRAWN, right, each[0].scope)
+        return Line(
+            typeset.BRACKETS.of(typeset.joined(line.subject for line in each)), DRAWN, right, each[0].scope
+        )
 
     def _own(self, letter: str, *subscripts: Math) -> Math:
         """Among several responses, a symbol carries the name of its own."""

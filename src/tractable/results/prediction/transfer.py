@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -130,7 +130,7 @@ class Transfer:
         limits.STORED.check(count * sum(symbol.size for symbol in needed), "The draws for these rows")
         return part.values(fitted, count, rng)
 
-    def fresh_after(self, sites: Collection[Site]) -> list[Site]:
+    def fresh_after(self, sites: Sequence[Site]) -> list[Site]:
         """The model's other sites that are wholly new and depend on these, directly or through each other."""
         fresh, changed = set(graph.variables(self.fresh)), set(graph.variables(sites))
         found = []

@@ -98,7 +98,9 @@ def restate(statement: dict[str, Any]) -> ModelSource | None:
         if "specification" not in statement:
             raise InputError("Its formula cannot be resolved.")
         priors = {name: read_prior(name, prior) for name, prior in statement["priors"].items()}
-        return specifications.restored(statement["specification"], statement["text"], priors, statement["drop_missing"])
+        return specifications.restored(
+            statement["specification"], statement["text"], priors, statement["drop_missing"]
+        )
     return None
 
 

@@ -45,7 +45,9 @@ def of(source: FormulaModel) -> Any:
     return as_json(source.specification)
 
 
-def restored(saved: dict[str, Any], text: str, priors: Mapping[str, Prior], drop_missing: bool) -> FormulaModel:
+def restored(
+    saved: dict[str, Any], text: str, priors: Mapping[str, Prior], drop_missing: bool
+) -> FormulaModel:
     members = [
         FormulaModel(text, its.statement, its.family, its.link, priors, drop_missing, its.encoding, its)
         for its in map(from_json, saved.get("responses", [saved]))
