@@ -56,6 +56,7 @@ nav:
       - docs/survival.md
       - docs/smooths.md
       - docs/nonlinear.md
+      - docs/responses.md
       - docs/bugs.md
       - docs/density.md
       - docs/data.md
