@@ -12,6 +12,9 @@ from tractable.expressions import Array
 
 KNEE = 2.0
 """Standard deviations, beyond which the map is nearly linear."""
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
+_RADII = np.hypot(_NODES, KNEE) * _WEIGHTS / _WEIGHTS.sum()
+MEAN_A_SKEW, _THIRD_CUMULANT_A_SKEW = _RADII.sum(), 3 * _RADII @ (_NODES**2 - 1)  # to first order
 
 
 def skewed(u: Array, skews: Array) -> tuple[Array, Array]:
@@ -23,3 +26,15 @@ def skewed(u: Array, skews: Array) -> tuple[Array, Array]:
 def unskewed(x: Array, skews: Array) -> Array:
     slack = 1 - skews**2
     return np.asarray((x - skews * np.sqrt(x * x + KNEE**2 * slack)) / slack)
+
+
+def quadratic_fit(y: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    """The coefficients of each column of y on the same columns of a and b."""
+    aa, ab, bb, ay, by = (np.einsum("ij,ij->j", *pair) for pair in ((a, a), (a, b), (b, b), (a, y), (b, y)))
+    return (bb * ay - ab * by) / (aa * bb - ab**2), (aa * by - ab * ay) / (aa * bb - ab**2)
+
+
+def matching_shapes(precisions: Array, quadratic: Array) -> tuple[Array, Array]:
+    """The variances and skews of densities whose log has the slope `quadratic * x**2 - precisions * x`."""
+    variances = 1 / np.clip(precisions, 0.25, 4)
+    return variances, np.clip(2 * quadratic * variances**1.5 / _THIRD_CUMULANT_A_SKEW, -0.5, 0.5)

@@ -61,7 +61,9 @@ class Dynamics:
         )
         self.momentum = momentum = Symbol("momentum", vector)
         self._turn = half, cosine, sine = Symbol("half step"), Symbol("cosine"), Symbol("sine")
-        self._axes = axes = np.flatnonzero(target.is_transformed)
+        first_noise = trend.centre.size if trend else target.dimension
+        is_skewed = target.is_transformed | (np.arange(target.dimension) >= first_noise)
+        self._axes = axes = np.flatnonzero(is_skewed)
         self._centre, self._scales = Shared("centre", vector), Shared("scales", vector)
         self._skew = [Shared(name, axes.shape) for name in SkewMap._fields[1:]]
         self._blocks, self._excesses = Shared("blocks"), Shared("excesses", (_BLOCK,))
@@ -72,7 +74,7 @@ class Dynamics:
         block = Assign({moving: moving + along @ self._directions})
         rescale = Subroutine([For(self._blocks, [block], [self._directions, self._excesses])])
         skewed, slopes = SkewMap(axes, *self._skew).forward(unskewed[axes])  # type: ignore[arg-type]
-        others = np.flatnonzero(~target.is_transformed)
+        others = np.flatnonzero(~is_skewed)
         point = ex.take(ex.join([skewed, unskewed[others]]), np.argsort(np.concatenate([axes, others])))
         log_jacobian = ex.sum_over(ex.log(slopes))
         self._trend = [Shared(name, x.shape) for name, x in zip(NoiseTrend._fields, trend or ())]

@@ -131,6 +131,8 @@ class Sampler:
             self.trend = trend = NoiseTrend.fitted(points, gradients, self.trend.centre.size)
             points, gradients = trend.inverse(points), trend.pulled_back(points, gradients)
         self.skew = SkewMap.fitted(points, gradients, np.flatnonzero(self.target.is_transformed))
+        if self.trend:
+            self.skew = self.skew.with_slight_skews(points, gradients, self.trend.centre.size)
         self.metric = self.metric.refitted(
             self.skew.inverse(points), self.skew.pulled_back(points, gradients), self.rng
         )

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.skewing import KNEE, skewed, unskewed
+from tractable.methods.skewing import KNEE, MEAN_A_SKEW, matching_shapes, quadratic_fit, skewed, unskewed
 
 _CHOICES = np.array([0, -0.25, -0.45, -0.6, -0.75, 0.25, 0.45, 0.6, 0.75])
 _LEAST_GAIN = 0.05  # in the log of the misfit
 _MOST_NUMBERS = 40_000
+_FEWEST_REGRESSED = 40  # draws
 
 
 class SkewMap(NamedTuple):
@@ -39,6 +40,19 @@ class SkewMap(NamedTuple):
         best = misfits.argmin(0)
         kept = np.flatnonzero(misfits.min(0) < misfits[0] - _LEAST_GAIN)
         return cls(axes[kept], trials.centres[best[kept], 0, kept], scales[kept], _CHOICES[best[kept]])
+
+    def with_slight_skews(self, points: Array, gradients: Array, first: int) -> SkewMap:
+        """On all axes from `first` on, by regression. Over a thousand nearly normal ones, they add up."""
+        x, slopes = points[:, first:], gradients[:, first:]
+        centres, sds = x.mean(0), x.std(0)
+        if len(x) < _FEWEST_REGRESSED or not sds.all():
+            return self
+        z = (x - centres) / sds
+        linear, quadratic = quadratic_fit((slopes - slopes.mean(0)) * sds, z, z * z - 1)
+        variances, skews = matching_shapes(np.nan_to_num(-linear, nan=1), np.nan_to_num(quadratic))
+        scales = sds * np.sqrt(variances)
+        more = np.arange(first, points.shape[1]), centres - scales * skews * MEAN_A_SKEW, scales, skews
+        return SkewMap(*map(np.append, self, more))
 
     def forward(self, u: Array) -> tuple[Array, Array]:
         """x and its slope. Expressions may stand for all the arrays."""

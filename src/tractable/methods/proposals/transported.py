@@ -12,12 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tractable.expressions import Array
-from tractable.methods.proposals.t_mixture import Component, TMixture
-from tractable.methods.skewing import KNEE, skewed, unskewed
-
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
-_RADII = np.hypot(_NODES, KNEE) * _WEIGHTS / _WEIGHTS.sum()
-_MEAN_A_SKEW, _THIRD_CUMULANT_A_SKEW = _RADII.sum(), 3 * _RADII @ (_NODES**2 - 1)  # to first order
+from tractable.methods.proposals.t_mixture import TMixture
+from tractable.methods.skewing import MEAN_A_SKEW, matching_shapes, quadratic_fit, skewed, unskewed
+from tractable.runtime import CACHE_ELEMENTS
 
 
 class TransportProposal(NamedTuple):
@@ -39,14 +36,10 @@ class TransportProposal(NamedTuple):
         return len(self.trend) - 1
 
     @property
-    def components(self) -> list[Component]:
-        return [] if self.mixture is None else self.mixture.components
-
-    @property
     def moments(self) -> tuple[Array, Array]:
         """A centre and a scale for each coordinate."""
         centre, root = (np.empty(0), np.empty((0, 0))) if self.mixture is None else self.mixture.main[1:3]
-        noise = self._shifts(centre) + self.scales * self.skews * _MEAN_A_SKEW
+        noise = self._shifts(centre) + self.scales * self.skews * MEAN_A_SKEW
         return np.append(centre, noise), np.append(np.linalg.norm(root, axis=1), self.scales)
 
     def _shifts(self, first: Array) -> Array:
@@ -56,31 +49,32 @@ class TransportProposal(NamedTuple):
         first = np.empty((count, 0)) if self.mixture is None else self.mixture.draw(count, rng)
         return self.draw_given(first, rng)
 
+    def _chunks(self, count: int) -> list[slice]:
+        """Of rows, so that temporaries stay in the cache."""
+        step = max(CACHE_ELEMENTS // len(self.scales), 1)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
     def draw_given(self, first: Array, rng: np.random.Generator) -> Array:
-        noise = rng.standard_normal((len(first), len(self.scales)))
-        if self.skews.any():
-            noise = self._shifts(first) + self.scales * skewed(noise, self.skews)[0]
-        return np.hstack([first, noise])
+        points = np.empty((len(first), self.dimension + len(self.scales)))
+        points[:, : self.dimension] = first
+        for rows in self._chunks(len(first)):
+            noise = rng.standard_normal((len(first[rows]), len(self.scales)))
+            if self.skews.any():
+                noise = self._shifts(first[rows]) + self.scales * skewed(noise, self.skews)[0]
+            points[rows, self.dimension :] = noise
+        return points
 
     def log_density(self, points: Array) -> Array:
-        first, noise = points[:, : self.dimension], points[:, self.dimension :]
-        total = -0.5 * len(self.scales) * math.log(2 * math.pi) + (
-            0 if self.mixture is None else self.mixture.log_density(first)
-        )
-        if self.skews.any():
-            noise = unskewed((noise - self._shifts(first)) / self.scales, self.skews)
-            total -= np.log(skewed(noise, self.skews)[1]).sum(1) + np.log(self.scales).sum()
-        return total - 0.5 * np.vecdot(noise, noise)  # type: ignore[no-any-return]
-
-    def refitted(self, points: Array, weights: Array) -> TransportProposal:
-        return self._replace(
-            mixture=self.mixture and self.mixture.refitted(points[:, : self.dimension], weights)
-        )
-
-    def split(self, points: Array, weights: Array) -> TransportProposal:
-        return self._replace(
-            mixture=self.mixture and self.mixture.split(points[:, : self.dimension], weights)
-        )
+        total = np.full(len(points), -0.5 * len(self.scales) * math.log(2 * math.pi))
+        if self.mixture is not None:
+            total += self.mixture.log_density(points[:, : self.dimension])
+        for rows in self._chunks(len(points)):
+            first, noise = np.hsplit(points[rows], [self.dimension])
+            if self.skews.any():
+                noise = unskewed((noise - self._shifts(first)) / self.scales, self.skews)
+                total[rows] -= np.log(self.scales * skewed(noise, self.skews)[1]).sum(1)
+            total[rows] -= 0.5 * np.vecdot(noise, noise)
+        return total
 
     def fitted_to(self, points: Array, gradients: Array) -> TransportProposal:
         """Regress each noise coordinate's gradient on that coordinate, its square and the hyperparameters."""
@@ -88,13 +82,10 @@ class TransportProposal(NamedTuple):
         shared = np.column_stack([first, np.ones(len(first))])
         inverse = np.linalg.pinv(shared)
         excess = gradients[:, self.dimension :] + noise
-        y, a, b = (x - shared @ (inverse @ x) for x in (excess, noise, noise * noise - 1))
-        aa, ab, bb, ay, by = (
-            np.einsum("ij,ij->j", *pair) for pair in ((a, a), (a, b), (b, b), (a, y), (b, y))
+        linear, quadratic = quadratic_fit(
+            *(x - shared @ (inverse @ x) for x in (excess, noise, noise * noise - 1))
         )
-        linear, quadratic = (bb * ay - ab * by) / (aa * bb - ab**2), (aa * by - ab * ay) / (aa * bb - ab**2)
-        variances = 1 / np.clip(1 - linear, 0.25, 4)
-        skews = np.clip(2 * quadratic * variances**1.5 / _THIRD_CUMULANT_A_SKEW, -0.5, 0.5)
+        variances, skews = matching_shapes(1 - linear, quadratic)
         trend = inverse @ (excess - linear * noise - quadratic * (noise * noise - 1)) * variances
-        trend[-1] -= np.sqrt(variances) * skews * _MEAN_A_SKEW
+        trend[-1] -= np.sqrt(variances) * skews * MEAN_A_SKEW
         return TransportProposal(self.mixture, trend, np.sqrt(variances), skews)

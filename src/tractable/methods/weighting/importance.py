@@ -153,7 +153,7 @@ def adapt(
     """The best proposal within the goal's work_budget, and the draws of all that were nearly as good."""
     dimension = proposal.dimension
     count = first_count = max(400, 25 * dimension)
-    pool: list[tuple[Array, Array, Adaptive]] = []
+    pool: list[tuple[Array, Array, TMixture]] = []
     rounds: list[tuple[float, Adaptive, Sample]] = []
     best, stalls = 0.0, 0
     for round_ in range(_MOST_ROUNDS):
@@ -170,8 +170,13 @@ def adapt(
         spent = sum(len(sample.points) for _, _, sample in rounds) * _cost(target)
         if is_good or stalls >= (2 if best > 0.15 else 4) or not dimension or spent > goal.work_budget / 2:
             break
-        pool.append((sample.points, sample.log_weights + proposal.log_density(sample.points), proposal))
-        proposal = _improved(proposal, pool[-4:], grow=round_ > 0)
+        # The density of a transport's noise stays as it is, and so cancels.
+        mixture = proposal if isinstance(proposal, TMixture) else proposal.mixture
+        assert mixture is not None
+        points = sample.points[:, :dimension]
+        pool.append((points, sample.log_weights + mixture.log_density(points), mixture))
+        mixture = _improved(mixture, pool[-4:], grow=round_ > 0)
+        proposal = mixture if isinstance(proposal, TMixture) else proposal._replace(mixture=mixture)
         count = min(int(count * 1.3), 8 * first_count)
     if not rounds:
         raise MethodFailedError("the density is zero at every point that the proposal drew")
@@ -180,7 +185,7 @@ def adapt(
     return good[-1][0], functools.reduce(Sample.joined, [sample for _, sample in good])
 
 
-def _improved(proposal: Adaptive, pool: list[tuple[Array, Array, Adaptive]], grow: bool) -> Adaptive:
+def _improved(proposal: TMixture, pool: list[tuple[Array, Array, TMixture]], grow: bool) -> TMixture:
     """Refit to all recent draws, weighted as if they came from the mixture of their proposals."""
     points, log_densities = (np.concatenate([part[i] for part in pool]) for i in (0, 1))
     sources = np.array([math.log(len(drawn)) + source.log_density(points) for drawn, _, source in pool])
