@@ -174,6 +174,19 @@ def test_bad_questions(options, message, cox):
         cox.means(**options)
 
 
+def test_the_prior_drives_only_a_group_without_events(cox):
+    assert not tr.sensitivity(cox, refit=False).driven
+    post = fit("Surv(time, died) ~ x + arm", TABLE.assign(died=TABLE.died * (TABLE.arm == "a")))
+    assert tr.sensitivity(post, refit=False).driven[0] == "arm[b]"
+
+
+def test_censoring_in_bugs_is_no_predictor():
+    text = "model { r ~ dexp(1); for (i in 1:4) { c[i] ~ dinterval(t[i], limit[i]); t[i] ~ dexp(r) } }"
+    post = tr.fit(tr.bugs(text), {"t": [1, None, 3, None], "c": [0, 1, 0, 1], "limit": [2, 2, 4, 4]}, seed=1)
+    (panel,) = post.plot("survival").axes
+    assert panel.lines[1].get_ydata() == pytest.approx([1, 3 / 4, 3 / 4, 3 / 8, 3 / 8])
+
+
 def test_what_has_no_curve():
     with pytest.raises(tr.InputError, match="cannot be negative"):
         fit("time ~ x", family="normal").means(kind="survival")

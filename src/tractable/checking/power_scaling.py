@@ -168,7 +168,7 @@ def sensitivity(
     The priors that are scaled are those named in `priors`, or else the top-level ones. `refit=False` leaves
     out the means under a halved or doubled prior where importance weights cannot give them.
     """
-    sample, names = Sample.of(post), as_list(names) or post.reported
+    sample, names = Sample.of(post), as_list(names) or _of_interest(post)
     factors = _factors(post, as_list(priors))
     if not factors["likelihood"]:
         raise InputError("Nothing is observed, so the prior drives everything. Fit the model to data first.")
@@ -206,6 +206,12 @@ def sensitivity(
         )
     scaled_priors = known_names((site.name for site in factors["prior"]), factors["prior"])
     return Sensitivity(table.elements, columns, diagnoses.tolist(), scaling, notes, scaled_priors)
+
+
+def _of_interest(post: FittedModel) -> list[str]:
+    """Not the steps of a baseline hazard, which any change in the power of their diffuse priors moves."""
+    steps = post.model.regression.kinds.get("baseline", []) if post.model.regression else []
+    return [name for name in post.reported if name not in steps] or post.reported
 
 
 def _distances(draws: Array, logs: list[Array], sample: Sample) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.graph import Site
 from tractable.graph.simulation import evenly_spaced
-from tractable.plots import canvas
+from tractable.plots import canvas, curve
 from tractable.plots.effects import legend, own_legend, palette
 from tractable.results import FittedModel
 from tractable.results.prediction.replication import Replicator, predictive_sites
@@ -107,7 +107,9 @@ def draw(post: FittedModel, names: Sequence[str] | None, response: str | None = 
     post.model.require_sites()
     lifetime = Response(post.model, response, back_transform=False)
     rows, predictors = follow_up(lifetime), Predictors(lifetime, names or ())
-    groupings = [_groups(predictors, name, rows, bool(names)) for name in names or predictors.names]
+    # The data of another model also have a column of limits, and one of who was censored.
+    usual = predictors.names if post.model.regression else [term[0] for term in curve.terms(lifetime)]
+    groupings = [_groups(predictors, name, rows, bool(names)) for name in names or usual]
     groupings = list(filter(None, groupings)) or [{"": np.ones(len(rows.time), dtype=bool)}]
     figure, axes = canvas.panels_for(groupings, "Kaplan-Meier curves, and 90% of their replicates")
     masks = [mask for groups in groupings[: len(axes)] for mask in groups.values()]
@@ -150,8 +152,8 @@ def _curves(ax: Axes, rows: FollowUp, grid: Array, band: Array, label: str, colo
     low, middle, high = band[:, shown]
     ax.fill_between(grid[shown], low, high, color=colour, alpha=0.18, lw=0)
     ax.plot(grid[shown], middle, color=colour, lw=0.9, ls="dashed")
-    times, curve = kaplan_meier(rows)
+    times, steps = kaplan_meier(rows)
     label = canvas.shortened(label, 40)
-    ax.step(np.append(0, times), np.append(1, curve), where="post", color=colour, lw=1.5, label=label)
+    ax.step(np.append(0, times), np.append(1, steps), where="post", color=colour, lw=1.5, label=label)
     if len(censored := np.unique(rows.time[rows.events == 0])) <= _MOST_MARKED and not rows.entry.any():
-        ax.plot(censored, curve[np.searchsorted(times, censored)], "|", color=colour, ms=5)
+        ax.plot(censored, steps[np.searchsorted(times, censored)], "|", color=colour, ms=5)
