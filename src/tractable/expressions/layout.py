@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tractable.expressions import intervals
+from tractable.expressions import intervals, strides
 from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.intervals import Interval
 from tractable.expressions.node import Array, Constant, Node, Operand, Shape, as_node
@@ -116,43 +116,19 @@ class Take(Rearrangement):
     """A gather at known flat positions, which are checked before the node is built."""
 
     def kernel(self, backend: Backend) -> Kernel:
-        source, shape, flat = self.args[0], self.shape, self.sources().ravel()
-        rank, size = source.ndim, (source.size,)
+        rank, size = self.args[0].ndim, (self.args[0].size,)
         if self.fixed:
             return lambda x, index: x.reshape(-1).take(index)
         if not backend.is_numpy:
             return lambda x, index: reshape_core(x, rank, size).at[..., index].get(mode="promise_in_bounds")
-        first, steps = int(flat[0]), self._steps
-        if steps is None:
+        if self._steps is None:
             return lambda x, index: (x if rank == 1 else reshape_core(x, rank, size)).take(index, axis=-1)
-        if len(shape) <= 1:
-            key = slice(first, int(flat[-1]) + 1, steps[0] or 1) if shape else first
-            return lambda x, _: (x if rank == 1 else reshape_core(x, rank, size))[..., key]
-
-        def view(x: Array, _: Array) -> Array:
-            x = reshape_core(x, rank, size)
-            x = x if x.flags.forc else np.ascontiguousarray(x)
-            *outer, unit = x.strides
-            strides = (*outer, *[step * unit for step in steps])
-            return np.ndarray(x.shape[:-1] + shape, x.dtype, x, first * unit, strides)
-
-        return view
+        view = strides.viewer(self.sources(), self._steps)
+        return lambda x, _: view(x if rank == 1 else reshape_core(x, rank, size))
 
     @cached_property
     def _steps(self) -> list[int] | None:
-        """If the positions rise evenly along each axis, by how much. A view then serves for a copy."""
-        index = self.sources()
-        first, steps = index.item(0), []
-        for axis, length in enumerate(index.shape):
-            steps.append(index.item(math.prod(index.shape[axis + 1 :])) - first if length > 1 else 0)
-            if length > 1 and steps[-1] <= 0:
-                return None
-        if index.item(-1) != first + sum([step * (length - 1) for step, length in zip(steps, index.shape)]):
-            return None
-        is_even = index.size < 3 or all(
-            (np.diff(index, axis=k) == step).all() for k, step in enumerate(steps)
-        )
-        return steps if is_even else None
+        return strides.even_steps(self.sources())
 
     def rebuild(self, *args: Node) -> Node:
         return take(args[0], self.sources())
@@ -394,6 +370,8 @@ def select(choices: Operand, index: Operand) -> Node:
     shape, count = common_shape(x.shape[:-1], i.shape), x.shape[-1]
     if i.fixed and i.bounds.low >= 0 and i.bounds.high < count:
         return take(x, count * positions(x.shape[:-1]) + i.value.astype(np.intp))
+    if isinstance(i, Broadcast):  # as when a sum over indicators gives them all one value
+        return broadcast(select(x, i.args[0]), shape)
     return Select.make((x, i), shape)
 
 
