@@ -36,6 +36,8 @@ MOST_STORED = 2.5e7
 """Numbers, or 200 MB, in the draws of a variable that was integrated out. More are made only when read."""
 MANY_COEFFICIENTS = 100
 """Beyond it, to decompose their dense design once costs less than to work with it as it stands."""
+MANY_COMPONENTS = 6
+"""Of a mixture. With so many, few climbs from random starts give each cluster a component of its own."""
 MANY_LEVELS = 100
 """A fixed factor with more is not centred, which would fill in its sparse design."""
 

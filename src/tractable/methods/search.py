@@ -46,6 +46,8 @@ class Search(NamedTuple):
 def find_modes(target: Target, rng: np.random.Generator) -> Search:
     if target.dimension > MOST_FOR_NEWTON:
         return Search([])
+    if target.has_one_mode and target.starts is not None:
+        return Search(climb(target, target.starts[:1]))
     single = target.is_log_concave
     is_brief = target.has_only_variances and target.program.work > MANY_EFFECTS
     # A cheap density is sooner climbed from afar than searched for a better start.

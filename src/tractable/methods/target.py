@@ -52,9 +52,11 @@ class Target:
     starts: Array | None = None
     """Where earlier chains have been, if new ones would stick on the way from anywhere else."""
     near: Array | None = None
-    """Points of positive density, if it is zero nearly everywhere."""
+    """Points that a scatter would miss: the density is zero nearly everywhere, or has many lesser modes."""
     has_only_variances: bool = False
     """Whether its variables are variance components, which seldom have a second mode."""
+    has_one_mode: bool = False
+    """Whether a search of another kind has shown that only the mode among the `starts` matters."""
     has_rare_modes: bool = False
     """Whether a light mode of some group is known to matter, so that chains must jump often."""
 
@@ -193,7 +195,7 @@ class Target:
         return not is_ordered and is_mixture(self.sites)
 
     def scattered(self, count: int, rng: np.random.Generator) -> Array:
-        """Points to search from. Where the density is zero nearly everywhere, half are close to `near`."""
+        """Points to search from. Half are close to `near`, if that is known."""
         points = self._scattered(count, rng)
         if self.near is not None and len(self.near):
             near = self.near[rng.integers(len(self.near), size=count // 2)]

@@ -21,7 +21,8 @@ from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
 from tractable.planner.counts import sum_counts
 from tractable.planner.crude import as_values
-from tractable.planner.learnt_coordinates import open_funnel, order_components, shorten_tails
+from tractable.planner.labelling import knowing_best_mode, order_components
+from tractable.planner.learnt_coordinates import open_funnel, shorten_tails
 from tractable.planner.marginalising import Marginalised, marginalise
 from tractable.planner.problem import Problem
 from tractable.reductions import RULES, Marginalisation, ReducedModel, Reparameterisation, Rewrite, prune
@@ -229,7 +230,7 @@ class Analysis:
             origin = None
             if isinstance(last, Reparameterisation):
                 origin = Origin(self.target(ReducedModel(model.written, model.steps[:-1])), last)
-            target = self.new_target(model.sites, origin=origin)
+            target = knowing_best_mode(self.new_target(model.sites, origin=origin))
             if isinstance(last, Marginalisation):
                 are_variances = variance_components(model.observed_sites).issuperset(model.variables)
                 target = target.knowing(has_only_variances=are_variances)

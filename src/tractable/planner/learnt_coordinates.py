@@ -14,13 +14,11 @@ from tractable import expressions as ex
 from tractable.distributions import StudentT
 from tractable.distributions.supports import REAL
 from tractable.expressions import Array, Symbol
-from tractable.graph import Measure, Naming, Site, Values
+from tractable.graph import Measure, Naming, Site
 from tractable.methods import HMC, Goal, MethodFailedError, Target
-from tractable.methods.modes import climb
 from tractable.reductions import Reparameterisation
-from tractable.reductions.reparameterisations.symmetry import PROBES, break_symmetry
 from tractable.reductions.reparameterisations.tails import on_sinh_scale
-from tractable.thresholds import MOST_FOR_NEWTON, MOST_MOMENTS
+from tractable.thresholds import MOST_MOMENTS
 
 _PILOT_DRAWS = 200
 _FAR = np.array([1e3, 1e6])  # standard deviations
@@ -136,23 +134,3 @@ def _conditionals(target: Target, draws: Array) -> tuple[Array, Array]:
     return np.where(variances > 0, draws + variances * (ahead - behind) / (2 * steps), np.nan), np.log(
         variances
     ) / 2
-
-
-def order_components(target: Target, rng: np.random.Generator) -> Reparameterisation | None:
-    """If the components of a mixture can swap their labels."""
-    points = rng.standard_normal((3, target.dimension))
-    if not np.isfinite(target.log_density(points)).all():
-        return None
-    # Far in the tails, one term can hide the asymmetry of the others.
-    scattered = target.scattered(PROBES, rng)
-    if np.isfinite((log_densities := target.log_density(scattered[-8:])).max()):
-        points[0] = scattered[-8:][log_densities.argmax()]
-
-    def near_a_mode() -> Values:
-        modes = climb(target, points) if target.dimension <= MOST_FOR_NEWTON else []
-        noise = rng.standard_normal((32, target.dimension))
-        return target.coordinates.constrain(modes[0].point + noise @ modes[0].root.T) if modes else {}
-
-    return break_symmetry(
-        target.sites, target.coordinates.constrain(np.vstack([points, scattered])), near_a_mode
-    )

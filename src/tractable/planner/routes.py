@@ -18,6 +18,7 @@ from tractable.methods.chains.jumps import jumps_in
 from tractable.planner.analysis import Analysis
 from tractable.planner.approximations.proposal import Transported
 from tractable.planner.checks.funnel import CentredHMC
+from tractable.planner.labelling import component_count
 from tractable.planner.plan import Plan
 from tractable.reductions import ReducedModel
 from tractable.reductions.reparameterisations.funnels import has_unknown_scale
@@ -177,7 +178,8 @@ def importance(analysis: Analysis, model: ReducedModel, target: Target) -> Plan 
     if target.dimension <= (thresholds.FEW_VARIANCES if target.has_only_variances else SMALL):
         suits = not target.has_countless_modes
     else:
-        suits = target.dimension <= thresholds.MOST_FOR_NEWTON and target.is_log_concave
+        is_unimodal = target.has_one_mode or target.is_log_concave
+        suits = target.dimension <= thresholds.MOST_FOR_NEWTON and is_unimodal
     return plan_for(analysis, model, Importance(), _chain_work(target)) if suits else None
 
 
@@ -216,11 +218,30 @@ def gibbs_pilot(analysis: Analysis) -> Plan | None:
         reduced.discrete_size
         or not reduced.is_rewritten
         or (target := analysis.target(reduced)).dimension <= SMALL
+        or _has_many_components(analysis)
     ):
         return None
     is_costly = written.discrete_size and USUAL_GRADIENTS * gradient_cost(target) > WORTH_A_PILOT
     suits = analysis.problem.keep is None and (is_costly or has_exact_conditionals(written.sites))
     return plan_for(analysis, written, Gibbs(), hamiltonian_budget(target)) if suits else None
+
+
+def _has_many_components(analysis: Analysis) -> bool:
+    count, reduced = component_count(analysis.observed.sites), analysis.marginalised.reduced
+    if count < thresholds.MANY_COMPONENTS or reduced.discrete_size or analysis.problem.keep is not None:
+        return False
+    return analysis.target(reduced).dimension > count
+
+
+def gibbs_for_many_components(analysis: Analysis) -> Plan | None:
+    """Unless they lie well apart, the sum over their indicators has countless modes."""
+    if not _has_many_components(analysis):
+        return None
+    reduced = analysis.marginalised.reduced
+    is_searched = analysis.target(reduced).dimension <= thresholds.MOST_FOR_NEWTON
+    if is_searched and analysis.target(analysis.in_order(reduced)).has_one_mode:
+        return None
+    return plan_for(analysis, analysis.observed, Gibbs(), LAST_RESORT)
 
 
 def hmc(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
@@ -263,6 +284,7 @@ ROUTES: Sequence[Route] = (
     _with_transport(HMC(), when=_transport_comes_first),
     _whitened(Importance()),
     _whitened(HMC()),
+    gibbs_for_many_components,
     gibbs_pilot,
     _general(cheap_grid, "continuous"),
     _general(importance),

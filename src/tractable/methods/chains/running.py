@@ -27,6 +27,7 @@ _ROUGHLY_KNOWN = 12  # effective draws in each chain, from which on the slowest 
 _DRAWS_FOR_ONE = 6  # effective draw, beyond which they are thinned
 _NEARLY_DONE = 2.5  # to grow by this factor costs less than to start again with another method
 _APART, _SETTLED = 1.5, 1000  # sds within a chain, and effective draws within all
+_CONVERGED, _MOST_DENSITIES = 100, 250  # effective draws; and draws of a chain that are judged
 _DEVICE_CHAINS = 128
 _SUPERCHAINS = 4
 _MOST_NUMBERS = 4 * 10**7
@@ -113,6 +114,8 @@ class Chains:
     """Counted nanoseconds for one step of one chain, which `goal.work_budget` bounds."""
     is_nested: bool = True
     """Whether the answer lays the chains end to end in four superchains, as nested R-hat compares them."""
+    swaps_labels: bool = False
+    """If so, chains that are stuck in different modes look alike in every coordinate."""
 
     def __post_init__(self) -> None:
         target = self.target
@@ -135,7 +138,7 @@ class Chains:
     def _obstacle(self, reached: float, ess: float, draws: int, budget: float) -> Finding | None:
         """Why the chains should stop short of `ess`, having `reached` so many effective draws."""
         factor, steps = ess / max(reached, 1), self.steps * self.chains
-        name = self.target.labels[self._slowest]
+        name, _ = self._slowest
         text = f"{name} mixes too slowly: {reached:.0f} effective draws in {steps:,} steps"
         # While chains are shorter than their memory, the effective size is only an upper bound.
         is_certain = reached > 5 * self.chains or self.steps > max(2e3, 4e4 / self.chains)
@@ -151,7 +154,7 @@ class Chains:
 
     def _are_split(self) -> bool:
         """Whether the chains mix well where they are, far apart, and none has ever crossed."""
-        x = self.kept[:, :, [self._slowest]]
+        _, x = self._slowest
         means = x.mean(1, keepdims=True)
         return bool(means.std() > _APART * x.std(1).max() and mean_ess(x - means)[0] > _SETTLED)
 
@@ -165,7 +168,10 @@ class Chains:
         if is_affordable and all(check.passed for check in self.report().checks):
             self._grow(first - self.kept.shape[1])
         while all(check.passed for check in self.report().checks):
-            if (reached := self._effective_size()) >= ess:
+            reached = self._effective_size()
+            if self.swaps_labels:
+                reached = self._whatever_the_labels(reached, ess)
+            if reached >= ess:
                 self._grow(math.ceil(draws / self.chains) - self.kept.shape[1])
                 break
             length, factor = self.kept.shape[1], ess / max(reached, 1)
@@ -205,7 +211,7 @@ class Chains:
         watched = self.kept[:, :, self.watched]
         sizes = np.min([mean_ess(x) for x in _bulk_and_tails(watched)], axis=0)
         slowest = np.argsort(sizes)[:_FOLLOWED]
-        self._slowest = int(self.watched[slowest[0]])
+        self._slowest = self.target.labels[self.watched[slowest[0]]], watched[:, :, slowest[:1]]
         if sizes.min() > _ROUGHLY_KNOWN * self.chains:
             self.watched = self.watched[slowest]
         if (
@@ -215,6 +221,16 @@ class Chains:
             return float(sizes.min())
         judged = chain_summary(watched[:, :, slowest].reshape(self._reported_chains, -1, len(slowest)))
         return float(min(sizes.min(), judged.ess.min()))
+
+    def _whatever_the_labels(self, reached: float, ess: float) -> float:
+        """The effective size is cut down in proportion, until the chains agree on the log density too."""
+        some = self.kept[:, :: math.ceil(self.kept.shape[1] / _MOST_DENSITIES)]
+        points = some.reshape(-1, self.target.dimension)
+        x = (self.target.log_density(points) - self.target.log_jacobian(points)).reshape(self.chains, -1, 1)
+        if (share := float(mean_ess(x)[0]) / max(_CONVERGED, 4 * self.chains)) < min(reached / ess, 1):
+            self._slowest = "the log density", x
+            return share * ess
+        return reached
 
     @property
     def _reported_chains(self) -> int:

@@ -1,15 +1,17 @@
 """Label switching: a density that is the same however its components are numbered has K! copies of each mode.
 
 One copy is fitted, with a vector held in increasing order, and each draw is then relabelled at random. The
-ordering is an identifiability constraint chosen to suit the posterior (Frühwirth-Schnatter 2001).
+ordering is an identifiability constraint chosen to suit the posterior (Frühwirth-Schnatter 2001). A lone
+mode that lies far from its copies needs none.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +22,30 @@ from tractable.expressions.sums import LogSumExp
 from tractable.graph import Measure, Site, Values, joint_log_density
 from tractable.reductions.base import Reparameterisation, uniform_noise
 
-_MOST_COMPONENTS, _MOST_AXES, _MOST_KEYS = 30, 7, 4
+_MOST_COMPONENTS, _MOST_AXES, _MOST_KEYS = 50, 7, 4
 _RANDOM_SCORES = 100
 PROBES = 256  # a bound or a constraint on one component shows only at the few that cross it
 _LOST = 1e12
 Axes = Sequence[tuple[Symbol, int]]
+
+
+class Symmetry(NamedTuple):
+    key: Site
+    """The variable to sort by."""
+    axes: Axes
+    """Those along which the components are numbered, the key's first."""
+
+    @property
+    def components(self) -> int:
+        return self.key.value.shape[self.axes[0][1]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Labelling(Reparameterisation):
+    around_best: Values = field(default_factory=dict)
+    """Draws of the old variables around their best mode, if that was searched for."""
+    is_alone: bool = False
+    """Whether only that mode matters. Nothing but their start then keeps methods from its copies."""
 
 
 def is_mixture(sites: Sequence[Site]) -> bool:
@@ -32,10 +53,8 @@ def is_mixture(sites: Sequence[Site]) -> bool:
     return any(isinstance(step, LogSumExp) or step.detail is algebra.logaddexp for step in steps)
 
 
-def break_symmetry(
-    sites: Sequence[Site], probes: Values, near_a_mode: Callable[[], Values]
-) -> Reparameterisation | None:
-    """Relabellings are tried at the `probes`. Draws from `near_a_mode` show how components differ."""
+def find_symmetry(sites: Sequence[Site], probes: Values) -> Symmetry | None:
+    """Relabellings are tried at the `probes`."""
     program = ex.Program(list(probes), [joint_log_density(sites)])
 
     def is_symmetry(axes: Axes, order: Array, count: int) -> bool:
@@ -48,7 +67,7 @@ def break_symmetry(
         labels = np.arange(key.value.shape[axes[0][1]])
         orders = np.r_[1, 0, labels[2:]], np.roll(labels, 1)  # they generate every permutation
         if all(is_symmetry(axes, order, count) for count in (3, PROBES) for order in orders):
-            return _in_order(sites, key, axes, near_a_mode)
+            return Symmetry(key, axes)
     return None
 
 
@@ -115,10 +134,36 @@ def _discriminant(table: Node, draws: Values) -> Array:
     return np.asarray(options[np.nan_to_num(gaps).argmax()])
 
 
-def _in_order(
-    sites: Sequence[Site], key: Site, axes: Axes, near_a_mode: Callable[[], Values]
-) -> Reparameterisation:
-    """The key's free coordinates make a table, with a row for each component. A score replaces one column."""
+def _with_copies(sites: Sequence[Site], values: dict[Symbol, Node], copied: Collection[Symbol]) -> list[Site]:
+    pairs = [(site.variable in copied, site.substituted(values)) for site in sites]
+    return [replace(x, variable=x.value) if is_copy else x for is_copy, x in pairs]  # type: ignore[arg-type]
+
+
+def at_one_mode(sites: Sequence[Site], symmetry: Symmetry, around_best: Values) -> Labelling:
+    count, noise = symmetry.components, uniform_noise((symmetry.components,))
+    copies = {s: Symbol(s.name, s.shape, s.bounds) for s, _ in symmetry.axes}
+    values: dict[Symbol, Node] = {**copies}
+    log_count = ex.as_node(math.lgamma(count + 1))
+    return Labelling(
+        kind="labels",
+        sites=[*_with_copies(sites, values, copies), Site.term("copies", log_count)],
+        removed=list(copies),
+        reason=f"its {count} components lie well apart, so one numbering was fitted, then shuffled",
+        conditionals=[noise],
+        outputs=_relabelled(values, symmetry.axes, ex.argsort(noise.value)),
+        log_jacobian=log_count,
+        invert=lambda: {new: old for old, new in copies.items()},
+        around_best=around_best,
+        is_alone=True,
+    )
+
+
+def in_order(sites: Sequence[Site], symmetry: Symmetry, near_a_mode: Callable[[], Values]) -> Labelling:
+    """The key's free coordinates make a table, with a row for each component. A score replaces one column.
+
+    Draws from `near_a_mode` show how components differ.
+    """
+    key, axes = symmetry
     (variable, axis), support = axes[0], key.distribution.support
     count, shape = variable.shape[axis], support.free_shape(variable.shape)
     cells = np.moveaxis(ex.positions(shape), axis, 0).reshape(count, -1)
@@ -135,14 +180,12 @@ def _in_order(
     places = places[..., : shape[-1]].ravel()[cells]
     smaller = [Site(key.naming, Measure(Increasing(REAL)), scores, scores, places[:, 0])]
     smaller += [Site(key.naming, Measure(REAL), rest, rest, places[:, 1:])] * (rest.size > 0)
-    for site in sites:
-        moved = site.substituted(values)
-        smaller.append(replace(moved, variable=moved.value) if site.variable in copies else moved)  # type: ignore[arg-type]
+    smaller += _with_copies(sites, values, copies)
     noise, log_jacobian = uniform_noise((count,)), math.lgamma(count + 1) + ex.sum_over(jacobian)
     order = ex.argsort(ex.take(support.unconstrain(variable), cells) @ weights)
-    in_order = _relabelled({s: s for s in values}, axes, order)
-    table = ex.take(support.unconstrain(in_order[variable]), cells)
-    return Reparameterisation(
+    ordered = _relabelled({s: s for s in values}, axes, order)
+    table = ex.take(support.unconstrain(ordered[variable]), cells)
+    return Labelling(
         kind="labels",
         sites=[*smaller, Site.term("copies", log_jacobian)],
         removed=list(values),
@@ -153,6 +196,6 @@ def _in_order(
         invert=lambda: {
             scores: table @ weights,
             rest: table[:, 1:],
-            **{new: in_order[old] for old, new in copies.items()},
+            **{new: ordered[old] for old, new in copies.items()},
         },
     )

@@ -15,6 +15,7 @@ from tractable import native
 from tractable.expressions import Array, Symbol
 from tractable.expressions.procedures import Assign, For, Shared, Statement, Subroutine
 from tractable.methods.base import Answer, Goal, Method
+from tractable.methods.chains.gibbs.relabelling import Relabelling
 from tractable.methods.chains.gibbs.ridges import Ridges, slow_directions
 from tractable.methods.chains.gibbs.start import feasible_points
 from tractable.methods.chains.gibbs.state import ADAPTATION, State, Unknowns
@@ -53,9 +54,17 @@ class Gibbs(Method):
         if 2 * _WINDOW * chains * sampler.cost > goal.work_budget / 2:
             raise MethodFailedError("a sweep costs too much, since few elements are independent")
         points = sampler.warm_up(points, goal)
-        is_nested = self.chains is None
         return Chains(
-            self.name, target, sampler.advance, points, goal, rng, sampler.report, sampler.cost, is_nested
+            self.name,
+            target,
+            sampler.advance,
+            points,
+            goal,
+            rng,
+            sampler.report,
+            sampler.cost,
+            is_nested=self.chains is None,
+            swaps_labels=any(isinstance(update, Relabelling) for update in sampler.sweep.updates),
         ).run()
 
 
