@@ -13,7 +13,8 @@ from tractable.fitting.building import build
 from tractable.graph import variables
 from tractable.methods import Target
 from tractable.planner.approximations.gaussian import GaussianApproximator
-from tractable.planner.learnt_coordinates import open_funnel, order_components
+from tractable.planner.labelling import order_components
+from tractable.planner.learnt_coordinates import open_funnel
 from tractable.reductions import ReducedModel
 from tractable.reductions.discrete import sum_discrete
 from tractable.reductions.reparameterisations.funnels import estimate_likelihoods, non_centre, partly_centre
