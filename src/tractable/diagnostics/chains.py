@@ -44,7 +44,15 @@ def chain_summary(draws: ArrayLike) -> ChainSummary:
     chains = len(draws)
     ess, varying = _screen(draws)
     of_mean, rhat = ess.copy(), np.where(ess > 0, 1.0, np.inf)
-    for columns, rows in _interleaved(draws, varying):
+    # Ranks and folding only shift and stretch an indicator, so the many of a latent state need no sorting.
+    is_binary = np.isin(draws[0, :8, varying], (0, 1)).all(1)
+    suspects = draws[..., varying[is_binary]]
+    is_binary[is_binary] = ((suspects == 0) | (suspects == 1)).all((0, 1))
+    for columns, rows in _interleaved(draws, varying[is_binary]):
+        scores = _standardised(rows)
+        rhat[columns] = _split_rhat(scores, chains)
+        ess[columns] = of_mean[columns] = effective_size(scores, chains)
+    for columns, rows in _interleaved(draws, varying[~is_binary]):
         size = rows.shape[1]
         scores, ordered = normal_scores(rows)
         # Halving first keeps differences of the largest floats finite.
