@@ -26,7 +26,7 @@ from tractable.results.prediction.replication import predictive_sites
 KINDS = {"mean": "mean", "survival": "survival probability", "hazard": "hazard", "rmst": "restricted mean"}
 _MOST_TIMES, _MOST_BY_DEFAULT = 500, 50
 _PANELS, _STEPS = 8, (4, 8, 16, 32, 64)  # of an area; in each panel
-_TOLERANCE = 0.05  # posterior sds, for half the steps, whose error is 4 to 16 times as large
+_TOLERANCE = 0.08  # posterior sds, for half the steps, whose error is 4 to 16 times as large
 
 
 def response_for(
@@ -101,9 +101,12 @@ class Lifetime(Response):
         last = known.max() or end
         later = last * 2.0 ** np.arange(math.ceil(math.log2(end / last)))
         edges = np.unique([0, *quantiles, *later, *self.times])
+        survival: dict[float, Array] = {}  # each grid holds the one before it
         for steps in _STEPS:
-            grid = np.linspace(edges[:-1], edges[1:], steps, endpoint=False).T
-            curve = _curve(average, np.append(grid, end))
+            grid = np.append(np.linspace(edges[:-1], edges[1:], steps, endpoint=False).T, end).tolist()
+            new = [time for time in grid if time not in survival]
+            survival.update(zip(new, np.moveaxis(_curve(average, np.array(new)), -1, 0)))
+            curve = np.stack([survival[time] for time in grid], -1)
             rough, fine = (
                 _simpson(its, edges)[..., np.searchsorted(edges, self.times) - 1]
                 for its in (curve[..., ::2], curve)
