@@ -68,3 +68,10 @@ def test_other_labels_stay_apart_and_a_matrix_takes_a_prior_by_its_label():
 def test_slips_are_named(text, complaint):
     with pytest.raises(tr.InputError, match=complaint):
         tr.fit(tr.formula(text), ROWS)
+
+
+def test_rounding_on_the_diagonal_of_a_correlation_matrix_does_not_keep_a_grid_refining():
+    priors = {"sd(Intercept|g)": 2, "sd(x|g)": 0.3, "sigma": 1}
+    for groups in (3, 4, 5):
+        post = tr.fit(tr.formula("y ~ x + (x | g)", priors=priors), ROWS[ROWS.g < groups], seed=1)
+        assert post.method.startswith("grid") and not post.record.abandoned

@@ -5,12 +5,14 @@ sample size of 0, an infinite R-hat or shape). A NaN result would slip through a
 """
 
 from tractable.diagnostics.chains import ChainSummary, chain_summary, mean_ess, rhat_limit
+from tractable.diagnostics.rounding import is_unchanged
 from tractable.diagnostics.tails import tail_shape
 from tractable.diagnostics.weights import pareto_k, resample, smooth_weights, weights_ess
 
 __all__ = [
     "ChainSummary",
     "chain_summary",
+    "is_unchanged",
     "mean_ess",
     "pareto_k",
     "resample",

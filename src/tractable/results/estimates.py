@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse
 
 from tractable import runtime
-from tractable.diagnostics import chain_summary, pareto_k, tail_shape
+from tractable.diagnostics import chain_summary, is_unchanged, pareto_k, tail_shape
 from tractable.expressions import Array
 from tractable.methods.base import Answer, Weighted
 
@@ -90,8 +90,8 @@ def _from_block(draws: Array, answer: Answer, descendants: Any) -> Estimates:
     """`descendants` has a row for each particle that was resampled, which marks its copies."""
     (count, width), chains, are_powers = draws.shape, answer.chains, answer.has_power_tails
     draws = np.asarray(draws, order="F" if width <= NARROW and not chains else "C")
-    if (constant := draws[0] == draws[-1]).any():
-        constant[constant] = (draws[:, constant] == draws[0, constant]).all(0)
+    if (constant := is_unchanged(draws[-1], draws[0])).any():
+        constant[constant] = is_unchanged(draws[:, constant], draws[0, constant]).all(0)
     with np.errstate(all="ignore"):
         mean = np.where(constant, draws[0], draws.mean(0))
         centred = draws - mean

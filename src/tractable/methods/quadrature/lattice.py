@@ -15,6 +15,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tractable.diagnostics import is_unchanged
 from tractable.expressions import Array
 from tractable.methods.findings import MethodFailedError
 from tractable.methods.target import Target
@@ -240,9 +241,9 @@ def moment_gap(values: Array, masses: Array, other_values: Array, other_masses: 
         mean, other_mean = masses @ values / total, other_masses @ other_values / other_total
         sd = np.sqrt(masses @ np.square(values - mean) / total)
         other_sd = np.sqrt(other_masses @ np.square(other_values - other_mean) / other_total)
-        gap = np.abs(
-            np.hstack([np.log(other_total / total), (other_mean - mean) / sd, other_sd / sd - 1])
-        ).max()
+        changes = np.array([(other_mean - mean) / sd, other_sd / sd - 1])
+        varies = ~is_unchanged(values, values[0]).all(0)
+        gap = np.abs(np.append(changes[:, varies], np.log(other_total / total))).max()
     return math.inf if math.isnan(gap) else float(gap)
 
 
