@@ -177,9 +177,12 @@ def _centres(
     observed = [(site.value.value, f.residual) for site, f in zip(sites, factors) if site.value.fixed]
     is_far = any(y.size > 1 and np.abs(y).min() > _FAR_FROM_ZERO * np.ptp(y) for y, _ in observed)
     rows = sum(y.size for y, _ in observed)
-    is_saturated = len(held) < len(unknowns) and 1 < rows <= sum(x.size for x in held)
+    series = {site.name for site in sites if site.is_latent and site.stages is not None}
+    effects = [x for x in unknowns if x in held or x.name in series]
+    is_saturated = len(effects) < len(unknowns) and 1 < rows <= sum(x.size for x in effects)
     if not (is_far or is_saturated or any(site.is_condensed for site in sites)):
         return {}
+    held = effects if is_saturated and not is_far else held
     centre = least_squares([residual for _, residual in observed], unknowns, held)
     parts = np.split(centre, np.cumsum([unknown.size for unknown in unknowns])[:-1])
     return {x: x + part.reshape(x.shape) for x, part in zip(unknowns, parts) if part.any()}
