@@ -47,6 +47,7 @@ OF_ARRAYS = {
     "dmulti(p, 4)": ([1, 0, 3], stats.multinomial(4, P / 8).logpmf([1, 0, 3])),
     "dsample(p, 2)": ([1, 0, 1], np.log(5 / 17)),
     "drw1(4, 1:3)": ([-1, 3, -2], stats.norm(0, 0.5).logpdf([4, -5]).sum()),
+    "car.normal(c(2, 1), c(1, 1), c(1, 1), 4)": ([1, -1], stats.norm(0, 8**-0.5).logpdf(2**0.5)),
     "dmnorm(p, S)": (-P, stats.multivariate_normal(P, np.linalg.inv(S)).logpdf(-P)),
     "dmnorm.vcov(p, S)": (-P, stats.multivariate_normal(P, S).logpdf(-P)),
     "dmt(p, S, 5)": (-P, stats.multivariate_t(P, np.linalg.inv(S), 5).logpdf(-P)),

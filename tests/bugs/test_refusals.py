@@ -22,7 +22,7 @@ REFUSED = {
     "x ~ dnrom(0, 1)": "no distribution 'dnrom'. Did you mean 'dnorm'?",
     "x <- ilogt(1)": "no function 'ilogt'. Did you mean 'ilogit'?",
     "sqrt(x) <- 1": "no link function 'sqrt'. The links are log, logit, probit, cloglog",
-    "x ~ car.normal(g, g, g, 1)": "'car.normal' is not supported",
+    "x ~ car.l1(g, g, g, 1)": "'car.l1' is not supported",
     M + "x <- cut(m)": "'cut' is not supported",
     "x ~ dnorm(0)": "dnorm(mean, precision) takes 2 argument(s), not 1",
     "x <- exp(1, 2)": "exp takes 1 argument(s), not 2",

@@ -51,9 +51,8 @@ class ZeroSums(Support):
 
     def unconstrain(self, x: Node) -> Node:
         owners = self._owners[self._kept]
-        return x[..., self._kept] - x[..., np.append(self._lasts, 0)[owners]] * (
-            1 / (self._roots[owners] + 1)
-        )
+        shares = ex.as_node(1 / (self._roots[owners] + 1))
+        return x[..., self._kept] - x[..., np.append(self._lasts, 0)[owners]] * shares
 
     def from_partial_sums(self, sums: Node) -> Node:
         """Other coordinates, of which an element reads only two, so that a sparse precision stays sparse."""

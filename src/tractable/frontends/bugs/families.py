@@ -16,6 +16,7 @@ from tractable.expressions import Node, Shape
 from tractable.frontends.bugs.censoring import IntervalIndicator
 from tractable.frontends.bugs.observables import Rounded
 from tractable.frontends.bugs.scaled_gamma import ScaledGamma
+from tractable.frontends.bugs.spatial import CarNormal
 from tractable.frontends.bugs.values import Value, conform
 from tractable.frontends.formula.probit import OrderedProbit
 
@@ -102,6 +103,7 @@ FAMILIES: dict[str, Family] = {
     "dmulti": _family(lambda p, n: dist.Multinomial(n, weights=p), p=_VECTOR, n=REAL),
     "dsample": _family(lambda p, n: dist.Subset(n, p), p=_VECTOR, n=REAL),
     "drw1": _family(_centred_walk, precision=POSITIVE, places=_VECTOR),
+    "car.normal": _family(CarNormal, adj=_VECTOR, weights=_VECTOR, num=_VECTOR, precision=POSITIVE),
     "dmnorm": _family(
         lambda mu, tau: dist.MultivariateNormal(mu, precision=tau), mean=_VECTOR, precision=POSITIVE_DEFINITE
     ),

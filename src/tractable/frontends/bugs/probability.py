@@ -81,7 +81,10 @@ _OF_SINGLE_NUMBERS: dict[str, Formula] = {
 def functions_of(name: str, family: Family) -> Iterator[tuple[str, Builtin]]:
     is_plain = not (family.takes_arrays or name in (*OBSERVABLE, "dflat", "dhalfflat"))
     for prefix, formula in {"logdensity.": _log_density, **(_OF_SINGLE_NUMBERS if is_plain else {})}.items():
-        yield prefix + name[1:], Builtin(partial(_apply, formula, family), (len(family.parameters) + 1,))
+        yield (
+            prefix + name.removeprefix("d"),
+            Builtin(partial(_apply, formula, family), (len(family.parameters) + 1,)),
+        )
 
 
 PROBABILITY_FUNCTIONS = dict(pair for name, family in FAMILIES.items() for pair in functions_of(name, family))

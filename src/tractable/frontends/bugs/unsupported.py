@@ -11,8 +11,8 @@ _DISTRIBUTIONS = {
     "dnormmix": "Use an indicator from dcat; it is summed out.",
     "dloglik": "Use the zeros trick: zeros[i] ~ dpois(-loglik[i]).",
     **dict.fromkeys(
-        ("car.normal", "car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc"),
-        "Write the spatial prior with dmnorm.",
+        ("car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc"),
+        "Write the spatial prior with car.normal or dmnorm.",
     ),
     **dict.fromkeys(("dmstate", "dgev", "dgpar", "dwiener"), "Write its density with the zeros trick."),
 }

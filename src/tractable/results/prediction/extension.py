@@ -123,7 +123,10 @@ def _new_elements(transfer: Transfer, name: str, repeats: bool) -> Array | None:
 
 def new_groups(transfer: Transfer) -> dict[str, Array]:
     """For each labelled variable that was drawn for new labels, those labels."""
-    namings = (site.naming for site in transfer.fresh if site.name not in outcomes(transfer.fitted))
+    sites = [site for site in transfer.fresh if site.name not in outcomes(transfer.fitted)]
+    if isinstance(transfer.fitted.source, FormulaModel):  # later times are no groups
+        sites = [site for site in sites if site.stages is None or len(site.naming.shape) > 1]
+    namings = (site.naming for site in sites)
     return {naming.name: _new_labels(transfer, naming) for naming in namings if naming.labels is not None}
 
 
