@@ -10,6 +10,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from tractable.errors import InputError
+
+Progress = Callable[[str, float], None] | bool | None
+
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 10.0
 
@@ -88,3 +92,16 @@ def progress_log() -> Iterator[Callable[[str, float], None]]:
 
     with progress_bar() as bar:
         yield bar if _in_terminal() else report
+
+
+def reporting(progress: Progress) -> contextlib.AbstractContextManager[Callable[[str, float], None]]:
+    """The function that work reports to, for a user's `progress` option."""
+    if progress is True:
+        return progress_log()
+    if progress is None or progress is False:
+        return contextlib.nullcontext(lambda stage, fraction: None)
+    if not callable(progress):
+        raise InputError(
+            f"progress is {progress!r}, but must be True, False, or a function of a stage and a fraction."
+        )
+    return contextlib.nullcontext(progress)

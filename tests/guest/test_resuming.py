@@ -90,3 +90,13 @@ def test_only_the_focus_needs_the_full_size():
 def test_a_bad_focus_is_named(focus, text):
     with pytest.raises(tr.InputError, match=text):
         tr.fit(MODEL, DATA, focus=focus)
+
+
+@pytest.mark.parametrize("run", [tr.fit, tr.crosscheck])
+def test_progress_is_a_flag_or_a_function(run, capsys):
+    options = {"method": "hmc"} if run is tr.fit else {"methods": ["grid"]}
+    for flag in (True, False):
+        run(MODEL, DATA, seed=1, progress=flag, **options)
+    assert not capsys.readouterr().out
+    with pytest.raises(tr.InputError, match="progress is 'bar', but must be True, False, or a function"):
+        run(MODEL, DATA, progress="bar")

@@ -26,6 +26,7 @@ from tractable.fitting import Posterior, fit
 from tractable.frontends.source import ModelSource
 from tractable.graph import listing
 from tractable.methods import Method
+from tractable.progress import Progress, reporting
 from tractable.results.display import Block, Displayed, counted
 from tractable.runtime import numerical
 from tractable.simulation import simulate
@@ -222,7 +223,7 @@ def calibrate(
     keep: Sequence[str] | str | None = None,
     report: Sequence[str] | str | None = None,
     max_seconds: float | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
 ) -> Calibration:
     """Simulation-based calibration: draw parameters and data from the model, fit, and rank the truth.
 
@@ -242,8 +243,8 @@ def calibrate(
 
     def fits() -> Iterator[Trial]:
         for number, trial in zip(range(simulations), trials(model, data, seed, as_list(observed), **options)):
-            if progress:
-                progress("Calibrating", (number + 1) / simulations)
+            tell("Calibrating", (number + 1) / simulations)
             yield trial
 
-    return Calibration.of(fits())
+    with reporting(progress) as tell:
+        return Calibration.of(fits())

@@ -27,6 +27,7 @@ from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array
 from tractable.graph import listing
 from tractable.methods import Estimate
+from tractable.progress import Progress, reporting
 from tractable.results import FittedModel, tables
 from tractable.results.display import Block, Displayed, counted
 from tractable.runtime import numerical
@@ -119,14 +120,15 @@ def loo(
     *,
     refits: int | None = None,
     seed: int | None = 0,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
 ) -> Loo:
     """Leave-one-out cross-validation of the observed variables in `names`, by default all.
 
     At most `refits` observations are refitted: by default 50, or more where refits are cheap. If that is too
     few, or a refit fails, raises UnreliableError, whose `partial` shows the observations to blame.
     """
-    found = attempt(post, names, refits, seed, progress)
+    with reporting(progress) as tell:
+        found = attempt(post, names, refits, seed, tell)
     if found.unreliable:
         raise UnreliableError(f"The cross-validation is unreliable. {found.doubt}", found)
     return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from tractable.fitting import Posterior, fit
 from tractable.frontends.source import ModelSource
 from tractable.graph import listing
 from tractable.methods import METHODS, Method
+from tractable.progress import Progress, reporting
 from tractable.results import tables
 from tractable.results.display import Block, Displayed
 
@@ -159,7 +160,7 @@ def crosscheck(
     seed: int | None = None,
     keep: Sequence[str] | str | None = None,
     report: Sequence[str] | str | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
 ) -> Crosscheck:
     """Fit by "auto" and by each of `methods`, all by default, and compare the answers within their errors.
 
@@ -174,20 +175,20 @@ def crosscheck(
     data = load(data)
     answers: dict[str, Run] = {}
     refusals: dict[str, str] = {}
-    for number, (name, option) in enumerate(chosen.items()):
-        if progress:
-            progress(f"Fitting by {name}", number / len(chosen))
-        start = time.perf_counter()
-        try:
-            post = fit(model, data, method=option, ess=ess, seed=seed, keep=keep, report=report)
-            post.table()
-            answers[name] = Run(post, time.perf_counter() - start, None)
-        except (InputError, UnreliableError) as error:
-            if isinstance(error, InputError) and not (isinstance(option, Method) or option in METHODS):
-                raise  # under "auto" or a misspelt name, no method is to blame
-            refusals[name] = str(error).removeprefix(f"No reliable answer from {name}: ")
-        # Comparisons assume that the answers are independent.
-        seed = None if seed is None else int(np.random.SeedSequence(seed).generate_state(1)[0])
+    with reporting(progress) as tell:
+        for number, (name, option) in enumerate(chosen.items()):
+            tell(f"Fitting by {name}", number / len(chosen))
+            start = time.perf_counter()
+            try:
+                post = fit(model, data, method=option, ess=ess, seed=seed, keep=keep, report=report)
+                post.table()
+                answers[name] = Run(post, time.perf_counter() - start, None)
+            except (InputError, UnreliableError) as error:
+                if isinstance(error, InputError) and not (isinstance(option, Method) or option in METHODS):
+                    raise  # under "auto" or a misspelt name, no method is to blame
+                refusals[name] = str(error).removeprefix(f"No reliable answer from {name}: ")
+            # Comparisons assume that the answers are independent.
+            seed = None if seed is None else int(np.random.SeedSequence(seed).generate_state(1)[0])
     if not answers:
         reasons = (f"{name}: {reason}" for name, reason in refusals.items())
         raise UnreliableError("\n".join(["No method gave an answer to compare.", *reasons]))

@@ -8,7 +8,7 @@ differences, since the models' errors are strongly correlated (Vehtari, Gelman a
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from tractable.comparison.same_data import cautions, difference_in_constants, di
 from tractable.errors import InputError, UnreliableError, suggestion
 from tractable.graph import listing
 from tractable.methods import Estimate
+from tractable.progress import Progress, reporting
 from tractable.results import FittedModel, tables
 from tractable.results.display import Block, Displayed, counted
 from tractable.runtime import numerical
@@ -141,7 +142,7 @@ def compare(
     evidence: bool | None = None,
     refits: int | None = None,
     seed: int | None = 0,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
 ) -> Comparison:
     """Rank fits of the same data by leave-one-out cross-validation, and give their Bayes factors.
 
@@ -172,10 +173,11 @@ def compare(
             raise
         ranked = sorted(fits, key=lambda name: -evidences[name].value)  # type: ignore[union-attr]
         return Comparison(ranked, {}, evidences, [f"No cross-validation: {obstacle}", *notes])
-    loos = {
-        name: cross_validation.attempt(post, names, refits, next(seeds), progress)
-        for name, post in fits.items()
-    }
+    with reporting(progress) as tell:
+        loos = {
+            name: cross_validation.attempt(post, names, refits, next(seeds), tell)
+            for name, post in fits.items()
+        }
     ranked = sorted(fits, key=lambda name: -loos[name].elpd.value)
     if (count := len(loos[ranked[0]].pointwise)) < _FEW_OBSERVATIONS:
         notes.append(f"With only {counted(count, 'observation')}, the standard errors tend to be too small.")

@@ -9,7 +9,7 @@ import io
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from tractable.graph import Model
 from tractable.methods import Estimate, Method
 from tractable.planner.loop import solve
 from tractable.planner.problem import Problem
+from tractable.progress import Progress
 from tractable.results import FittedModel, destination, display, explanation, regression, tables
 from tractable.results.remarks import remarks
 
@@ -272,7 +273,7 @@ def fit(
     report: Sequence[str] | str | None = None,
     focus: Sequence[str] | str | None = None,
     max_seconds: float | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
     device: Any = "cpu",
 ) -> Posterior:
     """The posterior of a model, given data: a mapping, a data frame or a path. Long Parquet files, folders
@@ -283,8 +284,8 @@ def fit(
     object with its options; a named method runs on the model as written, or on the variables in `keep`
     with the rest integrated out. `report` names the quantities that the summary lists. `focus` names the
     only variables or elements that need the full `ess`; all others must still converge. `max_seconds` bounds
-    the time. `progress` is called with a stage and the fraction of it that is done. `device="gpu"` evaluates
-    batches of points on a GPU.
+    the time. `progress` is True for a bar, or a function to call with a stage and the fraction of it that is
+    done. `device="gpu"` evaluates batches of points on a GPU.
 
     Raises InputError for a bad model, data or option, and UnreliableError if no answer passes its checks.
     """

@@ -17,6 +17,7 @@ from tractable.planner.checks.promise import judge
 from tractable.planner.loop import resume
 from tractable.planner.plan import findings_among
 from tractable.planner.running import LatestDraws
+from tractable.progress import Progress, reporting
 from tractable.results import FittedModel, tables
 
 Result = TypeVar("Result", bound=FittedModel)
@@ -34,7 +35,7 @@ class TimedFit(Generic[Result]):
     def __init__(
         self,
         present: Callable[[FittedModel, TimedFit[Result] | None], Result],
-        progress: Callable[[str, float], None] | None,
+        progress: Progress,
     ) -> None:
         """`present` makes the user's result of some draws, and of the fit if that can go on."""
         self.latest, self._present, self._progress = LatestDraws(), present, progress
@@ -45,11 +46,10 @@ class TimedFit(Generic[Result]):
         now = time.monotonic()
         self._stage_seconds = now - self._last_report + self._stage_seconds * (stage == self._stage)
         self._stage, self._fraction, self._last_report = stage, fraction, now
-        if self._progress is not None:
-            self._progress(stage, fraction)
+        self._tell(stage, fraction)
 
     def run(self, work: Callable[[], FittedModel], seconds: float) -> Result:
-        with self._lock, _settings():
+        with self._lock, reporting(self._progress) as self._tell, _settings():
             self._last_report = time.monotonic()
             try:
                 with runtime.time_limit(seconds), native.one_fit():

@@ -6,7 +6,7 @@ import contextlib
 import numbers
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,14 +24,12 @@ from tractable.many.job import Job
 from tractable.many.journal import Journal, version_of
 from tractable.many.pools import connection
 from tractable.methods import Method
-from tractable.progress import progress_log
+from tractable.progress import Progress, reporting
 from tractable.results.storage.netcdf import FORMAT
 from tractable.results.tables import quantile_levels
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Progress = Callable[[str, float], None]
 
 
 def fit_many(
@@ -51,7 +49,7 @@ def fit_many(
     max_seconds: float | None = None,
     prob: float = 0.95,
     evidence: bool = False,
-    progress: Progress | bool = True,
+    progress: Progress = True,
 ) -> pd.DataFrame:
     """Fit the model to the rows of each label in `by`. The frame has a row for each group and element.
 
@@ -102,7 +100,7 @@ def fit_groups(
     out: str | os.PathLike[str] | None,
     client: Any,
     workers: int | None,
-    progress: Progress | bool,
+    progress: Progress,
 ) -> Fits:
     if workers is not None and not (isinstance(workers, numbers.Integral) and workers >= 1):
         raise InputError(f"workers is {workers!r}, but must be a whole number, at least 1.")
@@ -123,7 +121,7 @@ def fit_groups(
     pending = deque(label for label in groups.rows if label not in finished)
     with (
         connection(client) as cluster,
-        progress_log() if progress is True else contextlib.nullcontext(progress) as tell,
+        reporting(progress) as tell,
         contextlib.closing(dispatch(job, groups, pending, workers, cluster)) as batches,
     ):
         for batch in batches:
@@ -131,8 +129,7 @@ def fit_groups(
             if journal:
                 journal.add(outcomes)
             finished.update((outcome.label, outcome) for outcome in outcomes)
-            if tell:
-                tell(f"{len(finished):,} of {len(groups.rows):,} groups", len(finished) / len(groups.rows))
+            tell(f"{len(finished):,} of {len(groups.rows):,} groups", len(finished) / len(groups.rows))
     outcomes = [finished[label] for label in groups.rows]
     if (error := outcomes[0].error) and all(o.is_bad_input and o.error == error for o in outcomes):
         raise InputError(error)  # the model is to blame, not any group
