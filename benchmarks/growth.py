@@ -1,4 +1,4 @@
-"""CPU time and peak memory of models that are large in one respect: `python benchmarks/growth.py [CASE...]`.
+"""Time and peak memory of models that are large in one respect: `python benchmarks/growth.py [CASE...]`.
 
 Each case runs in a fresh process. The time is that of the fit and its summary, without making the data.
 """
@@ -104,14 +104,15 @@ CASES = {
 def measure(case, size, max_seconds):
     with tempfile.TemporaryDirectory() as folder:
         model, data = case(np.random.default_rng(0), size, folder)
-        start = time.process_time()
+        start, cpu_start = time.perf_counter(), time.process_time()
         try:
             post = tr.fit(model, data, seed=1, max_seconds=max_seconds)
             post.table()
-            method = post.method
+            method = post.method.replace("|", r"\|")
         except tr.UnreliableError:
             method = "no answer"
-        return f"{time.process_time() - start:.1f} | {peak_of('self') / 1000:.2f} | {method}"
+        seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+        return f"{seconds:.1f} | {cpu_seconds:.1f} | {peak_of('self') / 1000:.2f} | {method}"
 
 
 if __name__ == "__main__":
@@ -120,7 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--max-seconds", type=float, default=120)
     options = parser.parse_args()
-    print("| Case | CPU, s | Peak, GB | Method |\n|---|--:|--:|---|")
+    print("| Case | Wall, s | CPU, s | Peak, GB | Method |\n|---|--:|--:|--:|---|")
     for case, (title, full_size) in CASES.items():
         if case.__name__ in options.cases or not options.cases:
             size = round(options.scale * full_size)
