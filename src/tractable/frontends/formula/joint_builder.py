@@ -78,7 +78,7 @@ class JointBuilder:
             if residuals is None:
                 value = builder.observe(builder.distribution())
             else:
-                given = residuals.given_earlier(name, builder.distribution())
+                given = residuals.given_earlier(builder.distribution())
                 value = builder.observe(given.conditional if counts is None else given)
                 residuals.add(value, given)
             if name in imputed:

@@ -15,7 +15,6 @@ from tractable import distributions as dist
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.distributions.supports import POSITIVE, REAL
-from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.groups import correlation_matrix
@@ -42,7 +41,7 @@ class GivenResiduals(Distribution):
 
     @property
     def conditional(self) -> Distribution:
-        return dist.Normal(self.loc + self.scale * self.shift, self.scale * self.shrinkage)
+        return dist.Normal(self.loc + self.shift, self.scale * self.shrinkage)
 
     @property
     def predictive(self) -> Distribution:
@@ -66,16 +65,20 @@ class CorrelatedResiduals:
             variables.declare(variables.name(pair, Kind.SPREAD), matrix[i, j])
         places = np.array([responses.index(name) for name in order])
         self._root = ex.cholesky(matrix[places[:, None], places])
-        self._innovations: list[Node] = []
+        self._whitening = ex.triangular_inverse(self._root)
+        self._earlier: list[tuple[Node, Node]] = []
+        """The residuals of each response so far, and their scale."""
 
-    def given_earlier(self, name: str, own: Distribution) -> GivenResiduals:
-        if type(own) is not dist.Normal:
-            raise InputError(
-                f"The residuals of {name} cannot also be correlated with others. Add rescor = FALSE."
-            )
-        place = len(self._innovations)
-        shift = sum((self._root[place, j] * z for j, z in enumerate(self._innovations)), ex.as_node(0))
-        return GivenResiduals(own.loc, own.scale, shift, self._root[place, place] if place else ex.as_node(1))
+    def given_earlier(self, own: Distribution) -> GivenResiduals:
+        assert isinstance(own, dist.Normal)
+        place = len(self._earlier)
+        shrinkage = self._root[place, place] if place else ex.as_node(1)
+        # One slope for each residual keeps the sufficient statistics few, as a recursion would not.
+        parts = (
+            (-shrinkage * self._whitening[place, j] * own.scale / scale) * residual
+            for j, (residual, scale) in enumerate(self._earlier)
+        )
+        return GivenResiduals(own.loc, own.scale, sum(parts, ex.as_node(0)), shrinkage)
 
     def add(self, value: Node, given: GivenResiduals) -> None:
-        self._innovations.append(((value - given.loc) / given.scale - given.shift) / given.shrinkage)
+        self._earlier.append((value - given.loc, given.scale))
