@@ -285,7 +285,7 @@ def _softplus_kernel(backend: Backend) -> Kernel:
         if backend.is_numpy and x.size > 1000 and x.max() < 700:  # half the passes, when nothing can overflow
             grown = np.exp(x)
             return np.log1p(grown, out=grown)
-        return xp.maximum(x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+        return xp.maximum(x, 0.0) + backend.log1p_of_fraction(xp.exp(-xp.abs(x)))
 
     return run
 
@@ -297,7 +297,7 @@ def _logaddexp_kernel(backend: Backend) -> Kernel:
         # fmax turns the NaN of (-inf) - (-inf) into a harmless number. NumPy's own is five times slower.
         top = xp.maximum(a, b)
         if not (backend.is_numpy and top.size > 1000):
-            return top + xp.log1p(xp.exp(xp.fmax(-xp.abs(a - b), -800.0)))
+            return top + backend.log1p_of_fraction(xp.exp(xp.fmax(-xp.abs(a - b), -800.0)))
         gap = np.minimum(a, b)
         gap -= top
         top += np.log1p(np.exp(np.fmax(gap, -700.0, out=gap), out=gap), out=gap)

@@ -25,6 +25,12 @@ class Backend:
     def is_numpy(self) -> bool:
         return self.xp is np
 
+    @property
+    def log1p_of_fraction(self) -> Kernel:
+        """For an argument from 0 to 1, which a library may do faster."""
+        found: Kernel = getattr(self.xp, "log1p_of_fraction", self.xp.log1p)
+        return found
+
 
 def _while_loop(unfinished: Kernel, advance: Kernel, state: Any) -> Any:
     while np.any(unfinished(state)):

@@ -167,6 +167,8 @@ def fuse_linear(outputs: list[Node]) -> list[Node]:
         return outputs
     used = [*outputs, *(arg for node in nodes if not is_linear_step(node) for arg in node.args)]
     ends = {node for node in used if node.size >= _WORTH_FUSING and node.symbols and is_linear_step(node)}
+    # Functions of t and of -t then share one product, and often their exponential.
+    ends -= {node for node in ends if node.detail is algebra.negative and node.args[0] in ends}
     fused: dict[Node, Node] = {}
     for node in nodes:
         if (

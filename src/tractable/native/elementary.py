@@ -62,17 +62,21 @@ def expm1(x: Value) -> Value:
     return (x > 40).choose(large, (x == 0).choose(x, multiply_add(excess, scale, scale - 1)))
 
 
+def _near_one(f: Value, small: Value) -> Value:
+    """`small + log(1 + f)`, by `2 atanh(s) = f - s (f - 2 s**2 / 3 - ...)`, in which the exact f leads."""
+    s = f / (f + 2)
+    series = s * s * polynomial(s * s, [2 / n for n in range(3, 23, 2)])
+    return f + multiply_add(s, series - f, small)
+
+
 def _logarithm(x: Value, correction: Value | None = None) -> Value:
     is_tiny = x < _SMALLEST_NORMAL
     bits = is_tiny.choose(x * 2.0**54, x).reinterpreted(WORDS) + (_ONE - _ROOT_HALF)
     biased = ((bits >> 52) | 0x4330000000000000).reinterpreted(FLOATS)
     exponent = biased - is_tiny.choose(2.0**52 + 1023 + 54, 2.0**52 + 1023)
-    # log(1 + f) = 2 atanh(s) = f - s (f - 2 s**2 / 3 - ...), in which the exact f leads.
     f = ((bits & _MANTISSA) + _ROOT_HALF).reinterpreted(FLOATS) - 1
-    s = f / (f + 2)
-    series = s * s * polynomial(s * s, [2 / n for n in range(3, 23, 2)])
     small = exponent * _LOG_2_LOW if correction is None else multiply_add(exponent, _LOG_2_LOW, correction)
-    result = multiply_add(exponent, _LOG_2_HIGH, f + multiply_add(s, series - f, small))
+    result = multiply_add(exponent, _LOG_2_HIGH, _near_one(f, small))
     return (x > 0).choose((x < math.inf).choose(result, x), (x == 0).choose(-math.inf, math.nan))
 
 
@@ -85,3 +89,9 @@ def log(x: Value) -> Value:
 def log1p(x: Value) -> Value:
     rounded = x + 1
     return (rounded == 1).choose(x, _logarithm(rounded, (x - (rounded - 1)) / rounded))
+
+
+@routine(FLOATS)
+def log1p_of_fraction(x: Value) -> Value:
+    is_large = x > math.sqrt(2) - 1
+    return _near_one(is_large.choose(multiply_add(x, 0.5, -0.5), x), is_large.choose(math.log(2), 0))

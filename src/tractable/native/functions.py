@@ -166,7 +166,7 @@ def _intrinsic(name: str) -> Callable[[Value], Value]:
 
 
 _XP = SimpleNamespace(
-    **{name: getattr(elementary, name) for name in ("exp", "expm1", "log", "log1p")},
+    **{name: getattr(elementary, name) for name in ("exp", "expm1", "log", "log1p", "log1p_of_fraction")},
     **{name: _from_c(c_name) for name, c_name in _C_NAMES.items()},
     **{name: _intrinsic(name) for name in ("floor", "ceil", "trunc", "rint")},
     nan=math.nan,
