@@ -21,13 +21,14 @@ from calibration.cases import (
     summed,
 )
 from tractable.methods import Answer, Finding
-from tractable.methods.findings import Divergences, Uncomputable, UnevenWeights
+from tractable.methods.findings import Divergences, MissedShoulder, Uncomputable, UnevenWeights
 from tractable.planner.checks import (
     coefficient_modes,
     funnel,
     group_modes,
     mirror_image,
     power_tails,
+    shoulder,
     verification,
     windows,
 )
@@ -143,6 +144,22 @@ def exact_heavy_priors(y):
     return logs.sum(keepdims=True), {"logit[0]": means[0]}
 
 
+@tr.model
+def missable_signals(m, y):
+    """Each observation may be noise, so the likelihood levels off far from it."""
+    m.signal = tr.Normal(0, 2, shape=4)
+    m.y = tr.Mixture([0.7, 0.3], [tr.Normal(m.signal, 0.5), tr.Normal(0, 2)], observed=y)
+
+
+def exact_missable_signals(y):
+    prior, score = nodes(NORMAL, points=401)
+    likelihood = np.logaddexp(
+        np.log(0.7) + log_normal(y[:, None], 2 * score, 0.5), np.log(0.3) + log_normal(y[:, None], 0, 2)
+    )
+    logs, means = summed(prior + likelihood, 2 * score)
+    return logs.sum(keepdims=True), {"signal[0]": means[0]}
+
+
 def without_both_rewrites(plan):
     plan = after(plan, Uncomputable(""))
     return after(plan, verification.WrongRewrite("", plan.model.steps[-1]))
@@ -209,6 +226,14 @@ CASES = {
         400,
         remedies=(power_tails.suspect_the_prior,),
         start=lambda plan: after(plan, UnevenWeights("")),
+    ),
+    "shoulder": Case(
+        missable_signals,
+        exact_missable_signals,
+        "importance",
+        simulations=SLOW,
+        remedies=(shoulder.come_in_from_the_prior,),
+        start=lambda plan: after(plan, MissedShoulder("")),
     ),
     "without-rewrites": Case(
         normal_sample,

@@ -46,6 +46,10 @@ class UnevenWeights(Finding):
     """No proposal was found whose importance weights can be trusted."""
 
 
+class MissedShoulder(UnevenWeights):
+    """A search found mass where the proposal is thin, even after it was mended."""
+
+
 class Divergences(Finding):
     """Too many Hamiltonian trajectories met curvature that their step could not follow."""
 

@@ -11,7 +11,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tractable.methods import Check, Finding
-from tractable.methods.findings import Divergences, PoorMixing, SlowProgress, Uncomputable, UnevenWeights
+from tractable.methods.findings import (
+    Divergences,
+    MissedShoulder,
+    PoorMixing,
+    SlowProgress,
+    Uncomputable,
+    UnevenWeights,
+)
 from tractable.planner.analysis import Analysis
 from tractable.planner.checks import (
     coefficient_modes,
@@ -21,6 +28,7 @@ from tractable.planner.checks import (
     mirror_image,
     power_tails,
     reduced_fit,
+    shoulder,
     verification,
     windows,
 )
@@ -55,6 +63,7 @@ TABLE = [
     Row(PoorMixing, _FOR_A_FUNNEL),
     Row(SlowProgress, _FOR_A_FUNNEL),
     Row(UnevenWeights, [power_tails.suspect_the_prior]),
+    Row(MissedShoulder, [shoulder.come_in_from_the_prior]),
     Row(reduced_fit.MissedByName, [], reduced_fit.check),
 ]
 

@@ -16,7 +16,7 @@ import numpy as np
 from tractable.diagnostics import resample, smooth_weights, weights_ess
 from tractable.expressions import Array
 from tractable.methods.base import EVIDENCE_ERROR, Answer, Estimate, Goal, Method, Weighted
-from tractable.methods.findings import MethodFailedError, Uncomputable, UnevenWeights
+from tractable.methods.findings import MethodFailedError, MissedShoulder, Uncomputable, UnevenWeights
 from tractable.methods.profiles import MOST_FOLLOWED, along_ridges
 from tractable.methods.proposals.given import Given, UserProposal, check_given
 from tractable.methods.proposals.t_mixture import TMixture
@@ -30,7 +30,7 @@ Adaptive = TypeVar("Adaptive", TMixture, TransportProposal)
 _GOOD_EFFICIENCY, _EXCELLENT_EFFICIENCY, _GOOD_K = 0.5, 0.8, 0.5
 _MOST_ROUNDS, _MOST_REPAIRS = 10, 5
 _MOST_PROBED = 50  # dimensions of a transported target; in more, some heavy weights are to be expected
-_MISSED = UnevenWeights("the density has a ridge or a shoulder that the proposal misses")
+_MISSED = MissedShoulder("the density has a ridge or a shoulder that the proposal misses")
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
 _FOR_A_TAIL, _FEW_MODES = 2, 10

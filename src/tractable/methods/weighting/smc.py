@@ -117,10 +117,10 @@ class Tempering:
             log_weights = step * self.particles.log_ratios
             self.log_increments.append(float(logsumexp(log_weights)) - math.log(len(log_weights)))
             self.particles = self.particles.taken(resample(log_weights, count, rng))
-            moves, _ = self._mix(temperature, _MIXED, 4, 10 + 3 * target.dimension)
+            moves, _ = self.mix(temperature, _MIXED, 4, 10 + 3 * target.dimension)
             self.stages.append(Stage(temperature, moves))
 
-    def _mix(self, temperature: float, limit: float, fewest: int, most: int) -> tuple[list[Move], Memory]:
+    def mix(self, temperature: float, limit: float, fewest: int, most: int) -> tuple[list[Move], Memory]:
         """Move the particles until their correlation with where they began is below the limit."""
         self.mixture = _fitted(self.particles.points)
         jump = partial(self.path.jump, temperature, self.path.defensive_mixture(self.mixture))
@@ -143,7 +143,7 @@ class Tempering:
         for attempt in range(_MOST_SETTLINGS):
             self.goal.progress("Moving the particles", attempt / _MOST_SETTLINGS)
             # Tails that no particle has reached show in no correlation, and take many moves to fill.
-            _, memory = self._mix(1, _FORGOTTEN, 24, 40 + 10 * path.target.dimension)
+            _, memory = self.mix(1, _FORGOTTEN, 24, 40 + 10 * path.target.dimension)
             drift, correlation = memory.drift(self.particles), arrival.correlation(self.particles)
             if attempt and drift <= _MOST_DRIFT and correlation <= _FORGOTTEN:  # the second fit sees those
                 break
