@@ -6,6 +6,9 @@ import pytest
 from scipy import stats
 
 import tractable as tr
+from tractable.data import load
+from tractable.planner.crossed import for_large_factors
+from tractable.reductions import prune
 
 FALSE_ALARM = 1e-5
 rng = np.random.default_rng(0)
@@ -75,3 +78,11 @@ def test_rounding_on_the_diagonal_of_a_correlation_matrix_does_not_keep_a_grid_r
     for groups in (3, 4, 5):
         post = tr.fit(tr.formula("y ~ x + (x | g)", priors=priors), ROWS[ROWS.g < groups], seed=1)
         assert post.method.startswith("grid") and not post.record.abandoned
+
+
+def test_crossed_factors_of_correlated_effects_are_not_left_to_sweeps():
+    """With eight rows a group, collapsed Gibbs would need minutes where a transport needs seconds."""
+    rng = np.random.default_rng(1)
+    rows = dict(zip("gh", rng.integers(100, size=(2, 800)))) | dict(zip("ab", rng.normal(size=(2, 800))))
+    model = tr.formula("mvbind(a, b) ~ (1 | p | g) + (1 | q | h)").build(load(rows))
+    assert for_large_factors(prune(model.sites)) is None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 
+from tractable.distributions import MultivariateNormal
 from tractable.distributions.sparse_normal import MarkovField
 from tractable.graph import variables
 from tractable.methods.chains.collapsed import CollapsedGibbs
@@ -32,6 +33,9 @@ def for_large_factors(model: ReducedModel) -> CollapsedGibbs | Marginalisation |
         return None
     if reduction := whole(WORTH_COLLAPSED_GIBBS):
         return reduction
+    # Sweeps crawl where a covariance matrix is nearly singular, or its effects are weakly known.
+    if any(isinstance(s.distribution, MultivariateNormal) and s.variable in large for s in model.sites):
+        return None
     # Effects with as many levels as each other are most likely those of one factor, and so go together.
     factors = [
         [s for s in large if s.shape[0] == levels] for levels in dict.fromkeys(s.shape[0] for s in large)
