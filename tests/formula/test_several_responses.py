@@ -84,6 +84,12 @@ def test_mvbind_gives_each_response_the_terms_and_estimates_their_correlation(tm
     assert abs(found["mean"] - residuals.corr().iloc[0, 1]) < 0.6 * found["sd"]  # the prior shrinks it
 
 
+def test_a_simulation_can_fix_the_correlation():
+    fixed = {"a_Intercept": 0, "b_Intercept": 0, "sigma_a": 1, "sigma_b": 2, "rescor(a,b)": 0.6}
+    prior = tr.simulate(tr.formula("mvbind(a, b) ~ 1"), ROWS, fixed=fixed, draws=50, seed=1)
+    assert stats.kstest(((prior["b"] / 2 - 0.6 * prior["a"]) / 0.8).ravel(), "norm").pvalue > FALSE_ALARM
+
+
 def test_responses_of_other_families_share_group_effects():
     rows = ROWS.assign(g=np.arange(N) % 5, yes=np.where(ROWS.v > 1, "yes", "no"), grade=np.arange(N) % 3 + 1)
     model = tr.formula(

@@ -145,7 +145,8 @@ def _prior(model: ModelSource, data: Dataset, fixed: Mapping[str, ArrayLike]) ->
     if not isinstance(fixed, Mapping):
         raise InputError(f"fixed is {fixed!r}, but must give values by name, as in fixed={{'mu': 0}}.")
     if isinstance(model, FormulaModel):  # it derives the spreads of correlated effects, unless they are given
-        spreads: Any = {name: x for name, x in fixed.items() if str(name).startswith(("sd(", "cor("))}
+        kinds = ("sd(", "cor(", "rescor(")
+        spreads: Any = {name: x for name, x in fixed.items() if str(name).startswith(kinds)}
         model, fixed = model.fixing(spreads), {name: x for name, x in fixed.items() if name not in spreads}
     return _with_fixed(build(model, data, simulating=True), fixed)
 
