@@ -55,6 +55,8 @@ nav:
       - docs/families.md
       - docs/survival.md
       - docs/smooths.md
+      - docs/space.md
+      - docs/time.md
       - docs/nonlinear.md
       - docs/responses.md
       - docs/bugs.md
