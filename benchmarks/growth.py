@@ -66,6 +66,29 @@ def groups(rng, count, folder):
     return tr.formula("y ~ 1 + (1 | g)"), {"y": rng.normal(rng.normal(size=count)[g]), "g": g}
 
 
+def _mixed(rng, rows):
+    """Ten rows a group, a crossed factor of 50 levels, and a linear predictor with the groups' intercepts."""
+    x, g, h = rng.normal(size=rows), rng.integers(rows // 10, size=rows), rng.integers(50, size=rows)
+    return x, g, h, 0.5 * x + rng.normal(size=rows // 10)[g]
+
+
+def slopes(rng, rows, folder):
+    x, g, _, mean = _mixed(rng, rows)
+    y = rng.normal(mean + rng.normal(0, 0.5, rows // 10)[g] * x)
+    return tr.formula("y ~ x + (x | g)"), {"y": y, "x": x, "g": g}
+
+
+def crossed(rng, rows, folder):
+    x, g, h, mean = _mixed(rng, rows)
+    y = rng.normal(mean + rng.normal(size=50)[h])
+    return tr.formula("y ~ x + (1 | g) + (1 | h)"), {"y": y, "x": x, "g": g, "h": h}
+
+
+def binary_groups(rng, rows, folder):
+    x, g, _, mean = _mixed(rng, rows)
+    return tr.formula("y ~ x + (1 | g)", family="bernoulli"), {"y": rng.logistic(mean) > 0, "x": x, "g": g}
+
+
 def random_walk(rng, steps, folder):
     model = tr.bugs("""model {
         level[1] ~ dnorm(0, 0.01)
@@ -95,6 +118,9 @@ CASES = {
     logistic: ("logistic regression with {:,} predictors, and ten times as many rows", 500),
     mixture: ("a mixture of {:,} separate normals", 20),
     groups: ("{:,} groups", 100_000),
+    slopes: ("random slopes, {:,} rows in groups of ten", 200_000),
+    crossed: ("a crossed factor, {:,} rows in groups of ten", 200_000),
+    binary_groups: ("binary data, {:,} rows in groups of ten", 50_000),
     random_walk: ("a random walk of {:,} steps", 100_000),
     far_rows_in_memory: ("{:,} rows whose mean is 1,000 times their noise, in memory", 1_000_000),
     far_rows_in_parquet: ("{:,} such rows in a Parquet file", 1_000_000),

@@ -23,7 +23,7 @@ from tractable.methods.weighting.smc import Tempering
 MOST_DIMENSIONS = 15
 _FIRST_PARTICLES, _LATER_PARTICLES = 256, 1600
 _RETAINED = 0.4
-_REFITS, _MOVES = 3, 8
+_REFITS, _MOVES = 5, 4
 _DF = 8.0
 _MOST_MEAN_WEIGHT = 15.0
 _LARGEST_SHARE = 0.03  # of the total weight, beyond which a draw stands for a place that is hardly reached
