@@ -75,6 +75,8 @@ MOST_FOR_A_BLOCK = 1e7
 """For one point, with one of those factors integrated out. Beyond it a sweep is no longer cheap."""
 MOST_FOR_A_FIXED_FACTORISATION = 3e8
 """With no hyperparameters it serves all points. This is about 2,000 dense coefficients."""
+ODE_STEPS = (2000, 50_000, 1_250_000)
+"""For one solve, at first and after each remedy. A search meets absurd parameters, which use them all."""
 MOST_STEPS_A_DRAW = 5000
 """A chain that needs more for each effective draw cannot be trusted to have seen the whole posterior."""
 

@@ -1,4 +1,4 @@
-"""Nodes that run a body many times: in sequence (`scan`) or side by side (`map_over`)."""
+"""Nodes that run a body many times: in sequence (`scan`, `repeat`) or side by side (`map_over`)."""
 
 from __future__ import annotations
 
@@ -178,6 +178,32 @@ class Scan(Loop):
         return self.shape[0] * self.body.overhead
 
 
+class Repeat(Loop):
+    """The first argument is the initial state, and the value has one row: the last state."""
+
+    def kernel(self, backend: Backend) -> Kernel:
+        xp, body = backend.xp, self.body_under(backend)
+
+        def run(*values: Any) -> Any:
+            batch = layout.common_shape(*(x.shape[: x.ndim - arg.ndim] for x, arg in zip(values, self.args)))
+            state = xp.broadcast_to(values[0], batch + self.shape[1:])
+            state = backend.while_loop(lambda x: x[..., 0] != 0, lambda x: body(x, *values[1:]), state)
+            return state[..., None, :]
+
+        return run
+
+    def pullback(self, cotangent: Node, position: int) -> Node:
+        raise NotImplementedError("a loop of unknown length must carry its derivatives in its state")
+
+    @property
+    def footprint(self) -> int:
+        return self.body.footprint
+
+    @property
+    def overhead(self) -> float:
+        return self.body.overhead
+
+
 def _by_step(sequence: Array, rank: int) -> Array:
     """A copy with contiguous steps. NumPy is slow along short axes, so a large batch lies innermost."""
     if sequence.ndim != rank + 1 or sequence.shape[1] ** 2 <= sequence[0].size:
@@ -187,7 +213,7 @@ def _by_step(sequence: Array, rank: int) -> Array:
 
 def _close(kind: type[Loop], output: Node, parameters: list[Symbol], args: list[Node], length: int) -> Node:
     """Make the loop, with all that does not change between iterations computed once, outside it."""
-    output, parameters, args = _with_tables(output, parameters, args, first=int(kind is Scan))
+    output, parameters, args = _with_tables(output, parameters, args, first=int(kind is not Map))
     inner = frozenset(parameters)
     inside = walk([output], lambda node: not inner.isdisjoint(node.symbols))
     candidates = dict.fromkeys([output, *(arg for node in inside for arg in node.args)])
@@ -243,3 +269,9 @@ def scan(step: Callable[..., Node], initial: Operand, sequences: Sequence[Operan
     state = Symbol("state", start.shape, intervals.ANYTHING)
     output = layout.broadcast(algebra.numeric(step(state, *items)), start.shape)
     return _close(Scan, output, [state, *items], [start, *nodes], nodes[0].shape[0])
+
+
+def repeat(step: Callable[[Node], Node], initial: Node) -> Node:
+    """The vector `state = step(state)`, once its first element is zero. The step must see to it that it is."""
+    state = Symbol("state", initial.shape, intervals.ANYTHING)
+    return _close(Repeat, algebra.where(state[0], step(state), state), [state], [initial], 1)[0]

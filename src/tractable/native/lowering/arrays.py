@@ -93,7 +93,7 @@ def _(node: sums.LogSumExp, into: Assignment) -> View:
 
 @lowered.register
 def _(node: loops.Loop, into: Assignment) -> View:
-    output, parameters, varying = node.detail
+    output, parameters, varying = node.detail[:3]
     emitter, is_scan = into.emitter, isinstance(node, loops.Scan)
     arrays = [into.stored(arg, may_be_shared=True) for arg in node.args]
 
@@ -116,6 +116,26 @@ def _(node: loops.Loop, into: Assignment) -> View:
                 emitter.spend(node.body.work)
 
         emitter.count(lambda: node.shape[0], body)
+
+    result = into.alone(node, write, arrays)
+    return result
+
+
+@lowered.register
+def _(node: loops.Repeat, into: Assignment) -> View:
+    output, parameters, _ = node.detail
+    emitter, arrays = into.emitter, [into.stored(arg, may_be_shared=True) for arg in node.args]
+
+    def write(*_: Pointer) -> None:
+        bindings = dict(zip(parameters, arrays))
+        state = Buffer(node.size, locate=lambda: emitter.address(result))
+        Assignment(emitter, bindings).write([(state, parameters[0])])
+
+        def body() -> None:
+            Assignment(emitter, bindings | {parameters[0]: View(state)}).write([(state, output)])
+            emitter.spend(node.body.work)
+
+        emitter.repeat(lambda: (emitter.address(result).vector() != 0).any(), body)
 
     result = into.alone(node, write, arrays)
     return result
