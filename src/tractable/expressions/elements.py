@@ -13,6 +13,7 @@ from tractable.expressions import layout
 from tractable.expressions.algebra import Elementwise, finite
 from tractable.expressions.layout import Join, Rearrangement, Select, positions
 from tractable.expressions.linalg import Factorisation, FromCholesky, LogDeterminant, MatMul, TriangularSolve
+from tractable.expressions.loops import Map
 from tractable.expressions.node import Array, Node, Shape, walk
 from tractable.expressions.sums import LogSumExp, Reduction, SparseMap, Sum, logsumexp, sparse_map, sum_over
 
@@ -129,8 +130,12 @@ def spans(node: Node, numbering: Mapping[Any, Array]) -> tuple[Array, Array]:
             ends[step] = np.minimum(first.min((-2, -3)), of(step.args[1]).min(-2))[..., None, :]
         elif isinstance(step, Factorisation | FromCholesky | LogDeterminant):
             ends[step] = first.min((-2, -3), keepdims=step.ndim == step.args[0].ndim)
+        elif isinstance(step, Map):
+            rows = [step.shape[0] if k < step.detail[2] else 1 for k in range(len(step.args))]
+            each = [of(x).reshape(n, -1, 2).min(1) for x, n in zip(step.args, rows) if x.size]
+            ends[step] = reduce(np.minimum, each).reshape(-1, *[1] * (step.ndim - 1), 2)
         else:
-            ends[step] = np.min([of(arg).reshape(-1, 2).min(0) for arg in step.args], axis=0)
+            ends[step] = np.min([of(arg).reshape(-1, 2).min(0) for arg in step.args if arg.size], axis=0)
     return of(node)[..., 0], -of(node)[..., 1]
 
 

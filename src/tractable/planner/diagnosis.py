@@ -11,6 +11,7 @@ from tractable.graph import Coordinates, evenly_spaced
 from tractable.methods import Target
 from tractable.methods.findings import EndlessDensity, Uncomputable
 from tractable.planner.analysis import Analysis
+from tractable.planner.checks import solver_error
 from tractable.planner.plan import Attempt, Plan
 from tractable.planner.problem import Problem
 from tractable.planner.propriety import (
@@ -47,6 +48,8 @@ def refuse_if_improper(plan: Plan) -> None:
 def diagnosed(failed: Attempt, earlier: Sequence[Attempt]) -> Attempt:
     """Raises InputError if there is no posterior. A density that is NaN everywhere becomes a finding."""
     analysis, rng = failed.plan.analysis, np.random.default_rng(0)
+    if failed.fitted is None and (unsolved := solver_error.without_draws(analysis.problem)):
+        return failed._replace(findings=[*unsolved, *failed.findings])
     for finding in failed.findings:
         if isinstance(finding, EndlessDensity) and may_be_improper(analysis.problem.model):
             raise InputError(f"The posterior is improper: {finding.text}. Give it a proper prior.")

@@ -29,6 +29,7 @@ from tractable.planner.checks import (
     power_tails,
     reduced_fit,
     shoulder,
+    solver_error,
     verification,
     windows,
 )
@@ -44,12 +45,15 @@ class Row(NamedTuple):
     """On one route, each is applied at most as often as it is listed."""
     check: Callable[[Run], Iterable[Check]] | None = None
     """None if the method finds it, or the verification that every run has."""
+    is_for_every_fit: bool = False
+    """Whether the check also applies to direct draws and to approximations."""
 
 
 _FOR_A_FUNNEL = [funnel.partly_centred, funnel.non_centred, funnel.non_centred_before_marginalising]
 
 TABLE = [
     Row(windows.SumCutShort, [windows.widen], windows.check),
+    Row(solver_error.SolverError, [solver_error.tighter], solver_error.check, is_for_every_fit=True),
     Row(verification.WrongRewrite, [verification.without_that_step]),
     Row(Uncomputable, [verification.without_last_step]),
     Row(coefficient_modes.OtherMode, [coefficient_modes.start_there] * 3, coefficient_modes.check),
@@ -68,8 +72,8 @@ TABLE = [
 ]
 
 
-def checks_in_order() -> list[Callable[[Run], Iterable[Check]]]:
-    return [row.check for row in TABLE if row.check]
+def checks_in_order(was_sampled: bool) -> list[Callable[[Run], Iterable[Check]]]:
+    return [row.check for row in TABLE if row.check and (was_sampled or row.is_for_every_fit)]
 
 
 def remedied(attempts: Sequence[Attempt]) -> Plan | Analysis | None:

@@ -92,10 +92,9 @@ def attempt(plan: Plan, earlier: Sequence[Attempt], latest: LatestDraws, start: 
 def _checked(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> FittedModel:
     fitted = _long_enough(plan, rng, latest)
     record = fitted.record
-    if plan.target.dimension and record.answer.approximation is None:
-        for check in checks_in_order():
-            is_sound = not findings_among(record.checks)
-            record.checks += check(Run(plan, record.answer, fitted.values, is_sound, rng))
+    for check in checks_in_order(plan.target.dimension > 0 and record.answer.approximation is None):
+        is_sound = not findings_among(record.checks)
+        record.checks += check(Run(plan, record.answer, fitted.values, is_sound, rng))
     return fitted
 
 

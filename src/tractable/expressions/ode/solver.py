@@ -18,6 +18,8 @@ from tractable.expressions.node import Node, Operand, Symbol, as_node, substitut
 from tractable.expressions.ode import steps
 from tractable.expressions.ode.system import System, jacobian
 
+TIGHTEST = 1e-12
+"""A tolerance. Below it, the rounding of many steps outweighs their errors."""
 _STABLE = 2.0  # a step's length, times the fastest rate; at an equilibrium no error would limit it
 _FIRST_STEP = 0.1  # likewise
 _WORTH_STIFF_STEPS = 20  # explicit ones that stability would still call for

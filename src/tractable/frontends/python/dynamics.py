@@ -12,16 +12,19 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import limits
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol, intervals
-from tractable.expressions.ode import Accuracy, CoupledError, Solution, System, as_one_system, by_subject
+from tractable.expressions.ode import TIGHTEST, Accuracy, CoupledError, Solution, System, as_one_system, by_subject
 from tractable.frontends.python.expression import Expression, column_of
 from tractable.frontends.python.labels import Labels, shared
 from tractable.frontends.python.value import Value, values_in
 from tractable.graph import Naming, listing, names
 from tractable.thresholds import ODE_STEPS
 
-_TIGHTEST, _LOOSEST = 1e-12, 1e-2
+_LOOSEST = 1e-2
+_CHECKED, _UNCHECKED = Accuracy(1e-6, ODE_STEPS[0]), Accuracy(1e-9, ODE_STEPS[1])
+"""A fit checks, and improves, only a solve that depends on its variables."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ def ode(
     *,
     per: Any = None,
     doses: Doses | Sequence[Doses] = (),
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
 ) -> Any:
     """Solves `dy/dt = rates(t, y)` from `y = initial` at `start`. The result has a row for each time.
 
@@ -66,8 +69,8 @@ def ode(
     """
     if not callable(rates):
         raise InputError("The first argument of ode must be a function, rates(t, y).")
-    if not (isinstance(tolerance, numbers.Real) and _TIGHTEST <= tolerance <= _LOOSEST):
-        raise InputError(f"tolerance is {tolerance!r}, but must be from {_TIGHTEST:g} to {_LOOSEST:g}.")
+    if not (tolerance is None or (isinstance(tolerance, numbers.Real) and TIGHTEST <= tolerance <= _LOOSEST)):
+        raise InputError(f"tolerance is {tolerance!r}, but must be from {TIGHTEST:g} to {_LOOSEST:g}.")
     labels = None if per is None else Labels.of(column_of(per))
     first, wanted = _initial_state(initial, labels), _known(times, "times")
     if wanted.ndim > 1 or not wanted.size:
@@ -92,8 +95,8 @@ def ode(
             knowns = ex.concatenate([knowns, inflows], -1)
         else:
             unknowns = ex.concatenate([unknowns, inflows], -1)
-    # A plain solve has no fit to give it more steps.
-    accuracy = Accuracy(float(tolerance), ODE_STEPS[jumps.fixed and unknowns.fixed])
+    accuracy = _UNCHECKED if jumps.fixed and unknowns.fixed else _CHECKED
+    accuracy = accuracy._replace(tolerance=tolerance or accuracy.tolerance)
     solution = Solution.of(system, ex.as_node(schedule.times), jumps, unknowns, knowns, accuracy)
     index = ex.positions(solution.shape)[schedule.subjects, schedule.intervals, :-1]
     if labels is None:
@@ -149,7 +152,7 @@ def _initial_state(initial: Any, labels: Labels | None) -> Node:
 
 def _rates(returned: Any, shape: tuple[int, ...], labels: Labels | None) -> Node:
     advice = "" if labels else " For a system for each subject, give per=."
-    if returned is None or hasattr(returned, "placement"):
+    if returned is None or isinstance(returned, Distribution):
         raise InputError("rates(t, y) must return the derivatives of y. Declare any variable outside it.")
     try:
         node = ex.numeric(returned)

@@ -18,7 +18,10 @@ from tractable import graph, limits
 from tractable.distributions import MultivariateNormal
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol
+from tractable.expressions.ode import solutions_in
+from tractable.frontends.accuracy import all_nodes
 from tractable.graph import LogTerm, Model, Naming, Site, Values
+from tractable.thresholds import SOLVER_ERROR
 
 NEW = -1
 _VERIFIED_DRAWS = 3
@@ -151,12 +154,14 @@ class Transfer:
         old, new = _log_terms(self.fitted, before, count), _log_terms(self.model, after, count)
         # A vector that grows has no density in common with the fitted one.
         exempt = {*exempt, *(site.name for site in self.remainders)}
+        # New times change the steps of a differential equation's solver, and so its small errors.
+        slack = 4 * SOLVER_ERROR if solutions_in(all_nodes(self.fitted)) else 1e-7
         for name in (name for name in old if name not in exempt):
             naming, origins = self.fitted.quantities[name].naming, self.origins.get(name, np.empty(0, int))
             found = np.full_like(old[name], np.nan)
             if name in new:
                 found[:, origins[origins != NEW]] = new[name][:, origins != NEW]
-            if (changed := ~np.isclose(found, old[name], rtol=1e-7, atol=1e-7).all(0)).any():
+            if (changed := ~np.isclose(found, old[name], rtol=1e-7, atol=slack).all(0)).any():
                 element = naming.element(int(np.argmax(changed)))
                 raise MisfitError(f"The new data would change the distribution of the fitted {element}.")
         self._refuse_factors_on_new_elements(before, after, count)

@@ -11,6 +11,8 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
+from tractable.expressions.ode import Accuracy
+from tractable.frontends.accuracy import Tightened
 from tractable.frontends.bugs import BugsModel, bugs
 from tractable.frontends.bugs.tricks import trick_names
 from tractable.frontends.formula import FormulaModel
@@ -73,6 +75,8 @@ def describe(model: Model, values: Values, count: int) -> dict[str, Any]:
         except (OSError, TypeError):
             text = ""
         statement = {"language": "python", "name": getattr(function, "__name__", "model"), "text": text}
+    if isinstance(source, Tightened):
+        statement["accuracy"] = list(source.accuracy)
     if release := getattr(source, "release", None):  # of a fit that was migrated
         statement["release"] = release
     return statement | {"log_joint": log_joint(model, values, count)}
@@ -105,7 +109,9 @@ def restate(statement: dict[str, Any]) -> ModelSource | None:
 
 
 def as_saved(given: ModelSource, statement: dict[str, Any]) -> ModelSource:
-    """The saved formula, given again, has the columns and default priors that it was fitted with."""
+    """Given again, a model has the columns, default priors and accuracy that it was fitted with."""
+    if "accuracy" in statement:
+        return Tightened(given, Accuracy(*map(float, statement["accuracy"])))
     if not (isinstance(given, FormulaModel) and "specification" in statement):
         return given
     is_same = (given.family, given.link) == (statement["family"], statement["link"])
