@@ -90,7 +90,7 @@ def remedied(attempts: Sequence[Attempt]) -> Plan | Analysis | None:
 
 
 def _candidates(failed: Attempt) -> Iterator[tuple[Remedy, Finding]]:
-    for kind, remedies, _ in TABLE:
+    for kind, remedies, *_ in TABLE:
         unused = [x for x in remedies if failed.plan.remedies.count(x) < remedies.count(x)]
         for finding in failed.findings:
             if isinstance(finding, kind):

@@ -14,7 +14,7 @@ from tractable import expressions as ex
 from tractable import limits
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
-from tractable.expressions import Array, Node, Symbol, intervals
+from tractable.expressions import Array, Node, Shape, Symbol, algebra, intervals
 from tractable.expressions.ode import TIGHTEST, Accuracy, CoupledError, Solution, System, as_one_system, by_subject
 from tractable.frontends.python.expression import Expression, column_of
 from tractable.frontends.python.labels import Labels, shared
@@ -22,6 +22,7 @@ from tractable.frontends.python.value import Value, values_in
 from tractable.graph import Naming, listing, names
 from tractable.thresholds import ODE_STEPS
 
+_COLUMNS = ("amounts", "times", "duration", "into", "per")
 _LOOSEST = 1e-2
 _CHECKED, _UNCHECKED = Accuracy(1e-6, ODE_STEPS[0]), Accuracy(1e-9, ODE_STEPS[1])
 """A fit checks, and improves, only a solve that depends on its variables."""
@@ -218,7 +219,7 @@ def _events_of(doses: Doses, labels: Labels | None, places: Array) -> _Events:
         shapes = ", ".join(f"{name} {x.shape}" for name, x in zip(_COLUMNS, columns) if x.shape)
         raise InputError(f"The columns of Doses must have one length, but have shapes {shapes}.") from None
     rows = np.flatnonzero(np.broadcast_to(_is_given(columns[0]), shape))
-    amounts, *others = (ex.take(ex.broadcast(column, shape), rows) for column in columns)
+    amounts, *others = (_in_rows(column, shape, rows) for column in columns)
     times, durations, into, subjects = (
         _known(x, f"the doses' {name}") for x, name in zip(others, _COLUMNS[1:])
     )
@@ -233,14 +234,17 @@ def _events_of(doses: Doses, labels: Labels | None, places: Array) -> _Events:
     return _Events(subjects, times, times + durations, states, amounts)
 
 
-_COLUMNS = ("amounts", "times", "duration", "into", "per")
+def _in_rows(column: Node, shape: Shape, rows: Array) -> Node:
+    """It does not read the other rows, where the data may be missing."""
+    read, index = np.unique(np.broadcast_to(ex.positions(column.shape), shape).flat[rows], return_inverse=True)
+    return ex.take(ex.restrict(column, read), index)
 
 
 def _is_given(amounts: Node) -> Array:
     """False where the data make an amount zero or missing, whatever unknown factor it has."""
     if amounts.fixed:
         return np.asarray(np.nan_to_num(amounts.value) != 0)
-    if amounts.detail in (ex.algebra.multiply, ex.algebra.divide):
+    if amounts.detail is algebra.multiply or amounts.detail is algebra.divide:
         return np.asarray(_is_given(amounts.args[0]) & _is_given(amounts.args[1]))
     return np.asarray(True)
 

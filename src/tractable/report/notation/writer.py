@@ -12,6 +12,7 @@ from tractable.distributions.base import Distribution
 from tractable.distributions.observed import Imputed
 from tractable.expressions import Array, Node, Shape, algebra, layout, linalg, loops, sums
 from tractable.expressions.node import literal
+from tractable.expressions.ode import Solution
 from tractable.frontends.written import as_written
 from tractable.graph import Naming, names
 from tractable.report.notation import typeset
@@ -149,6 +150,8 @@ class Writer:
             if (later := np.flatnonzero(steps)).size:  # whose previous state is in the same array
                 looping = points._replace(loops=(*points.loops, (node, steps))).pick(later)
                 return self._write(node.detail[0], inner[later], looping)
+        if isinstance(node, Solution) and node.symbols:
+            return typeset.subscripted(self.function_of("ode", node), [x.label for x in points.counters])
         kind, start = type(node).__name__, np.zeros(1, dtype=int)
         whole = [self._write(x, *with_own_axes(x, x.ndim, start, Points())) for x in node.args if x.symbols]
         if not whole:
