@@ -76,7 +76,7 @@ MOST_FOR_A_BLOCK = 1e7
 MOST_FOR_A_FIXED_FACTORISATION = 3e8
 """With no hyperparameters it serves all points. This is about 2,000 dense coefficients."""
 ODE_STEPS = (2000, 50_000, 1_250_000)
-"""For one solve, at first and after each remedy. A search meets absurd parameters, which use them all."""
+"""For one solve in a fit, at first and after each remedy. A prediction or a simulation has the second."""
 MOST_STEPS_A_DRAW = 5000
 """A chain that needs more for each effective draw cannot be trusted to have seen the whole posterior."""
 

@@ -76,6 +76,11 @@ class Program:
         return max((node.footprint for node in self.nodes), default=1)
 
     @cached_property
+    def length(self) -> int:
+        """The number of its nodes, with those in the bodies of its loops."""
+        return sum(node.body.length if hasattr(node, "body") else 1 for node in self.nodes)
+
+    @cached_property
     def work(self) -> float:
         """Rough nanoseconds for each point of a large batch."""
         return sum(node.work for node in self.nodes)

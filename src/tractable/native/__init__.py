@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -59,7 +59,7 @@ def cost(work: float, overhead: float) -> float:
 
 
 def _machine_if_it_pays(programs: Sequence[Program], saving: float, fit: _Fit) -> Machine | None:
-    compile_time = _COMPILE_TIME_PER_NODE * sum(len(program.nodes) for program in programs)
+    compile_time = _COMPILE_TIME_PER_NODE * sum(program.length for program in programs)
     compile_time += 0 if fit.has_compiled else _SET_UP_TIME
     if saving < compile_time:
         return None
@@ -81,6 +81,13 @@ def machine_for(programs: Sequence[Program]) -> Machine | None:
     return host()
 
 
+def subroutine(program: Program) -> Callable[[Sequence[Array], Sequence[Array]], None] | None:
+    """For a node whose kernel is native code. The program that holds it counts its work and shares it out."""
+    from tractable.native.running import NativeProgram
+
+    return None if (machine := machine_for([program])) is None else NativeProgram(program, machine).compute
+
+
 def runner_for(body: Sequence[Statement], chains: int, rng: np.random.Generator, expected: Array) -> Runner:
     """`expected` is the `counted_cost` of all its runs together."""
     programs, (work, overhead) = programs_in(body), expected
@@ -100,6 +107,7 @@ class SelfCompiling(Program):
         self._forgone = 0.0
         """The time that native code would have saved so far."""
         self._fit = _fit.get(_Fit())
+        self._numpy_work = sum(x.work for x in self.nodes if not getattr(x, "compiles_itself", False))
 
     def expect(self, points: int, calls: int) -> None:
         """Compile now if so much use would repay it."""
@@ -115,11 +123,11 @@ class SelfCompiling(Program):
 
     def _saving(self, count: int) -> float:
         """What native code saves on a batch. A block of lanes costs the same however full it is."""
-        under_numpy = self.overhead + count * self.work * _NUMPY_TIME_PER_WORK
+        under_numpy = self.overhead + count * self._numpy_work * _NUMPY_TIME_PER_WORK
         blocks = math.ceil(count / LANES)
         # A large product goes to BLAS a block at a time, and waits for its matrix in each.
         in_lanes = (
-            blocks * LANES * self.work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
+            blocks * LANES * self._numpy_work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
         )
         copying = count * _COPY_TIME_PER_NUMBER * sum(node.size for node in (*self.inputs, *self.outputs))
         return under_numpy - in_lanes - copying

@@ -50,7 +50,7 @@ class NativeProgram:
         results = [np.empty((count, *symbol.shape)) for symbol in self.outputs]
 
         def run(part: slice) -> None:
-            self._compute([x[part] for x in values], [result[part] for result in results])
+            self.compute([x[part] for x in values], [result[part] for result in results])
 
         blocks = math.ceil(count / LANES)
         runtime.count_work(LANES * blocks * self._cost)
@@ -59,7 +59,7 @@ class NativeProgram:
         runtime.in_parallel(run, list(map(slice, edges, edges[1:])))
         return results
 
-    def _compute(self, values: Sequence[Array], results: Sequence[Array]) -> None:
+    def compute(self, values: Sequence[Array], results: Sequence[Array]) -> None:
         """A chunk at a time, so that the copies in lanes stay small."""
         compiled, symbols = self.compiled, [*self.inputs, *self.outputs]
         workspace, count = aligned(compiled.size), len(results[0])

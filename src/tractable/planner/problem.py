@@ -13,6 +13,7 @@ import numpy as np
 from tractable import limits
 from tractable.errors import InputError
 from tractable.expressions import Array
+from tractable.frontends.accuracy import hurried
 from tractable.frontends.proxies import declared_names
 from tractable.graph import Model
 from tractable.graph.probing import refuse_unfit_parameters
@@ -73,7 +74,7 @@ class Problem:
                 raise InputError(f"keep names {name}, which is not a parameter of the model.")
         entropy = np.random.SeedSequence(seed).entropy
         kept_set = None if kept is None else frozenset(kept)
-        return cls(model, goal, entropy, reported, method, kept_set, device, places)
+        return cls(hurried(model), goal, entropy, reported, method, kept_set, device, places)
 
     def seed_for(self, purpose: str, number: int = 0) -> np.random.SeedSequence:
         """Each purpose has a stream of its own, so no draw depends on what else was worked out first."""

@@ -22,6 +22,7 @@ from tractable.planner.checks.listed_modes import refuse_unresolved
 from tractable.planner.checks.power_tails import has_power_tails
 from tractable.planner.checks.promise import judge
 from tractable.planner.checks.rounding import rounding_error
+from tractable.planner.checks.solver_error import require_steps
 from tractable.planner.checks.verification import WrongRewrite, rounded_away, verified
 from tractable.planner.diagnosis import refuse_if_improper
 from tractable.planner.plan import Attempt, Plan, Run, findings_among
@@ -125,6 +126,9 @@ def _long_enough(plan: Plan, rng: np.random.Generator, latest: LatestDraws) -> F
             verdict = judge(fitted, plan.analysis.problem)
         except RoundedAwayError as error:
             raise rounded_away(plan.model, error) from None
+        except InputError:
+            require_steps(plan.analysis.problem, fitted.values)
+            raise
         fitted.record.checks += verdict.checks
         latest.finished, latest.unfinished = fitted, None
         factor = min(1.15 * verdict.shortfall, 4.0)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tractable.expressions import intervals, layout, linalg
+from tractable.expressions.backends import Backend, Kernel
+from tractable.expressions.evaluate import Program
 from tractable.expressions.loops import Map, map_over, scan
 from tractable.expressions.node import Node, Operand, Symbol, as_node, substitute, walk
 from tractable.expressions.ode.solver import Accuracy, Interval, Progress, across
@@ -18,13 +21,18 @@ _STEPS_AN_INTERVAL = 40  # an allowance, besides those of the whole solve
 _USUAL_STEPS = 3  # in an interval, to count work by
 _VARYING = 4  # the arguments with a row for each subject
 _TIMES, _JUMPS, _UNKNOWNS, _KNOWNS, _ACCURACY = range(5)
+_CALL_TIME = 1e5  # nanoseconds, to enter native code from NumPy
+
+Compiler: TypeAlias = Callable[[Program], Kernel | None]
+"""Gives `compute(values, results)` for a batch of points, or None where there is no native code."""
 
 
 class _Solver:
     """The body of the loop over subjects. It is built once, however the arguments are rewritten."""
 
-    def __init__(self, system: System, intervals_count: int) -> None:
+    def __init__(self, system: System, intervals_count: int, compiler: Compiler) -> None:
         self.system = system
+        self.compiled = cache(lambda output: compiler(Program(self.parameters, [output])))
         shapes = [(intervals_count, x.size) for x in (system.state, system.unknowns, system.knowns)]
         self.parameters = tuple(
             Symbol("item", shape, intervals.ANYTHING) for shape in [(intervals_count + 1,), *shapes, (2,)]
@@ -57,20 +65,57 @@ class _Solver:
         return history[:, columns.value.astype(int)]
 
 
-class Solution(Map):
-    """Of shape `(subjects, intervals, states + 1)`. The last column counts the steps so far."""
+class _Solve(Map):
+    """Even amid NumPy it runs as native code, since a few solves under NumPy take as long as compiling."""
 
     detail: Any
+    compiles_itself = True
+
+    def kernel(self, backend: Backend) -> Kernel:
+        interpreted, (output, parameters, _, solver) = super().kernel, self.detail
+        if not backend.is_numpy:
+            return interpreted(backend)
+
+        def run(*values: Any) -> Any:
+            if (compute := solver.compiled(output)) is None:
+                return interpreted(backend)(*values)
+            values = (*values[:_VARYING], values[_ACCURACY][..., None, :])
+            batch = layout.common_shape(*(x.shape[: x.ndim - p.ndim] for x, p in zip(values, parameters)))
+            result = np.empty((math.prod(batch), *output.shape))
+            wide = [np.broadcast_to(x, batch + p.shape) for x, p in zip(values, parameters)]
+            compute([x.reshape(len(result), *p.shape) for x, p in zip(wide, parameters)], [result])
+            return result.reshape(batch + output.shape)
+
+        return run
+
+    @property
+    def work(self) -> float:
+        return _USUAL_STEPS * super().work
+
+    @property
+    def overhead(self) -> float:
+        return _CALL_TIME
+
+
+class Solution(_Solve):
+    """Of shape `(subjects, intervals, states + 1)`. The last column counts the steps so far."""
 
     @classmethod
     def of(
-        cls, system: System, times: Node, jumps: Node, unknowns: Node, knowns: Node, accuracy: Accuracy
+        cls,
+        system: System,
+        times: Node,
+        jumps: Node,
+        unknowns: Node,
+        knowns: Node,
+        accuracy: Accuracy,
+        compiler: Compiler,
     ) -> Solution:
         """`times` has a row for each subject, and the other arrays a row for each of its intervals.
 
         The state is zero at first, and `jumps` are added to it as each interval begins.
         """
-        solver = _Solver(system, jumps.shape[1])
+        solver = _Solver(system, jumps.shape[1], compiler)
         node = cls.make(
             (times, jumps, unknowns, knowns, as_node(accuracy)),
             (times.shape[0], *solver.values.shape),
@@ -93,7 +138,7 @@ class Solution(Map):
         if cotangent not in self._adjoints:
             solver, size = self.detail[3], self.shape[-1] - 1
             shape = (self.shape[0], *solver.slopes.shape)
-            slopes = Map.make(self.args, shape, (solver.slopes, solver.parameters, _VARYING))
+            slopes = _Solve.make(self.args, shape, (solver.slopes, solver.parameters, _VARYING, solver))
             self._adjoints[cotangent] = map_over(_backwards, [slopes, cotangent[..., :size]])
         adjoints, size = self._adjoints[cotangent], self.shape[-1] - 1
         return adjoints[..., :size] if position == _JUMPS else adjoints[..., size:]
@@ -104,14 +149,6 @@ class Solution(Map):
 
     def propagate(self, *bounds: intervals.Interval) -> intervals.Interval:
         return intervals.ANYTHING
-
-    @property
-    def work(self) -> float:
-        return _USUAL_STEPS * super().work
-
-    @property
-    def overhead(self) -> float:
-        return _USUAL_STEPS * super().overhead
 
 
 def _backwards(slopes: Node, cotangents: Node) -> Node:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tractable import expressions as ex
-from tractable import limits
+from tractable import limits, native
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, Symbol, algebra, intervals
@@ -24,7 +24,7 @@ from tractable.thresholds import ODE_STEPS
 
 _COLUMNS = ("amounts", "times", "duration", "into", "per")
 _LOOSEST = 1e-2
-_CHECKED, _UNCHECKED = Accuracy(1e-6, ODE_STEPS[0]), Accuracy(1e-9, ODE_STEPS[1])
+_CHECKED, _UNCHECKED = Accuracy(1e-6, ODE_STEPS[1]), Accuracy(1e-9, ODE_STEPS[2])
 """A fit checks, and improves, only a solve that depends on its variables."""
 
 
@@ -98,11 +98,11 @@ def ode(
             unknowns = ex.concatenate([unknowns, inflows], -1)
     accuracy = _UNCHECKED if jumps.fixed and unknowns.fixed else _CHECKED
     accuracy = accuracy._replace(tolerance=tolerance or accuracy.tolerance)
-    solution = Solution.of(system, ex.as_node(schedule.times), jumps, unknowns, knowns, accuracy)
+    solution = Solution.of(system, ex.as_node(schedule.times), jumps, unknowns, knowns, accuracy, native.subroutine)
     index = ex.positions(solution.shape)[schedule.subjects, schedule.intervals, :-1]
     if labels is None:
         index = index.swapaxes(1, 2).reshape(wanted.size, -1)[:, np.argsort(places, axis=None)]
-    result = ex.take(solution, index.reshape(*wanted.shape, *first.shape[: first.ndim - (per is not None)]))
+    result = ex.take(solution, index.reshape(wanted.shape + first.shape[: first.ndim - (per is not None)]))
     if result.fixed and (lost := ~np.isfinite(result.value.reshape(wanted.size, -1)).all(1)).any():
         raise InputError(
             f"ode cannot reach time {wanted.ravel()[lost].min():g}: the solution or its rates are not finite "

@@ -17,11 +17,12 @@ import numpy as np
 
 from tractable import expressions as ex
 from tractable import native
+from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol
 from tractable.expressions.ode import TIGHTEST, Accuracy, solutions_in, with_accuracy
 from tractable.frontends.accuracy import all_nodes, tightened
 from tractable.graph import Model, Values, evenly_spaced, joint_log_density, simulate
-from tractable.methods import Check, Finding
+from tractable.methods import Check, Finding, MethodFailedError
 from tractable.planner.analysis import Analysis
 from tractable.planner.plan import Attempt, Run
 from tractable.planner.problem import Problem
@@ -74,8 +75,17 @@ def check(run: Run) -> Iterator[Check]:
     if error <= SOLVER_ERROR:
         yield Check(text)
     else:
-        factor = max(_TIGHTER, 10 ** np.ceil(np.log10(4 * error / SOLVER_ERROR)) if error < np.inf else 0)
-        yield SolverError(text, Accuracy(max(now.tolerance / float(factor), TIGHTEST), max(now.steps, ODE_STEPS[1])))
+        factor = _TIGHTER if 4 * error < _TIGHTER * SOLVER_ERROR else _TIGHTER**2
+        yield SolverError(text, Accuracy(max(now.tolerance / factor, TIGHTEST), max(now.steps, ODE_STEPS[1])))
+
+
+def require_steps(problem: Problem, draws: Values) -> None:
+    """For a quantity that is not defined in some draws, perhaps because a solve was cut short."""
+    if (now := accuracy_of(problem.model)) is not None and (_Solves(problem).at(draws)[0] >= 1).any():
+        text = f"at some draws ode needs more than {now.steps:,.0f} steps"
+        if _longer(now) == now:
+            raise InputError(f"{text.capitalize()}. Solve over a shorter time.") from None
+        raise MethodFailedError(SolverError(text, _longer(now)))
 
 
 def without_draws(problem: Problem) -> list[SolverError]:
@@ -117,8 +127,7 @@ class _Solves:
         changes = with_accuracy(nodes, lambda own: [own.tolerance / self._factor, own.steps * self._factor])
         outputs = ex.substitute(nodes, changes)
         inputs = ex.in_order(frozenset().union(*(node.symbols for node in outputs)))
-        self._program = native.SelfCompiling(inputs, outputs)
-        self._program.expect(_COUNTED + _COMPARED + _FROM_PRIOR, 3)
+        self._program = ex.Program(inputs, outputs)
 
     def at(self, draws: Values, factor: float = 1) -> list[Array]:
         count = len(next(iter(draws.values())))
