@@ -167,9 +167,11 @@ def _basis_at_wall(target: Objective, point: Array, log_density: float) -> Array
     """For a climb that has ended against a wall: how far the density stays high along each axis."""
     distances = np.multiply.outer(_LADDER, 1 + np.abs(point))
     probes = point + np.multiply.outer([1, -1], distances[..., None] * np.eye(len(point)))
+    if not (target.raw_log_density(probes[:, 4].reshape(-1, len(point))) == -np.inf).any():
+        return None
     log_densities = target.raw_log_density(probes.reshape(-1, len(point))).reshape(2, len(_LADDER), -1)
     reach = np.logical_and.accumulate(log_densities > log_density - 1, axis=1).sum(1).max(0)
-    if not (log_densities[:, 4] == -np.inf).any() or not reach.all() or (reach == len(_LADDER)).any():
+    if not reach.all() or (reach == len(_LADDER)).any():
         return None
     return np.diag(distances[reach, np.arange(len(point))] / 2)
 
