@@ -59,6 +59,7 @@ nav:
       - docs/time.md
       - docs/nonlinear.md
       - docs/responses.md
+      - docs/dynamics.md
       - docs/bugs.md
       - docs/density.md
       - docs/data.md

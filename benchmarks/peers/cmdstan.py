@@ -27,6 +27,44 @@ def read_chain(path: Path) -> tuple[dict[str, np.ndarray], float]:
     return draws, float(re.search(r"# +(\S+) seconds \(Sampling\)", text)[1])
 
 
+def compile_program(source: Path, program: Path) -> None:
+    home = executable("CMDSTAN", ".venv-cmdstan/bin/cmdstan", "")
+    if not home:
+        raise SystemExit("CmdStan is missing: run benchmarks/install.sh, or set CMDSTAN to its folder.")
+    shutil.copy(source, program.with_suffix(".stan"))
+    subprocess.run(["make", "--silent", "-C", home, program], check=True, stdout=subprocess.DEVNULL)
+
+
+def run_chains(program: Path, data: Path, settings: str) -> Progress:
+    command = [
+        program,
+        "sample",
+        f"num_warmup={WARM_UP}",
+        *settings.split(),
+        "data",
+        f"file={data}",
+        "output",
+        "refresh=0",
+    ]
+    outputs = {chain: program.with_suffix(f".{chain}.csv") for chain in range(1, CHAINS + 1)}
+    start = time.perf_counter()
+    processes = [
+        subprocess.Popen([*command, f"file={path}", f"id={chain}"], stdout=subprocess.DEVNULL)
+        for chain, path in outputs.items()
+    ]
+    try:
+        if any(process.wait() for process in processes):
+            raise RuntimeError("a chain of CmdStan's failed")
+    finally:
+        for process in processes:
+            process.kill()
+    seconds = time.perf_counter() - start
+    chains, sampling = zip(*map(read_chain, outputs.values()), strict=True)
+    values = {name: np.array([chain[name] for chain in chains]) for name in chains[0]}
+    # The C++ compiler needs far more memory than both chains.
+    return Progress(seconds - max(sampling), max(sampling), values, memory.largest_child_peak())
+
+
 class Engine(Peer):
     @staticmethod
     def applies(case: Case) -> bool:
@@ -39,11 +77,7 @@ class Engine(Peer):
         self.variants = ("diag_e", "dense_e") if self.model.dense or self.model.correlated else ("diag_e",)
 
     def compile(self) -> None:
-        home = executable("CMDSTAN", ".venv-cmdstan/bin/cmdstan", "")
-        if not home:
-            raise SystemExit("CmdStan is missing: run benchmarks/install.sh, or set CMDSTAN to its folder.")
-        shutil.copy(stan_program_of(self.case), self.program.with_suffix(".stan"))
-        subprocess.run(["make", "--silent", "-C", home, self.program], check=True, stdout=subprocess.DEVNULL)
+        compile_program(stan_program_of(self.case), self.program)
 
     def fit(self, data: Path, variant: str, seed: int) -> Iterator[Progress]:
         for draws in RUN_LENGTHS:
@@ -51,24 +85,7 @@ class Engine(Peer):
 
     def sample(self, data: Path, metric: str, seed: int, draws: int) -> Progress:
         settings = (
-            f"sample num_warmup={WARM_UP} num_samples={draws} adapt delta={self.model.target_accept} "
+            f"num_samples={draws} adapt delta={self.model.target_accept} "
             f"algorithm=hmc metric={metric} random seed={seed}"
         )
-        command = [self.program, *settings.split(), "data", f"file={data}", "output", "refresh=0"]
-        outputs = {chain: self.program.with_suffix(f".{chain}.csv") for chain in range(1, CHAINS + 1)}
-        start = time.perf_counter()
-        processes = [
-            subprocess.Popen([*command, f"file={path}", f"id={chain}"], stdout=subprocess.DEVNULL)
-            for chain, path in outputs.items()
-        ]
-        try:
-            if any(process.wait() for process in processes):
-                raise RuntimeError("a chain of CmdStan's failed")
-        finally:
-            for process in processes:
-                process.kill()
-        seconds = time.perf_counter() - start
-        chains, sampling = zip(*map(read_chain, outputs.values()), strict=True)
-        values = {name: np.array([chain[name] for chain in chains]) for name in chains[0]}
-        # The C++ compiler needs far more memory than both chains.
-        return Progress(seconds - max(sampling), max(sampling), values, memory.largest_child_peak())
+        return run_chains(self.program, data, settings)

@@ -106,7 +106,7 @@ DIVERGENCES = 1e-3
 REWRITE_GAP = 2e-3
 """In the log density: above the worst rounding that is allowed, and far below any real error in a rewrite."""
 SOLVER_ERROR = 0.01
-"""In posterior sds, and in the log density. It is a third of the Monte Carlo error of 1,000 effective draws."""
+"""In posterior sds: a third of the Monte Carlo error of 1,000 effective draws."""
 ROUNDING_NOISE = 0.25
 """In the log density. More would visibly change the weights of draws."""
 MISSED_MASS = 0.02

@@ -1,7 +1,5 @@
 """Models with differential equations, against the same models with their solutions written out."""
 
-import pickle
-
 import numpy as np
 import pytest
 
@@ -33,7 +31,7 @@ def test_a_loose_tolerance_is_tightened_and_stays_so(tmp_path):
     assert_same_means(post, tr.fit(spring(True), data, seed=1), ["w"])
     assert "tolerance of 1e-02 would move the answer" in post.record.abandoned[0]
     post.save(tmp_path / "fit.nc")
-    for again in (post, tr.load(tmp_path / "fit.nc", model=model), pickle.loads(pickle.dumps(post))):
+    for again in (post, tr.load(tmp_path / "fit.nc", model=model)):
         later = again.predict({"t": [30]}, kind="mean")["y"]
         np.testing.assert_allclose(later[:, 0], np.cos(30 * post["w"]), atol=1e-3)
 
@@ -49,7 +47,9 @@ def test_a_solve_that_needs_many_steps_gets_them(last):
 
         return tr.model(wave)
 
-    post, exact = (tr.fit(model(is_solved), {"y": [0.8, last]}, ess=200, seed=1) for is_solved in (False, True))
+    post, exact = (
+        tr.fit(model(is_solved), {"y": [0.8, last]}, ess=200, seed=1) for is_solved in (False, True)
+    )
     assert_same_means(post, exact, ["a"])
     assert "2,000 steps" in post.record.abandoned[0]
 

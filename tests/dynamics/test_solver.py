@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from expressions.harness import assert_gradient, under_jax, under_llvm, under_numpy
 from scipy import linalg
 from scipy.integrate import solve_ivp
 
 import tractable as tr
-from expressions.harness import assert_gradient, under_jax, under_llvm, under_numpy
 from tractable import expressions as ex
 from tractable import native
 from tractable.frontends.python.expression import Expression
@@ -68,7 +68,9 @@ def dosed(p):
 
 
 def stiff(p):
-    return tr.ode(lambda t, y: robertson(t, y, p * [0.04, 1e4, 3e7, 0]), [p[3], 0, 0], [1, 50], tolerance=1e-10)
+    return tr.ode(
+        lambda t, y: robertson(t, y, p * [0.04, 1e4, 3e7, 0]), [p[3], 0, 0], [1, 50], tolerance=1e-10
+    )
 
 
 P, POINT = ex.Symbol("p", (4,)), np.array([0.9, 1.3, 0.7, 1.1])

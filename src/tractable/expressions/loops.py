@@ -272,6 +272,6 @@ def scan(step: Callable[..., Node], initial: Operand, sequences: Sequence[Operan
 
 
 def repeat(step: Callable[[Node], Node], initial: Node) -> Node:
-    """The vector `state = step(state)`, once its first element is zero. The step must see to it that it is."""
+    """Repeats `state = step(state)` until the vector's first element is zero, which the step must ensure."""
     state = Symbol("state", initial.shape, intervals.ANYTHING)
     return _close(Repeat, algebra.where(state[0], step(state), state), [state], [initial], 1)[0]

@@ -33,7 +33,9 @@ def all_nodes(model: Model) -> list[Node]:
 
 def tightened(model: Model, least: Accuracy) -> Model:
     """Every solve is at least so accurate."""
-    model = _changed(model, lambda own: Accuracy(min(own.tolerance, least.tolerance), max(own.steps, least.steps)))
+    model = _changed(
+        model, lambda own: Accuracy(min(own.tolerance, least.tolerance), max(own.steps, least.steps))
+    )
     source = model.source.source if isinstance(model.source, Tightened) else model.source
     return replace(model, source=source and Tightened(source, least))
 
@@ -49,5 +51,7 @@ def _changed(model: Model, change: Callable[[Accuracy], Accuracy]) -> Model:
     return replace(
         model,
         sites=tuple(site.substituted(changes) for site in model.sites),
-        quantities={k: replace(x, node=ex.substitute([x.node], changes)[0]) for k, x in model.quantities.items()},
+        quantities={
+            k: replace(x, node=ex.substitute([x.node], changes)[0]) for k, x in model.quantities.items()
+        },
     )

@@ -127,7 +127,8 @@ class SelfCompiling(Program):
         blocks = math.ceil(count / LANES)
         # A large product goes to BLAS a block at a time, and waits for its matrix in each.
         in_lanes = (
-            blocks * LANES * self._numpy_work / _WORK_SPEED_UP + (blocks - 1) * _SLOW_READING * self.reading_time
+            blocks * LANES * self._numpy_work / _WORK_SPEED_UP
+            + (blocks - 1) * _SLOW_READING * self.reading_time
         )
         copying = count * _COPY_TIME_PER_NUMBER * sum(node.size for node in (*self.inputs, *self.outputs))
         return under_numpy - in_lanes - copying

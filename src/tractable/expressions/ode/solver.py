@@ -48,7 +48,7 @@ class Progress(NamedTuple):
     """The largest size that each state has had."""
     state: Node
     slopes: Node
-    """If wanted: a row for each state, with its derivatives by the interval's first state and the unknowns."""
+    """If wanted: each state's derivatives, by the interval's first state and the unknowns."""
 
     @classmethod
     def starting(cls, system: System, time: Node, with_slopes: bool) -> Progress:
@@ -71,14 +71,15 @@ class Interval(NamedTuple):
 
 def across(system: System, start: Progress, interval: Interval) -> Progress:
     """The state is NaN from where the solution ceases to exist, or the steps run out."""
-    for is_stiff in (False, True):
 
-        def step(packed: Node, is_stiff: bool = is_stiff) -> Node:
+    def stepped(now: Progress, is_stiff: bool) -> Progress:
+        def step(packed: Node) -> Node:
             return layout.join(_attempt(system, now.unpacked(packed), interval, is_stiff))
 
-        now = start._replace(unfinished=(start.time < interval.end) & _is_finite(start.state))
-        start = now.unpacked(repeat(step, layout.join(now)))
-    return start
+        now = now._replace(unfinished=(now.time < interval.end) & _is_finite(now.state))
+        return now.unpacked(repeat(step, layout.join(now)))
+
+    return stepped(stepped(start, False), True)
 
 
 def _attempt(system: System, now: Progress, interval: Interval, is_stiff: bool) -> Progress:

@@ -49,7 +49,9 @@ class System:
         rates = layout.join(
             [rates[k] + new[inflows[k]] if k in inflows else rates[k] for k in range(rates.size)]
         )
-        return replace(self, rates=rates, unknowns=new) if is_random else replace(self, rates=rates, knowns=new)
+        return (
+            replace(self, rates=rates, unknowns=new) if is_random else replace(self, rates=rates, knowns=new)
+        )
 
 
 def vector(name: str, size: int) -> Symbol:

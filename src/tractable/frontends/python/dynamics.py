@@ -15,7 +15,15 @@ from tractable import limits, native
 from tractable.distributions.base import Distribution
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Shape, Symbol, algebra, intervals
-from tractable.expressions.ode import TIGHTEST, Accuracy, CoupledError, Solution, System, as_one_system, by_subject
+from tractable.expressions.ode import (
+    TIGHTEST,
+    Accuracy,
+    CoupledError,
+    Solution,
+    System,
+    as_one_system,
+    by_subject,
+)
 from tractable.frontends.python.expression import Expression, column_of
 from tractable.frontends.python.labels import Labels, shared
 from tractable.frontends.python.value import Value, values_in
@@ -81,7 +89,8 @@ def ode(
     time, state = Symbol("t"), Symbol("y", first.shape, intervals.ANYTHING)
     returned = rates(Expression(time, name="t"), Expression(state, labels, "y"))
     system, unknowns, knowns, places = _separated(_rates(returned, first.shape, labels), time, state, labels)
-    count = places.shape[1]
+    size, count = places.shape
+    limits.ODE_STATES.check(size, "One system of ode")
     starts = _starts(start, labels, count)
     events = _events(doses, labels, places)
     subjects = np.arange(count)[None] if labels is None else labels.codes[:, None]
@@ -98,7 +107,9 @@ def ode(
             unknowns = ex.concatenate([unknowns, inflows], -1)
     accuracy = _UNCHECKED if jumps.fixed and unknowns.fixed else _CHECKED
     accuracy = accuracy._replace(tolerance=tolerance or accuracy.tolerance)
-    solution = Solution.of(system, ex.as_node(schedule.times), jumps, unknowns, knowns, accuracy, native.subroutine)
+    solution = Solution.of(
+        system, ex.as_node(schedule.times), jumps, unknowns, knowns, accuracy, native.subroutine
+    )
     index = ex.positions(solution.shape)[schedule.subjects, schedule.intervals, :-1]
     if labels is None:
         index = index.swapaxes(1, 2).reshape(wanted.size, -1)[:, np.argsort(places, axis=None)]
@@ -183,7 +194,6 @@ def _separated(
             f"With per=, the rates of each {labels.column} may read only its own states, through arithmetic, "
             "sums and products. For one system of them all, leave per= out."
         )
-    limits.ODE_STATES.check(state.size, "One system of ode")
     return *as_one_system(rates, time, state), places.reshape(-1, 1)
 
 
@@ -236,7 +246,9 @@ def _events_of(doses: Doses, labels: Labels | None, places: Array) -> _Events:
 
 def _in_rows(column: Node, shape: Shape, rows: Array) -> Node:
     """It does not read the other rows, where the data may be missing."""
-    read, index = np.unique(np.broadcast_to(ex.positions(column.shape), shape).flat[rows], return_inverse=True)
+    read, index = np.unique(
+        np.broadcast_to(ex.positions(column.shape), shape).flat[rows], return_inverse=True
+    )
     return ex.take(ex.restrict(column, read), index)
 
 

@@ -43,7 +43,8 @@ def tighter(attempt: Attempt, finding: SolverError) -> Analysis | None:
     if finding.needed == accuracy_of(problem.model):
         return None
     return Analysis(
-        replace(problem, model=tightened(problem.model, finding.needed)), ceiling_factor=analysis.ceiling_factor
+        replace(problem, model=tightened(problem.model, finding.needed)),
+        ceiling_factor=analysis.ceiling_factor,
     )
 
 
@@ -92,7 +93,9 @@ def without_draws(problem: Problem) -> list[SolverError]:
     """For a method that found nothing, perhaps because no solve could finish."""
     if (now := accuracy_of(problem.model)) is None:
         return []
-    ones = {x.variable: np.ones((1, *x.variable.shape)) for x in problem.model.sites if x.variable is not None}
+    ones = {
+        x.variable: np.ones((1, *x.variable.shape)) for x in problem.model.sites if x.variable is not None
+    }
     return list(_Solves(problem).unfinished_in_prior(now, ones, problem.rng_for("solver"), last=True))
 
 
@@ -116,7 +119,7 @@ def _shift(plain: Array, better: Array, tolerance: float) -> float:
 
 
 class _Solves:
-    """One program for any accuracy: the share of its steps that were used, the log density, and quantities."""
+    """One program for any accuracy: the share of its steps used, the log density, and quantities."""
 
     def __init__(self, problem: Problem) -> None:
         self._model, self._factor = problem.model, Symbol("factor")
