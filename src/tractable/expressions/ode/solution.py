@@ -132,9 +132,9 @@ class Solution(_Solve):
         most = self.args[_ACCURACY][1] + _STEPS_AN_INTERVAL * self.shape[1]
         return self[:, -1, -1] / most
 
-    def pullback(self, cotangent: Node, position: int) -> Node | None:
+    def pullback(self, cotangent: Node, position: int) -> Node:
         if position not in (_JUMPS, _UNKNOWNS):
-            return None
+            return as_node(np.zeros(self.args[position].shape))
         if cotangent not in self._adjoints:
             solver, size = self.detail[3], self.shape[-1] - 1
             shape = (self.shape[0], *solver.slopes.shape)

@@ -90,7 +90,7 @@ def by_subject(rates: Node, time: Symbol, state: Symbol, places: Array) -> tuple
     flat = vector("state", len(places))
     separation = _Separation(time, state, {row.tobytes(): flat[k] for k, row in enumerate(places)})
     own = layout.join([separation.element(rates, row) for row in places])
-    vectors, tables, replacements = [], [], {}
+    vectors, tables, replacements = [], [], dict[Symbol, Node]()
     for name, is_known in (("unknowns", False), ("knowns", True)):
         columns = {x: column for column, x in separation.parameters.items() if column.fixed == is_known}
         vectors.append(vector(name, len(columns)))

@@ -205,7 +205,7 @@ def _starts(start: Any, labels: Labels | None, count: int) -> Array:
 
 
 def _events(doses: Doses | Sequence[Doses], labels: Labels | None, places: Array) -> _Events:
-    given = list(doses) if isinstance(doses, list | tuple) else [doses]
+    given: list[Any] = list(doses) if isinstance(doses, list | tuple) else [doses]
     if not all(isinstance(each, Doses) for each in given):
         raise InputError("doses must be tr.Doses(times, amounts), or a list of those.")
     parts = [_events_of(each, labels, places) for each in given or [Doses([], [])]]
