@@ -44,7 +44,7 @@ def tighter(attempt: Attempt, finding: SolverError) -> Analysis | None:
         return None
     return Analysis(
         replace(problem, model=tightened(problem.model, finding.needed)),
-        ceiling_factor=analysis.ceiling_factor,
+        windows=analysis.windows,
     )
 
 
