@@ -65,10 +65,12 @@ def _unbound(given: Written) -> Iterator[Written]:
         return
     (left, right), added = first.arguments, list[Tree]()
     if is_call(left, "|"):
-        left, added = left.arguments[0], [x for x in summands(left.arguments[1]) if x != Call("mi", ())]
+        added = [tree for tree in summands(left.arguments[1]) if tree != Call("mi", ())]
+        left = left.arguments[0]
     for call in (tree for tree in added if is_call(tree, "mi")):
         raise InputError(f"{spell(call)}, for a predictor measured with error, is not supported. Write mi().")
-    for response in left.arguments if is_call(left, "mvbind") and left.arguments else [left]:
+    bound = left.arguments if is_call(left, "mvbind") else ()
+    for response in bound or [left]:
         own = Call("|", (response, Call("+", tuple(added)))) if added else response
         yield given._replace(formulas=[Call("~", (own, right)), *more])
 
