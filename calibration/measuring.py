@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 from scipy import special
 
-from calibration import cases, dependence, dynamics, remedies, responses, survival
+from calibration import cases, dependence, dynamics, remedies, responses, smooths, survival
 from tractable import expressions as ex
 from tractable import native
 from tractable.calibration.trials import Calibration, method_of, trials
@@ -22,6 +22,7 @@ from tractable.planner.running import LatestDraws
 from tractable.runtime import numerical
 
 CASES = cases.CASES | dependence.CASES | remedies.CASES | responses.CASES | survival.CASES | dynamics.CASES
+CASES |= smooths.CASES
 FALSE_ALARMS = 0.01 / (2 * len(CASES))  # 1% for the whole suite: half for ranks, and half for errors
 LEAST_ON_ROUTE = 0.8
 COVERAGE, WORST_MISS = 0.95, 6  # the second in reported errors

@@ -28,6 +28,7 @@ from tractable.frontends.python import scan as scan
 from tractable.frontends.python import softmax as softmax
 from tractable.frontends.python.dynamics import Doses as Doses
 from tractable.frontends.python.dynamics import ode as ode
+from tractable.frontends.python.kernels import kernel as kernel
 from tractable.frontends.python.smooth import smooth_basis as smooth_basis
 from tractable.methods import Estimate as Estimate
 from tractable.methods.public import *  # noqa: F403

@@ -40,6 +40,8 @@ MANY_COMPONENTS = 6
 """Of a mixture. With so many, few climbs from random starts give each cluster a component of its own."""
 MANY_LEVELS = 100
 """A fixed factor with more is not centred, which would fill in its sparse design."""
+ALWAYS_EXACT = 50
+"""Points. A Gaussian process on so few is quick as it is, and a basis could need a second fit."""
 
 # Work
 
@@ -113,6 +115,12 @@ MISSED_MASS = 0.02
 """The share of the posterior that a mode may hold unseen. The promised draws put a mass to about this."""
 MISSED_VARIANCE = 0.25
 """Of one effect's variance, which is an eighth of its sd. Less cannot be told from the noise of the probe."""
+OMITTED_VARIANCE = 0.04
+"""Of a curve's posterior variance, what its basis may leave out. That is 2% of its sd."""
+LOST_AT_WALLS = 0.02
+"""Of a process's variance, at the edge of where its basis serves. Among the data the loss is far less."""
+CLEAR_WAVE = 5
+"""Standard errors. Among the few hundred waves that are tried, noise gives so many once in 3,000 fits."""
 DOMINANT_ODDS = 1000
 """For a mode that chains missed. Only then is their own mode negligible, so that they may start again."""
 UNSEARCHED_PRIOR = 0.01

@@ -243,6 +243,8 @@ class Model:
     """For each coefficient whose prior the front end chose: that prior, which may be for a centred form."""
     regression: Regression | None = None
     """Of a formula that is fitted to data."""
+    truncations: Sequence[Any] = ()
+    """A formula's bases for Gaussian processes, which only draws can show to be large enough."""
 
     @property
     def proper(self) -> bool:

@@ -20,7 +20,6 @@ from tractable.planner.approximations.by_group import factorisation_work, group_
 from tractable.planner.approximations.linearised import linearised_transport
 from tractable.planner.approximations.proposal import Transported, transported
 from tractable.planner.counts import sum_counts
-from tractable.planner.crude import as_values
 from tractable.planner.labelling import knowing_best_mode, order_components
 from tractable.planner.learnt_coordinates import open_funnel, shorten_tails
 from tractable.planner.marginalising import Marginalised, marginalise
@@ -242,11 +241,7 @@ class Analysis:
 
     def new_target(self, sites: Sequence[Site], origin: Origin | None = None) -> Target:
         seed = self.problem.seed_for("search", len(sites))
-        return Target(sites, seed, lambda: self._guess, self.problem.device, origin)
-
-    @cached_property
-    def _guess(self) -> Values:
-        return as_values(self.problem.model, self.problem.crude)
+        return Target(sites, seed, lambda: self.problem.guess, self.problem.device, origin)
 
     @cached_property
     def _targets(self) -> dict[Rewrite | None, Target]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numbers
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.accuracy import hurried
 from tractable.frontends.proxies import declared_names
-from tractable.graph import Model
+from tractable.graph import Model, Values
 from tractable.graph.probing import refuse_unfit_parameters
 from tractable.methods import Goal, Method
-from tractable.planner.crude import crude_estimates
+from tractable.planner.crude import as_values, crude_estimates
 from tractable.runtime import cached_property
 from tractable.thresholds import CONVERGED_ESS
 
@@ -38,6 +38,8 @@ class Problem:
     device: Any = None
     focus: Sequence[tuple[str, int | slice]] = ()
     """Variables, with flat places in them. If there are any, all else needs only the goal's `slowest_ess`."""
+    start: Mapping[str, float] = field(default_factory=dict)
+    """Where to search first, for some variables, if an earlier fit knows better than the crude estimates."""
 
     @classmethod
     def checked(
@@ -86,6 +88,12 @@ class Problem:
     @cached_property
     def crude(self) -> list[tuple[str, Array, str]]:
         return crude_estimates(self.model)
+
+    @cached_property
+    def guess(self) -> Values:
+        return as_values(
+            self.model, [*self.crude, *((name, np.array(x), "") for name, x in self.start.items())]
+        )
 
 
 def _as_list(words: Sequence[str] | str) -> list[str]:

@@ -21,6 +21,7 @@ from tractable.methods.findings import (
 )
 from tractable.planner.analysis import Analysis
 from tractable.planner.checks import (
+    basis_size,
     coefficient_modes,
     funnel,
     group_modes,
@@ -68,6 +69,7 @@ TABLE = [
     Row(SlowProgress, _FOR_A_FUNNEL),
     Row(UnevenWeights, [power_tails.suspect_the_prior]),
     Row(MissedShoulder, [shoulder.come_in_from_the_prior]),
+    Row(basis_size.SmallBasis, [basis_size.enlarge], basis_size.check, is_for_every_fit=True),
     Row(reduced_fit.MissedByName, [], reduced_fit.check),
 ]
 

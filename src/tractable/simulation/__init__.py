@@ -23,7 +23,7 @@ from tractable.expressions import Array, Node, Symbol
 from tractable.fitting import Posterior
 from tractable.fitting.building import build
 from tractable.fitting.options import make_goal
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, truncation
 from tractable.frontends.formula.priors import UNSCALED
 from tractable.frontends.source import ModelSource
 from tractable.graph import LogTerm, Measure, Model, Site
@@ -148,7 +148,9 @@ def _prior(model: ModelSource, data: Dataset, fixed: Mapping[str, ArrayLike]) ->
         kinds = ("sd(", "cor(", "rescor(")
         spreads: Any = {name: x for name, x in fixed.items() if str(name).startswith(kinds)}
         model, fixed = model.fixing(spreads), {name: x for name, x in fixed.items() if name not in spreads}
-    return _with_fixed(build(model, data, simulating=True), fixed)
+    prior = _with_fixed(built := build(model, data, simulating=True), fixed)
+    verdicts = truncation.too_small_for(prior, built.truncations)
+    return _prior(truncation.improved(built, verdicts), data, fixed) if verdicts else prior
 
 
 def _with_fixed(model: Model, fixed: Mapping[str, ArrayLike]) -> Model:

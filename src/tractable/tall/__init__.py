@@ -79,6 +79,8 @@ def _summarised(
     if isinstance(source, FormulaModel):
         source = chunked.taught(source, rows.dataset(), table)
     anchor = Anchor(source, rows)
+    if anchor.model.truncations:
+        raise NeedsAllRowsError("the basis of a Gaussian process is checked against every row")
     summaries = [Rotated.of(site, rows.size) or Spooled(site, anchor.model) for site in anchor.observed]
     for chunk in table.chunks(names):
         for summary, site in zip(summaries, anchor.sites_with(chunk)):

@@ -47,6 +47,7 @@ class Declarations:
         """Of the response that is being built, among those of the formula. A summary keeps their order."""
         self._notes: dict[str, str] = {}
         self.cautions: list[str] = []
+        self.truncations: list[Any] = []
         self.defaults: dict[str, NormalPrior] = {}
         self.baselines: dict[str, set[Tree]] = {}
         """For each name, the factors whose reference levels are part of what it means."""
@@ -165,4 +166,5 @@ class Declarations:
         }
         priors = [self._notes[name] for name in sorted(self._notes, key=self._place)]
         notes, defaults = {**notes, "Priors": priors}, {} if self.graph.simulating else self.defaults
-        return replace(self.graph.model(), quantities=ordered, notes=notes, default_priors=defaults)
+        model = replace(self.graph.model(), quantities=ordered, truncations=self.truncations)
+        return replace(model, notes=notes, default_priors=defaults)

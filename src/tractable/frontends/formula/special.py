@@ -29,6 +29,7 @@ KINDS: Mapping[str, str] = {
     CURVE: "nonlinear:Curve",
     **dict.fromkeys(["s", "t2", "te", "ti"], "smooths:Smooth"),
     "mo": "monotonic:Monotonic",
+    "gp": "processes:Process",
     "car": "areas:Areas",
     "rw": "trends:Walk",
     "seasonal": "trends:Season",

@@ -293,18 +293,18 @@ def call(name: str, *args: Any, **kwargs: Any) -> Expression:
 
 def softmax(x: Any, axis: int = -1) -> Any:
     """Probabilities in proportion to `exp(x)`. SciPy's version cannot take a random variable."""
-    return _plain_for_plain(call("softmax", x, axis), x)
+    return plain_for_plain(call("softmax", x, axis), x)
 
 
 def logsumexp(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """`log(sum(exp(x)))` without overflow. SciPy's version cannot take a random variable."""
-    return _plain_for_plain(call("logsumexp", x, axis, keepdims=keepdims), x)
+    return plain_for_plain(call("logsumexp", x, axis, keepdims=keepdims), x)
 
 
 def expm(matrix: Any) -> Any:
     """The exponential of a matrix, or of each of a stack. SciPy's version cannot take a random variable."""
-    return _plain_for_plain(call("expm", matrix), matrix)
+    return plain_for_plain(call("expm", matrix), matrix)
 
 
-def _plain_for_plain(result: Expression, argument: Any) -> Any:
+def plain_for_plain(result: Expression, argument: Any) -> Any:
     return result if values_in([argument]) or not result.is_known else np.array(result.node.value)[()]
