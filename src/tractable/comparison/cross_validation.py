@@ -217,13 +217,14 @@ class _SiteLoo:
 
     def _integrate(self, effect: LocalEffect) -> None:
         applies = (effect.elements[self.first] >= 0) & ~self.bounds_support
-        # Where some weights fail, others pass only by chance: those whose error has no variance itself,
-        # and all of them if each observation has its own effect.
-        if effect.is_discrete or UNRELIABLE in self.how[applies]:
-            is_suspect = (self.pareto_k > 1 / MOST_MOMENTS) | effect.is_discrete | effect.is_per_observation
-            doubted = np.flatnonzero(applies & is_suspect & (self.how == WEIGHTED))
-            self.influence -= self._in_chunks(self._weigh, doubted)
-            self.how[doubted] = UNRELIABLE
+        # Where each observation has its own effect and some weights fail, others pass only by chance.
+        has_failures, weighted = UNRELIABLE in self.how[applies], applies & (self.how == WEIGHTED)
+        distrusts_all = effect.is_discrete or (effect.is_per_observation and has_failures)
+        # In small groups, those whose error has no variance itself are integrated too, if that works.
+        is_uneven = has_failures & (self.pareto_k > 1 / MOST_MOMENTS)
+        doubted = np.flatnonzero(weighted & (distrusts_all | is_uneven))
+        self.influence -= self._in_chunks(self._weigh, doubted)
+        self.how[doubted] = UNRELIABLE
 
         def work(cases: Array) -> Array:
             logs = np.ascontiguousarray(effect.integrated(self.first[cases], self.sample).T)
@@ -232,6 +233,8 @@ class _SiteLoo:
         hard = np.flatnonzero(applies & (self.how == UNRELIABLE))
         for batch in effect.batches(self.first[hard]):
             self.influence += self._in_chunks(work, hard[batch], width=16)
+        if not distrusts_all:
+            self.influence += self._in_chunks(self._weigh, doubted[self.how[doubted] == UNRELIABLE])
 
     def refit(self, case: int, seed: int) -> None:
         if found := held_out.by_refit(self.post, self.part, int(self.first[case]), seed):

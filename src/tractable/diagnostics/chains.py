@@ -45,7 +45,7 @@ def chain_summary(draws: ArrayLike) -> ChainSummary:
     ess, varying = _screen(draws)
     of_mean, rhat = ess.copy(), np.where(ess > 0, 1.0, np.inf)
     # Ranks and folding only shift and stretch an indicator, so the many of a latent state need no sorting.
-    is_binary = np.isin(draws[0, :8, varying], (0, 1)).all(1)
+    is_binary = np.asarray(np.isin(draws[0, :8, varying], (0, 1)).all(1))
     suspects = draws[..., varying[is_binary]]
     is_binary[is_binary] = ((suspects == 0) | (suspects == 1)).all((0, 1))
     for columns, rows in _interleaved(draws, varying[is_binary]):
