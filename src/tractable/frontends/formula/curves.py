@@ -66,7 +66,9 @@ class CurveTerm(SpecialTerm):
     def each(self, name: str, count: int) -> list[Tree | None]:
         """An option that has one value for all of `count` variables, or one for each."""
         given = self.options.get(name)
-        values = list(given.arguments) if given is not None and is_call(given, "c") else [given]
+        values: list[Tree | None] = [given]
+        if given is not None and is_call(given, "c"):
+            values = list(given.arguments)
         if len(values) not in (1, count):
             raise self.error(f"{name} must have one value{f', or {count}' * (count > 1)}.")
         return values * (count // len(values))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,10 @@ _MOST_LENGTHS = 40, 12, 6  # across the data, under the default prior, for one, 
 class Process(CurveTerm):
     """Each of its curves is settled as the points at which it is exact, or as a basis."""
 
+    is_isotropic: bool
+    size: int | None
+    extent: Array | None
+
     def __init__(self, call: Call) -> None:
         super().__init__(call, ["by", "k", "cov", "iso", "c", "scale"])
         options, count = self.options, len(self.inputs)
@@ -50,12 +55,13 @@ class Process(CurveTerm):
             raise self.error("c must be a number from 1 to 100, or one for each variable.")
 
     def resolve(self, frame: Frame, widths: Widths) -> Settled:
-        x, levels = self.points(frame), self.levels(frame)
+        x = self.points(frame)
         for tree in (tree for tree, column in zip(self.inputs, x.T) if not np.ptp(column)):
             raise self.error(f"{spell(tree)} has the same value in every row.")
-        basis, curves = self._first_basis(x), []
-        for level in levels or [None]:
-            points = distinct_rows(x[self._rows(frame, level)])[0]
+        basis, curves, unit = self._first_basis(x), [], self.size_of_by(frame)
+        levels: Sequence[str | None] = [*(self.levels(frame) or ())] or [None]
+        for level in levels:
+            points = distinct_rows(x[self.multiplier(frame, level) != 0])[0]
             if basis is None:
                 limits.PROCESS_POINTS.check(len(points), spell(self.call), "Use three variables at most.")
             if basis is None or (not self.size and is_cheaper_exact(len(points), basis)):
@@ -64,10 +70,7 @@ class Process(CurveTerm):
                 curves.append({"level": level, "basis": basis._asdict()})
         parts = [x] if self.is_isotropic else np.split(x, x.shape[1], 1)
         lengths = [_plausible_lengths(part, x.shape[1]) for part in parts]
-        return {"curves": curves, "lengths": lengths, "spread": widths.spread / self.size_of_by(frame)}
-
-    def _rows(self, frame: Frame, level: str | None) -> Array:
-        return np.asarray(self.multiplier(frame, level) != 0)
+        return {"curves": curves, "lengths": lengths, "spread": widths.spread / unit}
 
     def _first_basis(self, x: Array) -> hilbert.Basis | None:
         if x.shape[1] not in _FIRST_BASES:

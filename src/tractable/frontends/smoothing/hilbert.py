@@ -56,7 +56,7 @@ class Basis(NamedTuple):
         """The frequencies of each variable's sines, in columns, and each function's places among them."""
         counts = self._orders(self.cutoff).astype(int)
         table = self.frequencies_of(np.arange(1, counts.max() + 1)[:, None])
-        places = np.indices(counts).reshape(len(counts), -1).T
+        places = np.indices(counts.tolist()).reshape(len(counts), -1).T
         return table, places[self.heights(np.take_along_axis(table, places, 0)) <= 1]
 
     @property
