@@ -103,9 +103,10 @@ class _Components:
         return best, 0.0
 
     def are_copies(self, mode: Mode, other: Mode) -> bool:
-        """Whether they differ only in their labels."""
+        """Whether they differ only in their labels. The key tells, as labels also reorder rows of rates."""
         gaps = (mode.point[self.own][:, None] - other.point[self.own]) / self._sds(mode)[:, None]
-        return abs(mode.log_density - other.log_density) < 1 and bool(abs(gaps).max(2).min(1).max() < 1)
+        widest = abs(gaps[..., self.is_key]).max(2).min(1).max()
+        return abs(mode.log_density - other.log_density) < 1 and bool(widest < 1)
 
     def _sds(self, mode: Mode) -> Array:
         return np.asarray(np.linalg.norm(mode.root, axis=1)[self.own])
