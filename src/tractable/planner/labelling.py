@@ -25,11 +25,9 @@ _DRAWS = 32
 
 
 def component_count(sites: Sequence[Site]) -> int:
-    """The most labels among which many independent indicators choose."""
+    """The most labels among which many indicators choose."""
     indicators = [
-        site.value
-        for site in sites
-        if site.is_latent and isinstance(site.distribution, Categorical) and site.stages is None
+        site.value for site in sites if site.is_latent and isinstance(site.distribution, Categorical)
     ]
     counts = [(int(x.bounds.high - x.bounds.low) + 1, x.size) for x in indicators]
     return max((count for count, size in counts if size > count), default=0)

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from tractable import thresholds
 from tractable.expressions.curvature import turns_back
+from tractable.graph import Site
 from tractable.methods import HMC, NUTS, SMC, Direct, Gibbs, Grid, Importance, Method, Metropolis, Target
 from tractable.methods.chains.gibbs.exact import has_exact_conditionals
 from tractable.methods.chains.hamiltonian import gradient_cost
@@ -218,7 +219,7 @@ def gibbs_pilot(analysis: Analysis) -> Plan | None:
         reduced.discrete_size
         or not reduced.is_rewritten
         or (target := analysis.target(reduced)).dimension <= SMALL
-        or _has_many_components(analysis)
+        or _has_lone_mode(analysis)
     ):
         return None
     is_costly = written.discrete_size and USUAL_GRADIENTS * gradient_cost(target) > WORTH_A_PILOT
@@ -226,22 +227,28 @@ def gibbs_pilot(analysis: Analysis) -> Plan | None:
     return plan_for(analysis, written, Gibbs(), hamiltonian_budget(target)) if suits else None
 
 
-def _has_many_components(analysis: Analysis) -> bool:
-    count, reduced = component_count(analysis.observed.sites), analysis.marginalised.reduced
+def _has_many_components(analysis: Analysis, sites: Sequence[Site]) -> bool:
+    count, reduced = component_count(sites), analysis.marginalised.reduced
     if count < thresholds.MANY_COMPONENTS or reduced.discrete_size or analysis.problem.keep is not None:
         return False
     return analysis.target(reduced).dimension > count
 
 
-def gibbs_for_many_components(analysis: Analysis) -> Plan | None:
-    """Unless they lie well apart, the sum over their indicators has countless modes."""
-    if not _has_many_components(analysis):
-        return None
+def _has_lone_mode(analysis: Analysis) -> bool:
+    """Among many components. Indicators that start at random would seldom find it."""
     reduced = analysis.marginalised.reduced
-    is_searched = analysis.target(reduced).dimension <= thresholds.MOST_FOR_NEWTON
-    if is_searched and analysis.target(analysis.in_order(reduced)).has_one_mode:
-        return None
-    return plan_for(analysis, analysis.observed, Gibbs(), LAST_RESORT)
+    return (
+        _has_many_components(analysis, analysis.observed.sites)
+        and analysis.target(reduced).dimension <= thresholds.MOST_FOR_NEWTON
+        and analysis.target(analysis.in_order(reduced)).has_one_mode
+    )
+
+
+def gibbs_for_many_components(analysis: Analysis) -> Plan | None:
+    """Unless they lie well apart, the sum over their independent indicators has countless modes."""
+    independent = [site for site in analysis.observed.sites if site.stages is None]
+    suits = _has_many_components(analysis, independent) and not _has_lone_mode(analysis)
+    return plan_for(analysis, analysis.observed, Gibbs(), LAST_RESORT) if suits else None
 
 
 def hmc(analysis: Analysis, model: ReducedModel, target: Target) -> Plan | None:
