@@ -36,7 +36,6 @@ FORMULAS = {
     "y ~ x | word": "column 7: unexpected '|'",
     "y ~ body mass": "between backticks",
     "y ~ `x": "a backtick at each end",
-    "y ~ .": "Write out the predictors",
     "y ~ x[0]": "unexpected '['",
     "y ~ x ~ count": "unexpected '~'",
     "y ~ 2 * x": "2 is not a term",

@@ -16,8 +16,9 @@ from tractable.effects.response import Response, trials
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, fitted_rows
-from tractable.frontends.formula.frame import FACTORS, holds_truths
+from tractable.frontends.formula.frame import holds_truths
 from tractable.frontends.formula.tree import Call, Name, Tree, columns, is_call, spell
+from tractable.frontends.formula.vocabulary import FACTORS, LOGICALS
 from tractable.graph import listing
 from tractable.results.prediction.groups import columns_in, subscripts
 from tractable.results.prediction.replication import predictive_sites, sites_of
@@ -78,7 +79,10 @@ class Predictors:
         self._orders: dict[str, list[str]] = {}
         groups = [tree for predictor in predictors for part in predictor.groups for tree in part.group]
         for tree in (*stated.variables, *groups):
-            if is_call(tree, *FACTORS) and isinstance(inner := tree.arguments[0], Name):
+            inner = tree
+            while is_call(inner, *FACTORS):
+                inner = inner.arguments[0]
+            if inner is not tree and isinstance(inner, Name):
                 self._factors.add(inner.text)
                 self._orders[inner.text] = encoding.levels.get(spell(tree), [])
             self.stepped.update(_stepped(tree))
@@ -160,7 +164,7 @@ def _given(name: str, value: Any) -> Column:
 
 
 def _stepped(tree: Tree) -> list[str]:
-    if is_call(tree, "<", "<=", ">", ">=", "==", "!=", *FACTORS):
+    if is_call(tree, *LOGICALS, *FACTORS, "cut"):
         return columns(tree)
     return (
         [name for argument in tree.arguments for name in _stepped(argument)] if isinstance(tree, Call) else []

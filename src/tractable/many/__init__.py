@@ -115,7 +115,8 @@ def fit_groups(
             replace(job, model=folders.model_in_version_1(job.model)),
             folders.table_in_version_1(table),
         )
-    job, groups = job.on(table), Groups(table, as_list(by if isinstance(by, list | tuple) else str(by)))
+    keys = as_list(by if isinstance(by, list | tuple) else str(by))
+    job, groups = job.on(table, keys), Groups(table, keys)
     journal = None if out is None else Journal(out, identify(job, groups), version)
     finished = journal.finished if journal else {}
     pending = deque(label for label in groups.rows if label not in finished)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -54,12 +55,13 @@ class Job:
     first_levels: dict[Tree, str] = field(default_factory=dict)
     """Of a formula's factors, in the whole table."""
 
-    def on(self, table: Dataset) -> Job:
-        """Ready for groups of these rows."""
+    def on(self, table: Dataset, by: Collection[str]) -> Job:
+        """Ready for groups of these rows. The `.` of a formula leaves out the columns that they go `by`."""
         if not isinstance(self.model, FormulaModel):
             return self
-        firsts = subsets.first_levels(self.model, table)
-        model = subsets.with_status_coding(subsets.with_factors(self.model, firsts), table)
+        model = self.model.bound([name for name in table if name not in by])
+        firsts = subsets.first_levels(model, table)
+        model = subsets.with_status_coding(subsets.with_factors(model, firsts), table)
         return replace(self, model=model, first_levels=firsts)
 
     @numerical

@@ -39,6 +39,7 @@ class SummarisedModel(Model):
 def build_in_chunks(source: ModelSource, table: TallTable) -> Model:
     """A model that chunks cannot serve is built on all rows at once, and its notes say why."""
     names: Sequence[str] = table.names
+    source = source.bound(names) if isinstance(source, FormulaModel) else source
     try:
         names, keys = _columns_and_keys(source, table)
         return _summarised(source, table, names, keys)

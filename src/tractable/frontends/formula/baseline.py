@@ -21,7 +21,8 @@ from tractable.frontends.formula import surv
 from tractable.frontends.formula.coefficients import AT_MEANS
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.design import grouping
-from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.factors import Factor
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.priors import confined
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.terms import Statement, name_of

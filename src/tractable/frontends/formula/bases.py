@@ -24,7 +24,7 @@ class Transform(NamedTuple):
     """The number of columns of a basis, from the options alone."""
 
 
-def _whole(name: str, value: Array | float, least: int) -> int:
+def whole(name: str, value: Array | float, least: int) -> int:
     if np.ndim(value) or value % 1 or not least <= value <= _MOST_COLUMNS:
         raise InputError(f"{name} must be a whole number from {least} to {_MOST_COLUMNS}.")
     return int(value)
@@ -44,8 +44,10 @@ def _scale(x: Array, centre: float, scale: float = 1.0) -> Array:
     return (x - centre) / scale
 
 
-def _learn_polynomial(x: Array, degree: float = 1) -> dict[str, Any]:
-    if (count := _whole("degree", degree, 1) + 1) > np.unique(x).size:
+def _learn_polynomial(x: Array, degree: float = 1, *, raw: float = False) -> dict[str, Any]:
+    if raw:
+        raise InputError("raw powers are terms of their own, and cannot be part of another.")
+    if (count := whole("degree", degree, 1) + 1) > np.unique(x).size:
         raise InputError("the degree must be less than the number of different values.")
     learnt = _learn_scale(x)
     triangle = np.linalg.qr(np.vander(_scale(x, **learnt), count, increasing=True), mode="r")
@@ -58,7 +60,7 @@ def _polynomial(x: Array, centre: float, scale: float, mixing: Any) -> Array:
 
 def _knots(x: Array, df: float | None, knots: Array | None, least: int) -> Array:
     if knots is None:
-        count = 0 if df is None else _whole("df", df, least) - least
+        count = 0 if df is None else whole("df", df, least) - least
         knots = np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])
     elif df is not None:
         raise InputError("give df or knots, not both.")
@@ -71,7 +73,7 @@ def _knots(x: Array, df: float | None, knots: Array | None, least: int) -> Array
 def _learn_spline(
     x: Array, df: float | None = None, knots: Array | None = None, degree: float = 3
 ) -> dict[str, Any]:
-    degree = _whole("degree", degree, 1)
+    degree = whole("degree", degree, 1)
     return {"knots": _knots(x, df, knots, degree), "degree": degree}
 
 
@@ -96,17 +98,17 @@ def _natural(x: Array, knots: Any) -> Array:
 
 
 def _spline_width(df: float | None = None, knots: Array | None = None, degree: float = 3) -> int:
-    least = _whole("degree", degree, 1)
+    least = whole("degree", degree, 1)
     if knots is not None:
         return np.size(knots) + least
-    return least if df is None else _whole("df", df, least)
+    return least if df is None else whole("df", df, least)
 
 
 TRANSFORMS = {
     "scale": Transform(_learn_scale, _scale),
     "center": Transform(lambda x: {"centre": x.mean()}, _scale),
     "mi": Transform(lambda x: {"centre": x.mean() if x.size else 0.0}, _filled),
-    "poly": Transform(_learn_polynomial, _polynomial, lambda degree=1: _whole("degree", degree, 1)),
+    "poly": Transform(_learn_polynomial, _polynomial, lambda degree=1, raw=False: whole("degree", degree, 1)),
     "bs": Transform(_learn_spline, _spline, _spline_width),
     "ns": Transform(_learn_natural, _natural, functools.partial(_spline_width, degree=1)),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
@@ -127,9 +128,16 @@ class Builder:
         return replace(model, quantities={**model.quantities, name: shown})
 
     def _predictor(self, predictor: LinearPredictor, prefix: str) -> Node:
-        return self._completed(
-            shared_part(self.variables, self.frame, predictor.blocks, prefix)[0], predictor, prefix
+        is_mean = any(predictor is mean for mean in self.specification.means)
+        has_sigma = is_mean and self.link == "identity" and "sigma" in self.specification.defaults
+        noise = self._sigma if has_sigma else None
+        total, _ = shared_part(
+            self.variables, self.frame, predictor.blocks, prefix, is_mean=is_mean, noise=noise
         )
+        return self._completed(total, predictor, prefix)
+
+    def _sigma(self) -> Node:
+        return self._parameters["sigma"]
 
     def _completed(self, total: Node, predictor: LinearPredictor, prefix: str) -> Node:
         self.predictors[prefix] = predictor
@@ -167,9 +175,10 @@ class Builder:
         ratio = ex.exp(self._completed(total, mean, ""))
         return baseline.distribution(self.variables, self.frame, self.specification.statement, ratio)
 
-    def _others(self) -> dict[str, Node]:
-        """The family's arguments besides the mean."""
-        response, found = self.response, {}
+    @cached_property
+    def _parameters(self) -> dict[str, Node]:
+        """The family's, which are declared when they are first needed."""
+        found = {}
         for name in self.parameters:
             link = FAMILIES[self.family].parameters[name].link
             if predictor := self.specification.others.get(name):
@@ -182,6 +191,11 @@ class Builder:
                     if link == "identity"
                     else self.variables.positive(own, default, 1 if link == "logit" else None)
                 )
+        return found
+
+    def _others(self) -> dict[str, Node]:
+        """The family's arguments besides the mean."""
+        response, found = self.response, dict(self._parameters)
         if "se" in response.added:
             se = response.data("se")
             found["sigma"] = ex.sqrt(ex.square(se) + ex.square(found["sigma"])) if "sigma" in found else se

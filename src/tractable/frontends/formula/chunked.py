@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tractable.data import Dataset
 from tractable.data.tall import TallTable
 from tractable.errors import InputError
-from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula import FormulaModel, factors
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
-from tractable.frontends.formula.frame import FACTORS
-from tractable.frontends.formula.tree import Call, Tree, columns
+from tractable.frontends.formula.tree import columns
 
 
 def columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[str]]]:
@@ -31,16 +30,11 @@ def _columns_and_keys(formula: FormulaModel) -> tuple[list[str], list[Sequence[s
     keys += [columns(*term.groups) for term in stated.special_terms if term.groups]
     keys += [
         columns(call)
-        for call in _factor_calls(stated.response, *stated.additions.values(), *stated.variables)
+        for call in factors.calls_in(stated.response, *stated.additions.values(), *stated.variables)
     ]
     keys += [columns(*stated.strata)] * bool(stated.strata)
     keys += [columns(stated.response)] * (FAMILIES[formula.family].values is CATEGORIES)
     return list(dict.fromkeys([*stated.inputs, *stated.outputs])), list(keys)
-
-
-def _factor_calls(*trees: Tree) -> Iterator[Call]:
-    for call in (tree for tree in trees if isinstance(tree, Call)):
-        yield from [call] if call.function in FACTORS else _factor_calls(*call.arguments)
 
 
 def taught(formula: FormulaModel, rows: Dataset, table: TallTable) -> FormulaModel:

@@ -7,7 +7,7 @@ that people know is derived from it. A user's prior is for the known coefficient
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from tractable.expressions import Array, Node
 from tractable.frontends.formula import design
 from tractable.frontends.formula.declarations import Declarations, Kind
 from tractable.frontends.formula.frame import Frame
+from tractable.frontends.formula.horseshoe import Horseshoe
 from tractable.frontends.formula.priors import Prior
 from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import Block
@@ -30,18 +31,38 @@ AT_MEANS = "with the predictors centred"
 
 
 def shared_part(
-    variables: Declarations, frame: Frame, blocks: list[Block], prefix: str, *, has_cutpoints: bool = False
+    variables: Declarations,
+    frame: Frame,
+    blocks: list[Block],
+    prefix: str,
+    *,
+    has_cutpoints: bool = False,
+    is_mean: bool = True,
+    noise: Callable[[], Node] | None = None,
 ) -> tuple[Node, Node]:
-    """The blocks' part of a linear predictor, and what centring moves into the intercept."""
+    """The blocks' part of a linear predictor, and what centring moves into the intercept.
+
+    `noise` gives the sigma that scales a horseshoe.
+    """
     columns, own = design.sparse_design(frame, blocks), blocks[has_cutpoints:]
     names = {block.term: variables.name(prefix + name_of(block.term), Kind.COEFFICIENT) for block in own}
     variables.coefficients |= {(prefix, term): name for term, name in names.items()}
+    slopes = {names[block.term]: design.labels(frame, block) for block in own if block.term}
+    of_class = variables.priors.of_class(f"{prefix}b", *["b"] * is_mean) if slopes else None
+    if isinstance(of_class, Horseshoe):
+        shared: Mapping[str, Prior | Node | None] = of_class.coefficients(
+            variables, frame, prefix, slopes, noise
+        )
+    else:
+        shared = dict.fromkeys(slopes, of_class)
     shifts: dict[Term, Node] = {}
     parts = []
     for block in reversed(own):
         name = names[block.term]
         variables.baselines[name] = baselines(block, blocks)
-        known, centred = _term(variables, name, block, design.labels(frame, block), shifts.get(block.term))
+        known, centred = _term(
+            variables, name, block, design.labels(frame, block), shifts.get(block.term), shared.get(name)
+        )
         for term, loading in block.loadings.items():
             shifts[term] = shifts.get(term, 0) + known @ loading.T
         if variables.as_written:
@@ -115,10 +136,16 @@ def _times(coefficients: Node, term: Term, values: design.Columns) -> Node:
 
 
 def _term(
-    variables: Declarations, name: str, block: Block, labels: list[str] | None, shift: Node | None
+    variables: Declarations,
+    name: str,
+    block: Block,
+    labels: list[str] | None,
+    shift: Node | None,
+    of_class: Prior | Node | None = None,
 ) -> tuple[Node, Node]:
     """The known coefficients and the centred ones, as vectors."""
-    centre, scales, given = block.centre, block.scales, variables.priors.get(name)
+    centre, scales = block.centre, block.scales
+    given = of_class if (its := variables.priors.get(name)) is None else its
     if labels is None:
         shift = None if shift is None else shift[0]
         known, centred = _declare(variables, name, given, centre, scales[0], shift)
@@ -130,7 +157,7 @@ def _term(
         _declare(
             variables,
             element,
-            given if own is None else own,
+            (given[j] if isinstance(given, Node) else given) if own is None else own,
             centre,
             scales[j],
             None if shift is None else shift[j],
@@ -144,7 +171,7 @@ def _term(
 def _declare(
     variables: Declarations,
     name: str,
-    given: Prior | None,
+    given: Prior | Node | None,
     centre: float,
     scales: Array,
     shift: Node | None,
@@ -153,7 +180,8 @@ def _declare(
     """`shift` is what the centred coefficient exceeds the known one by."""
     shape, default = np.shape(scales), dist.Normal(centre, scales)
     if given is not None:
-        variables.note(name, given, "as given")
+        if not isinstance(given, Node):
+            variables.note(name, given, "as given")
         known = variables.declare(name, given, shape, labels)
     else:
         variables.note(name, default, AT_MEANS * (shift is not None))

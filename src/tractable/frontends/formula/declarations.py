@@ -13,7 +13,7 @@ import numpy as np
 from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array, Node, Shape
-from tractable.frontends.formula.priors import Prior, Priors, confined
+from tractable.frontends.formula.priors import Given, Prior, Priors, confined
 from tractable.frontends.formula.specification import Effects
 from tractable.frontends.formula.terms import Term
 from tractable.frontends.formula.tree import Tree
@@ -121,9 +121,10 @@ class Declarations:
             return self.declare(name, prior, shape, labels, is_centred=True)
         return self.declare(f"centred {name}", prior, shape, labels, [name])
 
-    def note(self, name: str, prior: Prior, remark: str = "") -> None:
-        relation = f"~ {prior!r}" if isinstance(prior, Distribution) else f"= {prior:g}"
-        self._notes[name] = f"{name} {relation}{', ' * bool(remark)}{remark}"
+    def note(self, name: str, prior: Given, remark: str = "", first: str = "") -> None:
+        """Where `name` lists several, the note takes the place of the `first`."""
+        relation = f"= {prior:g}" if isinstance(prior, float | int) else f"~ {prior!r}"
+        self._notes[first or name] = f"{name} {relation}{', ' * bool(remark)}{remark}"
 
     @property
     def has_defaults(self) -> bool:
@@ -141,6 +142,10 @@ class Declarations:
         prior = default if given is None else confined(name, given, upper)
         self.note(name, prior, "" if given is None else "as given")
         return self.declare(name, prior)
+
+    def spread(self, name: str, default: Distribution) -> Node:
+        """As `positive`, listed among the spreads."""
+        return self.positive(self.name(name, Kind.SPREAD), default)
 
     def _place(self, name: str) -> tuple[Kind, int, int]:
         return self._places.get(

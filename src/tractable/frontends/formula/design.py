@@ -11,7 +11,8 @@ import numpy as np
 from tractable import runtime
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.factors import Factor
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.specification import Block, Variable
 from tractable.frontends.formula.terms import Term, name_of
 from tractable.thresholds import MANY_LEVELS
@@ -26,7 +27,9 @@ def as_written(frame: Frame, block: Block) -> Array:
 
 def _part(frame: Frame, variable: Variable, places: Array) -> Array:
     if variable.has_levels:
-        return np.asarray(frame.codes(variable) == places[:, None])
+        codes = frame.codes(variable)
+        at_level = np.asarray(codes == places[:, None])
+        return at_level - (codes == variable.reference) * 1.0 if variable.sums_to_zero else at_level
     values = frame.basis(variable.tree)
     return values[places] if values.ndim > 1 else np.broadcast_to(values, (len(places), frame.size))
 
@@ -50,7 +53,8 @@ Columns = Array | Indicators
 
 
 def has_many_levels(block: Block) -> bool:
-    return [variable.kind for variable in block.variables] == ["factor"] and len(block.cells) > MANY_LEVELS
+    are_indicators = [variable.kind == "factor" and not variable.sums_to_zero for variable in block.variables]
+    return are_indicators == [True] and len(block.cells) > MANY_LEVELS
 
 
 def centred(values: Array, loadings: Mapping[Term, Array], simpler: Mapping[Term, Columns]) -> Array:

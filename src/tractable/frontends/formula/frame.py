@@ -1,61 +1,37 @@
-"""The rows of a formula's data, and the value of a tree on them, by the functions listed here."""
+"""The rows of a formula's data, and the value of a tree on them."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import math
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
-from scipy import special
 
 from tractable.data import Column, Dataset, spelling
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
+from tractable.frontends.formula import factors, intervals
 from tractable.frontends.formula.bases import TRANSFORMS
+from tractable.frontends.formula.factors import Factor, composed
 from tractable.frontends.formula.specification import Encoding, Variable
-from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
+from tractable.frontends.formula.tree import BRACKETS, WORD, Call, Name, Tree, columns, is_call, spell
+from tractable.frontends.formula.vocabulary import (
+    CONSTANTS,
+    ELEMENTWISE,
+    FACTORS,
+    LOGICALS,
+    OPERATORS,
+    unknown_function,
+)
 from tractable.graph import listing
 
 if TYPE_CHECKING:
     from tractable.data.tall import TallTable
 
 _Value = TypeVar("_Value")
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys([BRACKETS, "I"], np.positive),
-    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    "sin": np.sin,
-    "cos": np.cos,
-    "logit": special.logit,
-}
-_COMPARISONS = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": lambda *parts: sum(parts),
-    "-": np.negative,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    **_COMPARISONS,
-}
-FACTORS = ("factor", "as.factor", "C")
-_FUNCTIONS = [*(name for name in _ELEMENTWISE if name != BRACKETS), *TRANSFORMS, "factor", "offset"]
-
-
-class Factor(NamedTuple):
-    levels: list[str]
-    codes: Array
-    """Each row's place among the levels; -1 where it is missing."""
-    is_ordered: bool = False
 
 
 class Frame:
@@ -76,10 +52,12 @@ class Frame:
     ) -> None:
         self.encoding, self.is_training, self.notes = encoding, is_training, list[str]()
         self.data, self._factors = data, dict[Tree, Factor]()
+        self._unread: Array | bool = False
+        """The rows in which ifelse() does not take the side that is being computed."""
         require_columns(data, inputs)
-        names = {_composed(name): name for name in data}
-        present = [name for name in (*inputs, *optional) if _composed(name) in names]
-        self.columns = {name: data[names[_composed(name)]] for name in present}
+        names = {composed(name): name for name in data}
+        present = [name for name in (*inputs, *optional) if composed(name) in names]
+        self.columns = {name: data[names[composed(name)]] for name in present}
         self.size = _common_length(list(self.columns.values()) or list(data.values()))
         blanks = {name: self._read_blanks(name, name in groups) for name in present}
         gaps = {name: gap for name in inputs if (gap := _gaps(self.columns[name], name in groups)).any()}
@@ -135,8 +113,11 @@ class Frame:
             raise InputError(f"'{spell(tree)}' is {value:g} in {self.rows(~holds, 1)}, but {rule}")
 
     def is_factor(self, tree: Tree) -> bool:
+        if is_call(tree, "ifelse"):
+            sides = [side for name, side in factors.arguments(tree).items() if name != "test"]
+            return any(isinstance(side, str) or self.is_factor(side) for side in sides)
         if not isinstance(tree, Name):
-            return is_call(tree, *FACTORS)
+            return is_call(tree, *FACTORS, "cut")
         column = self._column(tree)
         return _recall(self.encoding.is_factor, tree.text, lambda: bool(column.declared or column.is_text))
 
@@ -148,7 +129,7 @@ class Frame:
     def _is_logical(self, tree: Tree) -> bool:
         if is_call(tree, BRACKETS, "I") and tree.arguments:
             return self._is_logical(tree.arguments[0])
-        return holds_truths(self._column(tree)) if isinstance(tree, Name) else is_call(tree, *_COMPARISONS)
+        return holds_truths(self._column(tree)) if isinstance(tree, Name) else is_call(tree, *LOGICALS)
 
     def labels(self, variable: Variable) -> list[str]:
         """Of its levels, or of its columns."""
@@ -173,10 +154,10 @@ class Frame:
     def factor(self, tree: Tree, *, extensible: bool = False) -> Factor:
         """With the levels of the training rows. If `extensible`, new ones follow them."""
         if (found := self._factors.get(tree)) is None:
-            found = self._factors[tree] = self._categories(tree)
+            found = self._factors[tree] = self.categories(tree)
             self._note_lookalikes(tree, found.levels)
         known = self.encoding.levels.setdefault(spell(tree), found.levels)
-        return self._recoded(tree, found, list(dict.fromkeys(known + found.levels)) if extensible else known)
+        return self.recoded(tree, found, list(dict.fromkeys(known + found.levels)) if extensible else known)
 
     def numbers(self, tree: Tree) -> Array:
         """One finite number a row, or NaN where a column that it reads is missing."""
@@ -190,7 +171,7 @@ class Frame:
         with np.errstate(all="ignore"):
             values = self._evaluate(tree)
         values = np.broadcast_to(values, (*values.shape[:-1], self.size))
-        if values.ndim == 1 and not (finite := np.isfinite(values)).all():
+        if values.ndim == 1 and not (finite := np.isfinite(values) | self._unread).all():
             for name in columns(tree):
                 finite |= self.columns[name].missing()
             self.require(tree, values, finite, "it must be a finite number.")
@@ -218,25 +199,50 @@ class Frame:
         function, arguments = tree.function, tree.arguments
         if function in TRANSFORMS:
             return self._transformed(tree)
-        if function in ("==", "!=") and isinstance(label := arguments[1], str):
-            levels, codes, _ = self.factor(arguments[0], extensible=True)
-            if _composed(label) not in levels:
-                raise InputError(f"{spell(arguments[0])} has no level '{label}'.{suggestion(label, levels)}")
-            values = _OPERATORS[function](codes, levels.index(_composed(label)))
-            return np.where(codes < 0, np.nan, values)
-        if function in _OPERATORS:
+        if function == WORD and arguments[0] in CONSTANTS:
+            return np.array([CONSTANTS[str(arguments[0])]])
+        if function == "%in%":
+            return self._is_among(*arguments)
+        if function in ("==", "!=") and isinstance(arguments[1], str):
+            return np.abs(self._is_among(*arguments) - (function == "!="))
+        if self.is_factor(tree) or function == "offset":
+            raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
+        if function == "ifelse":
+            return self._chosen(**factors.arguments(tree))
+        if function in OPERATORS:
+            if tree.options or not arguments:
+                raise InputError(f"{spell(tree)}: {function}() takes numbers and columns, without options.")
             operands = [self.numbers(argument) for argument in arguments]
-            return np.where(np.isnan(sum(operands)), np.nan, _OPERATORS[function](*operands))
-        if function not in _ELEMENTWISE:
-            if function in (*FACTORS, "offset") or not function[0].isidentifier():
+            return np.where(np.isnan(sum(operands)), np.nan, OPERATORS[function](*operands))
+        if function not in ELEMENTWISE:
+            if not function[0].isidentifier():
                 raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
-            hint = suggestion(function.rpartition(".")[2].upper(), _FUNCTIONS)  # so that np.log finds log
-            raise InputError(
-                f"A formula cannot call {function}().{hint} It can call {', '.join(_FUNCTIONS)}."
-            )
+            raise unknown_function(function)
         if len(arguments) != 1 or tree.options:
             raise InputError(f"{spell(tree)}: {function}() takes one argument.")
-        return np.asarray(_ELEMENTWISE[function](self.numbers(arguments[0])))
+        return np.asarray(ELEMENTWISE[function](self.numbers(arguments[0])))
+
+    def _is_among(self, tree: Tree, listed: Tree) -> Array:
+        """1 or 0, and NaN where it is missing."""
+        items = listed.arguments if is_call(listed, "c") else [listed]
+        if not any(isinstance(item, str) for item in items):
+            values = self.numbers(tree.arguments[0] if is_call(tree, *FACTORS) else tree)
+            return np.where(np.isnan(values), np.nan, np.isin(values, self.constant(listed)))
+        (levels, codes, _), wanted = self.factor(tree, extensible=True), factors.labels(listed)
+        for label in (label for label in wanted if label not in levels):
+            raise InputError(f"{spell(tree)} has no level '{label}'.{suggestion(label, levels)}")
+        return np.where(codes < 0, np.nan, np.isin(codes, list(map(levels.index, wanted))))
+
+    def _chosen(self, test: Tree, yes: Tree, no: Tree) -> Array:
+        """Each side need be finite only in the rows that take it."""
+        truths, unread, sides = self.numbers(test), self._unread, []
+        try:
+            for side, is_other in ((yes, truths == 0), (no, truths != 0)):
+                self._unread = unread | is_other
+                sides.append(self.numbers(side))
+        finally:
+            self._unread = unread
+        return np.where(np.isnan(truths), np.nan, np.where(truths, *sides))
 
     def _transformed(self, call: Call) -> Array:
         transform = TRANSFORMS[call.function]
@@ -252,35 +258,31 @@ class Frame:
 
     def _with_options(self, call: Call, function: Callable[..., Any]) -> Any:
         try:
-            options = {name: self._constant(value) for name, value in call.options}
-            return function(*map(self._constant, call.arguments[1:]), **options)
+            options = {name: self.constant(value) for name, value in call.options}
+            return function(*map(self.constant, call.arguments[1:]), **options)
         except InputError as error:
             raise InputError(f"{spell(call)}: {error}") from None
 
-    def _constant(self, tree: Tree) -> Any:
+    def constant(self, tree: Tree) -> Any:
+        """A number or, from `c()`, `seq()` or `a:b`, several."""
         if columns(tree):
             raise InputError(f"{spell(tree)} must be a number, not a column.")
         if is_call(tree, "c"):
-            return np.array([self._constant(argument) for argument in tree.arguments])
-        return float(self.numbers(tree)[0])
+            return np.hstack([[], *map(self.constant, tree.arguments)])
+        if is_call(tree, "seq", ":"):
+            return intervals.sequence(tree, self.constant)
+        return float(spell(tree) if spell(tree) in ("Inf", "-Inf") else self.numbers(tree)[0])
 
-    def _categories(self, tree: Tree) -> Factor:
+    def categories(self, tree: Tree) -> Factor:
         if isinstance(tree, Name):
             column = self._column(tree)
             return Factor(*column.levels(), bool(column.declared and column.declared.is_ordered))
-        if not is_call(tree, *FACTORS):
-            values = self.numbers(tree)
-            distinct = np.unique(values[~np.isnan(values)])
-            codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
-            return Factor([spell(value) for value in distinct.tolist()], codes)
-        _check_arguments(tree, lambda x, *, levels=None, ref=None: None)
-        found, options = self._categories(tree.arguments[0]), dict(tree.options)
-        levels = _labels(options["levels"]) if "levels" in options else found.levels
-        for reference in _labels(options["ref"]) if "ref" in options else []:
-            if reference not in self.encoding.levels.get(spell(tree), levels):
-                raise InputError(f"{spell(tree)}: there is no such level.{suggestion(reference, levels)}")
-            levels = list(dict.fromkeys([reference, *levels]))
-        return self._recoded(tree, found, levels)._replace(is_ordered=found.is_ordered or "levels" in options)
+        if isinstance(tree, Call) and self.is_factor(tree):
+            return factors.made_by(self, tree)
+        values = self.numbers(tree)
+        distinct = np.unique(values[~np.isnan(values)])
+        codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+        return Factor([spell(value) for value in distinct.tolist()], codes)
 
     def _note_lookalikes(self, tree: Tree, levels: list[str]) -> None:
         """They may be slips of the hand, or as different as the alleles A and a."""
@@ -295,7 +297,7 @@ class Frame:
                 )
                 return
 
-    def _recoded(self, tree: Tree, found: Factor, levels: list[str]) -> Factor:
+    def recoded(self, tree: Tree, found: Factor, levels: list[str]) -> Factor:
         if found.levels == levels:
             return found
         places = {level: place for place, level in enumerate(levels)}
@@ -309,12 +311,9 @@ class Frame:
         return found._replace(levels=levels, codes=codes)
 
 
-_composed = functools.partial(unicodedata.normalize, "NFC")
-
-
 def require_columns(data: Dataset, names: Sequence[str]) -> None:
-    known = set(map(_composed, data))
-    for name in (name for name in names if _composed(name) not in known):
+    known = set(map(composed, data))
+    for name in (name for name in names if composed(name) not in known):
         hint = suggestion(name, data) or f" They have {listing(list(data)) or 'no columns'}."
         raise InputError(f"The formula needs '{name}', which is not in the data.{hint}")
 
@@ -343,11 +342,6 @@ def _check_arguments(call: Call, function: Callable[..., Any]) -> None:
         raise InputError(
             f"{spell(call)}: {call.function}() takes a column{' and the options ' * bool(options)}{options}."
         ) from None
-
-
-def _labels(tree: Tree) -> list[str]:
-    listed = tree.arguments if is_call(tree, "c") else [tree]
-    return list(dict.fromkeys(_composed(item if isinstance(item, str) else spell(item)) for item in listed))
 
 
 def _recall(table: dict[str, _Value], key: str, learn: Callable[[], _Value]) -> _Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tractable.data import Column, Dataset
@@ -11,8 +11,7 @@ from tractable.frontends.formula import missing, parts
 from tractable.frontends.formula.frame import Frame, require_columns
 from tractable.frontends.formula.joint_builder import JointBuilder
 from tractable.frontends.formula.model import FormulaModel, filled_out
-from tractable.frontends.formula.parser import parse
-from tractable.frontends.formula.priors import Prior, Priors
+from tractable.frontends.formula.priors import Given, Priors
 from tractable.frontends.formula.residuals import Residuals
 from tractable.frontends.formula.specification import Specification
 from tractable.frontends.formula.terms import Statement
@@ -85,8 +84,8 @@ class JointModel(FormulaModel):
         builder = JointBuilder(specifications, frame, Priors(self.priors), True, False, self.rescor)
         return builder.predictive({name: int(fitted[name].missing().sum()) for name in self._imputed})
 
-    def _unresolved(self) -> JointModel:
-        written, _ = parts.written(parse(self.text, "The formula"))
+    def _unresolved(self, names: Collection[str] | None = None) -> JointModel:
+        written = self._written(names)
         read = [
             parts.read(its, member.family, member.link, True) for its, member in zip(written, self.members)
         ]
@@ -96,7 +95,7 @@ class JointModel(FormulaModel):
 def joined(
     text: str,
     read: Sequence[parts.Part],
-    priors: Mapping[str, Prior],
+    priors: Mapping[str, Given],
     drop_missing: bool,
     rescor: bool | None,
 ) -> JointModel:
@@ -114,7 +113,7 @@ def joined(
 
 
 def _members(
-    text: str, read: Sequence[parts.Part], priors: Mapping[str, Prior], drop_missing: bool
+    text: str, read: Sequence[parts.Part], priors: Mapping[str, Given], drop_missing: bool
 ) -> list[FormulaModel]:
     return [FormulaModel(text, part.statement, part.family, part.link, priors, drop_missing) for part in read]
 

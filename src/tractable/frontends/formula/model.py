@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
 from tractable.data import Column, Dataset, load
+from tractable.distributions.base import Distribution
 from tractable.errors import InputError
-from tractable.frontends.formula import nonlinear, parts
+from tractable.frontends.formula import binding, nonlinear, parts
 from tractable.frontends.formula.builder import Builder
 from tractable.frontends.formula.coding import Coding
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
 from tractable.frontends.formula.frame import Frame, require_columns
 from tractable.frontends.formula.joint_builder import JointBuilder
 from tractable.frontends.formula.parser import parse
-from tractable.frontends.formula.priors import Prior, Priors, read_prior
+from tractable.frontends.formula.priors import Given, Priors, read_prior, with_classes
 from tractable.frontends.formula.regression import described
 from tractable.frontends.formula.residuals import Residuals
 from tractable.frontends.formula.resolver import Resolver
@@ -25,6 +26,7 @@ from tractable.frontends.formula.response import Response
 from tractable.frontends.formula.specification import Encoding, Specification
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import columns, spell
+from tractable.frontends.formula.vocabulary import require_known
 from tractable.graph import Model
 
 _OF_OBSERVED_ROWS = ("cens", "upper", "surv", "entry", "weights")
@@ -36,7 +38,7 @@ class FormulaModel:
     statement: Statement
     family: str
     link: str
-    priors: Mapping[str, Prior]
+    priors: Mapping[str, Given]
     drop_missing: bool
     encoding: Encoding = field(default_factory=Encoding)
     """What is settled of how to read the data."""
@@ -52,6 +54,33 @@ class FormulaModel:
     def of(self, response: str) -> FormulaModel:
         """The model of the response that has this name, or else of the first."""
         return next((its for its in self.responses if its.statement.label == response), self.responses[0])
+
+    def bound(self, names: Collection[str]) -> FormulaModel:
+        """For data that have these columns, which settle what words such as `.`, `pi` and `b` mean."""
+        if self.responses[0].specification is not None:
+            return self
+        source = self
+        if not binding.WORDS.difference(names).isdisjoint(self._columns):
+            source = replace(self._unresolved(names), encoding=self.encoding)
+        stated = [its.statement for its in source.responses]
+        if not set(names).issuperset(source._columns):
+            offsets = [tree for its in stated for x in (its.mean, *its.others.values()) for tree in x.offsets]
+            groups = [tree for its in stated for x in its.mean.groups for tree in x.group]
+            require_known(*source.statement.variables, *offsets, *groups)
+        own = [*map(spell, source.statement.variables), *(its.label for its in stated if its.label)]
+        priors = with_classes(self.priors, own)
+        for its in (its for its in self.responses if binding.INTERCEPT.text not in names):
+            is_written = (binding.INTERCEPT,) in its.statement.mean.terms and FAMILIES[
+                its.family
+            ].values is not CATEGORIES
+            if is_written and isinstance(prior := Priors(priors).of_class("b"), Distribution | float):
+                priors.setdefault(f"{its.statement.prefix()}Intercept", prior)
+        return replace(source, priors=priors)
+
+    @property
+    def _columns(self) -> list[str]:
+        stated = [its.statement for its in self.responses]
+        return [name for its in stated for name in (*its.inputs, *its.outputs)]
 
     def frame(self, data: Dataset) -> Frame:
         stated = self.statement
@@ -83,9 +112,10 @@ class FormulaModel:
 
     def build(self, data: Dataset, *, simulating: bool = False) -> Model:
         """The graph for these rows. Its source is resolved. A group's new levels follow its old ones."""
+        source = self.bound(data)
         if not simulating:
-            require_columns(data, columns(self.statement.response))
-        source = self.resolved(frame := self.frame(data))
+            require_columns(data, columns(source.statement.response))
+        source = source.resolved(frame := source.frame(data))
         model = (builder := source.builder(frame, simulating)).model()
         regression = (
             None if simulating else described(self.text, source.family, source.link, builder.builders)
@@ -163,8 +193,13 @@ class FormulaModel:
         priors = {**self.priors, **{name: read_prior(name, x) for name, x in values.items()}}
         return replace(source, priors=priors)
 
-    def _unresolved(self) -> FormulaModel:
-        (written,), _ = parts.written(parse(self.text, "The formula"))
+    def _written(self, names: Collection[str] | None) -> list[parts.Written]:
+        written, _ = parts.written(parse(self.text, "The formula"))
+        return written if names is None else parts.bound(written, names)
+
+    def _unresolved(self, names: Collection[str] | None = None) -> FormulaModel:
+        """Read from its text again, and bound if there are `names`."""
+        (written,) = self._written(names)
         stated = parts.read(written, self.family, self.link).statement
         return FormulaModel(self.text, stated, self.family, self.link, self.priors, self.drop_missing)
 

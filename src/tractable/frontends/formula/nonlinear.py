@@ -22,7 +22,7 @@ from tractable.errors import InputError, suggestion
 from tractable.expressions import Node, special
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.families import FAMILIES
-from tractable.frontends.formula.priors import Prior, Priors
+from tractable.frontends.formula.priors import Given, Prior, Priors
 from tractable.frontends.formula.special import CURVE, KINDS, Settled, SpecialTerm
 from tractable.frontends.formula.terms import Predictor, Statement, name_of
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
@@ -157,7 +157,7 @@ def _carriers(predictor: Predictor, prefix: str) -> list[str]:
     return [prefix + name_of(term) for term in ([()] if () in predictor.terms else predictor.terms)]
 
 
-def by_coefficient(priors: Mapping[str, Prior], statement: Statement) -> dict[str, Prior]:
+def by_coefficient(priors: Mapping[str, Given], statement: Statement) -> dict[str, Given]:
     """A prior for a parameter goes to the coefficients that give it its level."""
     own = {statement.named(name): statement.others[name] for name in parameters(statement)}
     found = {

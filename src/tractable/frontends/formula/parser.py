@@ -7,22 +7,23 @@ from typing import NamedTuple, NoReturn
 
 from tractable import limits
 from tractable.errors import InputError
-from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, is_call, spell
+from tractable.frontends.formula.tree import BRACKETS, DOT, Call, Name, Tree, is_call, spell, word
 
 _TRUTHS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 # A name takes in all that is not ASCII, because the vowel signs of many scripts are not letters.
 _TOKENS = re.compile(
     r"""(?P<quoted>`[^`]+`) | (?P<text>"[^"]*"|'[^']*')
     | (?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)
-    | (?P<name>[^\W\d]([\w.]|[^\x00-\x7f\s])*) | \|\| | \*\* | [<>=!]= | \S""",
+    | (?P<name>[^\W\d]([\w.]|[^\x00-\x7f\s])*) | \|\| | && | %[^%\s]*% | \*\* | [<>=!]= | \S""",
     re.VERBOSE,
 )
 _SUM = ("+", "-")
-_LEVELS = [("|", "||"), ("==", "!=", "<", "<=", ">", ">="), _SUM, ("*", "/"), (":",)]
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_LEVELS = [("|", "||"), ("&",), _COMPARISONS, _SUM, ("*", "/"), ("%in%",), (":",)]
 _HINTS = {
     "`": " A name needs a backtick at each end.",
-    ".": " Write out the predictors.",
-    "%": " For nesting, write a/b.",
+    "&": " A condition goes inside I().",
+    "&&": " For a condition in each row, write &.",
     "": " A term or a closing bracket is missing.",
 }
 
@@ -77,6 +78,8 @@ class _Parser:
     def _operation(self, level: int) -> Tree:
         if level == len(_LEVELS):
             return self._power()
+        if _LEVELS[level] is _COMPARISONS and self._accept("!"):
+            return Call("!", (self._operation(level),))
         left, later = self._operation(level + 1), list[Tree]()
         while operator := self._accept(*_LEVELS[level]):
             right = self._operation(level + 1)
@@ -96,6 +99,8 @@ class _Parser:
     def _operand(self) -> Tree:
         if name := self._accept("name"):
             return self._call(name) if self._accept("(") else _TRUTHS.get(name, Name(name))
+        if self._accept("."):
+            return DOT
         if quoted := self._accept("quoted"):
             return Name(quoted[1:-1].strip())
         if number := self._accept("number"):
@@ -112,6 +117,8 @@ class _Parser:
         while self._accept(","):
             given.append(self._expression())
         self._expect(")")
+        if function == "C" and len(given) > 1 and isinstance(contrasts := given[1], Name):
+            given[1] = word(contrasts.text)
         options = [argument.arguments for argument in given if is_call(argument, "=")]
         unnamed = tuple(argument for argument in given if not is_call(argument, "="))
         return Call(function, unnamed, tuple((spell(name), value) for name, value in options))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from tractable.errors import InputError
-from tractable.frontends.formula import missing, nonlinear, residuals
+from tractable.frontends.formula import binding, missing, nonlinear, residuals
 from tractable.frontends.formula.families import FAMILIES, choose, free_parameters
 from tractable.frontends.formula.response import check_additions, response_name
 from tractable.frontends.formula.terms import Statement, statement
@@ -73,6 +73,16 @@ def _unbound(given: Written) -> Iterator[Written]:
     for response in bound or [left]:
         own = Call("|", (response, Call("+", tuple(added)))) if added else response
         yield given._replace(formulas=[Call("~", (own, right)), *more])
+
+
+def bound(given: list[Written], names: Collection[str]) -> list[Written]:
+    """For data that have these columns."""
+    responses = [name for its in given for name in binding.left_columns(its.formulas[0])]
+    found = []
+    for its in given:
+        own = [*its.settings, *(name for tree in its.formulas[1:] for name in binding.left_columns(tree))]
+        found.append(its._replace(formulas=binding.bound(its.formulas, names, responses, own)))
+    return found
 
 
 def read_all(given: list[Written], family: str, link: str | None) -> list[Part]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import math
 import numbers
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 from tractable import distributions as dist
@@ -13,12 +14,17 @@ from tractable import expressions as ex
 from tractable.distributions.base import Distribution
 from tractable.distributions.supports import Reals
 from tractable.errors import InputError, suggestion
+from tractable.frontends.formula.horseshoe import Horseshoe
 from tractable.frontends.formula.parser import parse
 from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, is_call, spell
 from tractable.graph import listing
 
 Prior: TypeAlias = Distribution | float
 """A number fixes the parameter."""
+Given: TypeAlias = Prior | Horseshoe
+
+_CLASS = re.compile(r"(.+_)?b|sds?|cor")
+_MEMBER = re.compile(r"(sds?)\(.*\)|(cor)\([^,]*\)")
 
 UNSCALED = (
     "the default priors take the predictor to be near 0 and to vary by about 1. "
@@ -30,7 +36,7 @@ _ARITHMETIC = {"+": lambda *parts: sum(parts), "-": lambda x: -x, "*": lambda a,
 _ARITHMETIC |= {"/": lambda a, b: a / b, "^": math.pow, "log": math.log, "exp": math.exp, "sqrt": math.sqrt}
 
 
-def read_prior(name: str, given: object) -> Prior:
+def read_prior(name: str, given: object) -> Given:
     what, prior = f"The prior of {name}", given
     if isinstance(given, str):
         trees = parse(given, what)
@@ -40,6 +46,8 @@ def read_prior(name: str, given: object) -> Prior:
             raise InputError(
                 f"{what}, {given.strip()}: {str(error).rstrip('.')}.".replace("?.", "?")
             ) from None
+    if isinstance(prior, Horseshoe):
+        return prior
     if isinstance(prior, numbers.Real) and math.isfinite(prior):
         return float(prior)
     if not isinstance(prior, Distribution) or prior.support.discrete:
@@ -62,6 +70,10 @@ def _value(tree: Tree) -> Any:
         return arguments
     if tree.function in _ARITHMETIC and all(isinstance(argument, float) for argument in arguments):
         return _ARITHMETIC[tree.function](*arguments, **options)  # type: ignore[operator]
+    if tree.function.lower() == "horseshoe":
+        if unknown := options.keys() - (known := [*inspect.signature(Horseshoe).parameters]):
+            raise InputError(f"there is no option {min(unknown)}. The options are {', '.join(known)}")
+        return Horseshoe(*arguments, **options)
     family = _DISTRIBUTIONS.get(tree.function.lower().replace("_", ""))
     if family is None:
         hint = suggestion(tree.function, (family.__name__ for family in _DISTRIBUTIONS.values()))
@@ -82,31 +94,64 @@ def _value(tree: Tree) -> Any:
 class Priors:
     """Names match whatever their spaces and backticks."""
 
-    def __init__(self, given: Mapping[str, Prior], *, are_checked: bool = False) -> None:
+    def __init__(self, given: Mapping[str, Given], *, are_checked: bool = False) -> None:
         """Those that `are_checked` have served a fit, and a prediction need not use them all."""
         self._are_checked = are_checked
         self._given = {_key(name): (name, prior) for name, prior in given.items()}
         self._offered: dict[str, str] = {}
+        self._classes: dict[str, str] = {}
 
     def get(self, name: str) -> Prior | None:
+        """Its own or, for an sd or a matrix of correlations, that of its grouping or its class."""
         self._offered[key := _key(name)] = name
-        return self._given[key][1] if key in self._given else None
+        classes = [member[1] or member[2]] if (member := _MEMBER.fullmatch(key)) else []
+        if classes == ["sd"] and "|" in key:
+            classes.insert(0, f"sd({key.rpartition('|')[2]}")
+        shared = self.of_class(*classes)
+        if isinstance(prior := self._given[key][1] if key in self._given else shared, Horseshoe):
+            raise InputError(f"The horseshoe is for the class of all coefficients, 'b', and not for {name}.")
+        return prior
+
+    def of_class(self, *classes: str) -> Given | None:
+        """That of the first that has one."""
+        keys = [_key(_as_class(name)) for name in classes]
+        self._classes.update(zip(keys, classes))
+        return next((self._given[key][1] for key in keys if key in self._given), None)
+
+    @property
+    def has_horseshoe(self) -> bool:
+        return any(isinstance(prior, Horseshoe) for _, prior in self._given.values())
 
     def has_spread_of(self, group: str) -> bool:
         """Whether any sd or correlation of this grouping has a prior."""
-        return any(
+        return self.of_class(f"sd({group})", "sd", "cor") is not None or any(
             key.startswith(("sd(", "cor(")) and key.endswith(f"|{_key(group)})") for key in self._given
         )
 
     def refuse_unused(self) -> None:
         if self._are_checked:
             return
-        known = list(self._offered.values())
-        for name in (name for key, (name, _) in self._given.items() if key not in self._offered):
+        known, classes = list(self._offered.values()), list(self._classes.values())
+        for key in (key for key in self._given if key not in self._offered and key not in self._classes):
+            name = re.sub(r"class\((.*)\)", r"\1", self._given[key][0])
             raise InputError(
                 f"There is a prior for '{name}', which is not a parameter.{suggestion(name, known)} "
-                f"Priors can be given for {listing(known, 30)}."
+                f"Priors can be given for {listing(known, 30)}"
+                + (f", and for the whole of {listing(classes)}." if classes else ".")
             )
+
+
+def _as_class(name: str) -> str:
+    return name if "(" in name else f"class({name})"
+
+
+def with_classes(given: Mapping[str, Given], own: Collection[str]) -> dict[str, Given]:
+    """A name such as `b` is that of a class, unless it is for one of the formula's `own` terms."""
+
+    def is_class(key: str) -> bool:
+        return bool(_CLASS.fullmatch(key)) and not any(f"_{key}".endswith(f"_{_key(name)}") for name in own)
+
+    return {_as_class(name) if is_class(_key(name)) else name: prior for name, prior in given.items()}
 
 
 def _key(name: str) -> str:

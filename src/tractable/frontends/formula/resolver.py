@@ -10,7 +10,17 @@ import numpy as np
 
 from tractable.errors import InputError
 from tractable.expressions import Array
-from tractable.frontends.formula import baseline, contrasts, defaults, kinship, nonlinear, residuals, special
+from tractable.frontends.formula import (
+    baseline,
+    contrasts,
+    defaults,
+    factors,
+    horseshoe,
+    kinship,
+    nonlinear,
+    residuals,
+    special,
+)
 from tractable.frontends.formula.centring import centre
 from tractable.frontends.formula.defaults import Widths
 from tractable.frontends.formula.design import grouping
@@ -18,7 +28,7 @@ from tractable.frontends.formula.families import FAMILIES, Sizes, free_parameter
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.groups import EffectNames
 from tractable.frontends.formula.links import OF_PROBABILITIES
-from tractable.frontends.formula.priors import Prior, Priors
+from tractable.frontends.formula.priors import Given, Priors
 from tractable.frontends.formula.response import WEIGHTS, Response
 from tractable.frontends.formula.specification import Block, Effects, LinearPredictor, Special, Specification
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
@@ -32,7 +42,7 @@ class Resolver:
     keeps_large_factors_sparse = True
 
     def __init__(
-        self, frame: Frame, statement: Statement, family: str, link: str, priors: Mapping[str, Prior]
+        self, frame: Frame, statement: Statement, family: str, link: str, priors: Mapping[str, Given]
     ) -> None:
         self.frame, self.statement, self.family, self.link = frame, statement, family, link
         self._given = Priors(priors)
@@ -45,6 +55,8 @@ class Resolver:
     def specification(self) -> Specification:
         stated, family = self.statement, FAMILIES[self.family]
         mean, widths = stated.mean, self.widths(self.link, stated.mean.offsets)
+        if self._given.has_horseshoe:
+            self.frame.encoding.transforms[horseshoe.ROWS] = {"rows": self.response.values.size}
         if self.family == "cox":
             baseline.learn(self.response, stated)
         if correlation := residuals.of(stated):
@@ -190,10 +202,10 @@ class Resolver:
             )
 
     def _reference(self, tree: Tree) -> int:
-        """The first level of a row that counts."""
+        """Among the levels of the rows that count."""
         if not self.frame.is_factor(tree):
             return 0
         if not self.weights or self.response.weights.all():
-            return int(self.frame.factor(tree).codes.min())
+            return factors.reference(tree, self.frame.factor(tree).codes)
         rows = self.frame.everywhere(columns(tree, *self.weights))
-        return int(rows.factor(tree).codes[rows.product(self.weights) > 0].min())
+        return factors.reference(tree, rows.factor(tree).codes[rows.product(self.weights) > 0])

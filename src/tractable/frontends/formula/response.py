@@ -13,6 +13,7 @@ from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula import surv
 from tractable.frontends.formula.coding import Coding
+from tractable.frontends.formula.factors import Factor
 from tractable.frontends.formula.families import (
     AMOUNTS,
     BINARY,
@@ -25,10 +26,11 @@ from tractable.frontends.formula.families import (
     SHARES,
     Values,
 )
-from tractable.frontends.formula.frame import FACTORS, Factor, Frame
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.surv import INTERVAL, LEFT, NONE, RIGHT
 from tractable.frontends.formula.terms import Statement
 from tractable.frontends.formula.tree import Tree, columns, is_call, spell
+from tractable.frontends.formula.vocabulary import FACTORS
 from tractable.graph import listing
 
 WEIGHTS = ("n", "weights")

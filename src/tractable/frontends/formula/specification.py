@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from tractable import distributions as dist
 from tractable.distributions.base import Distribution
 from tractable.expressions import Array
+from tractable.frontends.formula.factors import has_sum_contrasts
 from tractable.frontends.formula.terms import GroupTerm, Predictor, Statement, Term
 from tractable.frontends.formula.tree import Call, Tree, spell
 
@@ -39,7 +40,12 @@ class Variable(NamedTuple):
     tree: Tree
     kind: Literal["number", "basis", "factor", "logical"]
     reference: int | None = None
-    """The level that has no column, under treatment contrasts."""
+    """The level that has no column."""
+
+    @property
+    def sums_to_zero(self) -> bool:
+        """Whether that level is -1 in every column, and not 0."""
+        return self.reference is not None and has_sum_contrasts(self.tree)
 
     @property
     def has_levels(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tractable.data import Dataset
 from tractable.errors import InputError
-from tractable.frontends.formula import FormulaModel, surv
+from tractable.frontends.formula import FormulaModel, factors, surv
 from tractable.frontends.formula.tree import Name, Tree, columns, spell
 from tractable.graph import Model
 
@@ -22,7 +22,7 @@ def first_levels(formula: FormulaModel, table: Dataset) -> dict[Tree, str]:
             frame = formula.frame_class(table, columns(tree), (), True, formula.encoding.copy())
             if tree in response or frame.is_factor(tree):
                 levels, codes, _ = frame.factor(tree)
-                found[tree] = levels[codes.min()]
+                found[tree] = levels[factors.reference(tree, codes)]
     return found
 
 

@@ -9,7 +9,18 @@ from typing import NamedTuple, TypeAlias
 from tractable import limits
 from tractable.errors import InputError, suggestion
 from tractable.frontends.formula import special, surv
-from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell, summands
+from tractable.frontends.formula.bases import whole
+from tractable.frontends.formula.tree import (
+    BRACKETS,
+    DOT,
+    Call,
+    Name,
+    Tree,
+    columns,
+    is_call,
+    spell,
+    summands,
+)
 
 Term: TypeAlias = tuple[Tree, ...]
 """The variables that are multiplied together; none for the intercept."""
@@ -25,7 +36,7 @@ _ADDITIONS = {
     "bhaz": ["gr", "df"],
 }
 _WITH_OPTIONS_ONLY = ("trunc", "bhaz")
-_NO_BOUNDS = {"lb": Call("-", (Name("Inf"),)), "ub": Name("Inf")}
+_NO_BOUNDS = {"lb": "-Inf", "ub": "Inf"}
 
 
 class GroupTerm(NamedTuple):
@@ -198,7 +209,7 @@ def _additions(added: list[Tree]) -> dict[str, Tree]:
             raise InputError(f"The arguments of {spell(addition)} must be {listed}.")
         if found.keys() & names:
             raise InputError(f"The response has {addition.function}() twice.")
-        found |= {key: tree for key, tree in given.items() if tree != _NO_BOUNDS.get(key)}
+        found |= {key: tree for key, tree in given.items() if spell(tree) != _NO_BOUNDS.get(key)}
     return found
 
 
@@ -238,10 +249,18 @@ class _Expansion:
             return self._sum((tree,) if tree.function == "-" else tree.arguments, is_removed, is_summand)
         if is_call(tree, "^"):
             return _power(tree, self._expand(tree.arguments[0], is_removed))
-        if not is_call(tree, ":", "*", "/"):
+        if is_call(tree, "poly") and dict(tree.options).get("raw") is True:
+            return self._sum(_raw_powers(tree), is_removed, False)
+        if is_call(tree, "%in%") and is_call(tree.arguments[1], "c"):
+            raise InputError(
+                f"Among terms, %in% nests one in another. For a condition, write I({spell(tree)})."
+            )
+        if not is_call(tree, ":", "*", "/", "%in%"):
             self.order += [tree] * (tree not in self.order)
             return _single((tree,))
         left, right = (self._operand(tree, side, is_removed) for side in tree.arguments)
+        if tree.function == "%in%":
+            return _crossed(left, _single(sum(right.values(), ())))
         if tree.function == "/":
             return _crossed(_single(sum(left.values(), ())), right, left)
         return _crossed(left, right, left, right) if tree.function == "*" else _crossed(left, right)
@@ -310,9 +329,20 @@ def _labelled(bar: Call) -> tuple[Tree, str | None]:
     return varying, spell(label)
 
 
+def _raw_powers(call: Call) -> list[Tree]:
+    """As terms of their own each is centred on the lower ones, so the default priors suit any origin."""
+    x, *degree = *call.arguments, *(value for name, value in call.options if name != "raw"), 1.0
+    if len(degree) > 2 or dict(call.options).keys() - {"raw", "degree"} or not isinstance(degree[0], float):
+        raise InputError(f"{spell(call)}: poly() takes a column and a degree, as in poly(x, 2, raw=TRUE).")
+    is_bare = isinstance(x, Call) and not x.function[0].isidentifier() and x.function != BRACKETS
+    base, powers = Call(BRACKETS, (x,)) if is_bare else x, range(2, whole("degree", degree[0], 1) + 1)
+    first = Call("I", (x,)) if isinstance(base, Call) and base.function == BRACKETS else x
+    return [first, *(Call("I", (Call("^", (base, float(power))),)) for power in powers)]
+
+
 def _power(tree: Call, base: _Terms) -> _Terms:
-    power = tree.arguments[1]
-    if len(base) < 2 or not isinstance(power, float) or power % 1 or power < 1:
+    power, is_single = tree.arguments[1], len(base) < 2 and (DOT,) not in base.values()
+    if is_single or not isinstance(power, float) or power % 1 or power < 1:
         raise InputError(f"In a formula, (a + b)^2 crosses terms. For a power, write I({spell(tree)}).")
     terms = base
     for _ in range(min(int(power), len(base)) - 1):

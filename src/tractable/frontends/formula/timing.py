@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tractable.frontends.formula.design import grouping
-from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.factors import Factor
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.special import Called
 from tractable.frontends.formula.terms import Term, name_of
 from tractable.frontends.formula.tree import Call, Tree, columns, is_call, spell

@@ -19,6 +19,13 @@ class Call(NamedTuple):
 
 Tree: TypeAlias = Name | Call | float | str
 BRACKETS = "("
+WORD = "`"
+DOT = Name(".")
+
+
+def word(text: str) -> Call:
+    """It is spelt as a name, but reads no column: `pi`, or the `sum` of `C(x, sum)`."""
+    return Call(WORD, (text,))
 
 
 def is_call(tree: Tree, *functions: str) -> TypeGuard[Call]:
@@ -46,6 +53,8 @@ def spell(tree: Tree) -> str:
         return tree.text
     if not isinstance(tree, Call):
         return repr(tree) if isinstance(tree, str | bool) else f"{tree:.15g}"
+    if tree.function == WORD:
+        return str(tree.arguments[0])
     function, parts = tree.function, [spell(argument) for argument in tree.arguments]
     if function == BRACKETS or function[0].isidentifier():
         parts += [f"{name}={spell(value)}" for name, value in tree.options]

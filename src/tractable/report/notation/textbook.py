@@ -214,7 +214,8 @@ class Textbook:
                 continue
             label = word(self._frame.labels(variable)[place])
             of_basis = typeset.subscripted(word(spell(variable.tree)), [_I, label])
-            parts.append(_INDICATOR.of(_column(variable.tree), label) if variable.has_levels else of_basis)
+            is_indicator = variable.has_levels and not variable.sums_to_zero
+            parts.append(_INDICATOR.of(_column(variable.tree), label) if is_indicator else of_basis)
         return typeset.joined(parts, _BESIDE)
 
     def _varying(self, prefix: str, effects: Effects) -> Iterator[Math]:
@@ -273,6 +274,8 @@ class Textbook:
             yield f"mi({name}) is {name}, which is an unknown where it is missing."
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
+        if any(x.sums_to_zero for block in self._builder.specification.blocks for x in block.variables):
+            yield "Under sum contrasts, the last level's coefficient is instead minus the sum of the others."
         if self._builder.family == "cox":
             yield "The baseline hazard is a step function of time, with a value for each step."
         if "cens" in additions:

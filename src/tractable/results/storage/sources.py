@@ -17,7 +17,7 @@ from tractable.frontends.bugs import BugsModel, bugs
 from tractable.frontends.bugs.tricks import trick_names
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.parser import parse
-from tractable.frontends.formula.priors import read_prior
+from tractable.frontends.formula.priors import Given, read_prior
 from tractable.frontends.source import ModelSource
 from tractable.graph import Model, Quantity, Values, joint_log_density
 from tractable.results.storage import specifications
@@ -82,10 +82,10 @@ def describe(model: Model, values: Values, count: int) -> dict[str, Any]:
     return statement | {"log_joint": log_joint(model, values, count)}
 
 
-def _spell(prior: Distribution | float) -> str | float:
+def _spell(prior: Given) -> str | float:
     """As a formula's priors are written, with every digit."""
     if not isinstance(prior, Distribution):
-        return prior
+        return prior if isinstance(prior, float) else repr(prior)
     # A symbol is shown by its name, whereas a number would be rounded.
     exact = prior.map_parameters(
         lambda node, _: ex.Symbol(repr(node.value.astype(float).tolist()), node.shape)

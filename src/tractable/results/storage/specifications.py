@@ -9,7 +9,7 @@ import numpy as np
 
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.formula.joint import JointModel
-from tractable.frontends.formula.priors import Prior
+from tractable.frontends.formula.priors import Given
 from tractable.frontends.formula.specification import (
     Block,
     Default,
@@ -46,7 +46,7 @@ def of(source: FormulaModel) -> Any:
 
 
 def restored(
-    saved: dict[str, Any], text: str, priors: Mapping[str, Prior], drop_missing: bool
+    saved: dict[str, Any], text: str, priors: Mapping[str, Given], drop_missing: bool
 ) -> FormulaModel:
     members = [
         FormulaModel(text, its.statement, its.family, its.link, priors, drop_missing, its.encoding, its)

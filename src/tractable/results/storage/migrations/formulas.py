@@ -14,8 +14,9 @@ from tractable.errors import InputError
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel, contrasts
 from tractable.frontends.formula.defaults import Widths
+from tractable.frontends.formula.factors import Factor
 from tractable.frontends.formula.families import CATEGORIES, FAMILIES
-from tractable.frontends.formula.frame import Factor, Frame
+from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.priors import read_prior
 from tractable.frontends.formula.resolver import Resolver
 from tractable.frontends.formula.specification import Block, Encoding, Variable
@@ -89,13 +90,13 @@ class _Frame(Frame):
             self.encoding.is_factor[tree.text] = bool(column.declared) or _is_text(column)
         return super().is_factor(tree)
 
-    def _categories(self, tree: Tree) -> Factor:
-        found = super()._categories(tree)
+    def categories(self, tree: Tree) -> Factor:
+        found = super().categories(tree)
         if not isinstance(tree, Name) or self._column(tree).declared:
             return found
         if not any(spelling.is_word(level) or spelling.is_gap(level) for level in found.levels):
             return found
-        return self._recoded(tree, found, sorted(found.levels))
+        return self.recoded(tree, found, sorted(found.levels))
 
 
 class _Resolver(Resolver):
