@@ -9,6 +9,7 @@ import argparse
 import json
 import multiprocessing
 import resource
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -78,7 +79,8 @@ def run_tractable(name, data, seed):
 
 def run_cmdstan(program, data, metric, seed):
     start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    run = run_chains(program, data, f"num_samples={DRAWS} algorithm=hmc metric={metric} random seed={seed}")
+    settings = f"num_samples={DRAWS} algorithm=hmc metric={metric} random seed={seed}"
+    run = run_chains(program, data, settings, subprocess.DEVNULL)  # it reports each solve that fails
     processor = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
     seconds = run.setup + run.sampling * TARGET_ESS / min(map(bulk_ess, run.values.values()))
     return [seconds, processor * seconds / (run.setup + run.sampling)], [

@@ -1,14 +1,15 @@
-"""Formulas with a hurdle, a curve, several responses or a missing predictor."""
+"""Formulas with a hurdle, a curve, a horseshoe, several responses or a missing predictor."""
 
 import numpy as np
 from scipy import stats
 
 import tractable as tr
-from calibration.cases import LOG_NORMAL, NORMAL, Case, log_normal, nodes
+from calibration.cases import LOG_NORMAL, NORMAL, Case, gaussian, log_normal, nodes
 
 X = np.linspace(0, 2, 6)
 GAP = np.where(np.arange(6) < 2, np.nan, X)
 CORRELATION = stats.beta(2, 2, loc=-1, scale=2)  # that of LKJ(2, 2)
+SQUARED_T = stats.f(1, 3)
 PAIRED = np.array([[0, 1], [1, 0]])
 
 hurdle = tr.formula("y ~ 0 + x", family="hurdle_poisson", priors={"x": tr.Normal(), "hu": tr.Beta(2, 6)})
@@ -32,6 +33,16 @@ def exact_decay(y):
     prior, a, k = nodes(stats.norm(2), LOG_NORMAL, points=151)
     logs = log_normal(y, a[:, None] * np.exp(-k[:, None] * X), 0.4).sum(1)
     return prior + logs, {"a_Intercept": a, "k_Intercept": k}
+
+
+shrunk = tr.formula("y ~ 0 + x; sigma = 0.5", priors={"b": "horseshoe(df=3, df_global=3, scale_slab=Inf)"})
+
+
+def exact_shrunk(y):
+    prior, shared, own = nodes(SQUARED_T, SQUARED_T, points=201)
+    variance = 0.25 * shared * own
+    logs, slope = gaussian(y, [(variance, np.outer(X, X)), (0.25, np.eye(6))], X)
+    return prior + logs, {"x": slope * variance}
 
 
 def of_pair(y, z, covariances):
@@ -86,6 +97,7 @@ def exact_imputed(y, x):
 CASES = {
     "hurdle": Case(hurdle, exact_hurdle, "grid", ("conjugate",), data={"x": X / 2}),
     "nonlinear": Case(decay, exact_decay, "grid", ("gaussian",), data={"x": X}),
+    "horseshoe": Case(shrunk, exact_shrunk, "grid", ("gaussian",), data={"x": X}),
     "linked-groups": Case(linked, exact_linked, "grid", ("gaussian",), data={"g": G}),
     "residual-correlation": Case(residuals, exact_residuals, "grid", ("gaussian",), data={"y": GAP, "z": X}),
     "missing-predictor": Case(imputed, exact_imputed, "grid", ("gaussian",), data={"y": X, "x": GAP}),

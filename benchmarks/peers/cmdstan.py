@@ -35,7 +35,7 @@ def compile_program(source: Path, program: Path) -> None:
     subprocess.run(["make", "--silent", "-C", home, program], check=True, stdout=subprocess.DEVNULL)
 
 
-def run_chains(program: Path, data: Path, settings: str) -> Progress:
+def run_chains(program: Path, data: Path, settings: str, stderr: int | None = None) -> Progress:
     command = [
         program,
         "sample",
@@ -49,7 +49,7 @@ def run_chains(program: Path, data: Path, settings: str) -> Progress:
     outputs = {chain: program.with_suffix(f".{chain}.csv") for chain in range(1, CHAINS + 1)}
     start = time.perf_counter()
     processes = [
-        subprocess.Popen([*command, f"file={path}", f"id={chain}"], stdout=subprocess.DEVNULL)
+        subprocess.Popen([*command, f"file={path}", f"id={chain}"], stdout=subprocess.DEVNULL, stderr=stderr)
         for chain, path in outputs.items()
     ]
     try:

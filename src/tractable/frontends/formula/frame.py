@@ -204,7 +204,7 @@ class Frame:
         if function == "%in%":
             return self._is_among(*arguments)
         if function in ("==", "!=") and isinstance(arguments[1], str):
-            return np.abs(self._is_among(*arguments) - (function == "!="))
+            return abs(self._is_among(*arguments) - float(function == "!="))
         if self.is_factor(tree) or function == "offset":
             raise InputError(f"{spell(tree)} is a term, and cannot be used as a number.")
         if function == "ifelse":

@@ -22,9 +22,7 @@ def sequence(call: Call, constant: Callable[[Tree], float]) -> Array:
         first, last, step = [*given, 1 if given[1] >= given[0] else -1][:3]
         if step and 0 <= (count := (last - first) / step) < _LONGEST:
             return np.round(first + step * np.arange(int(count + 1e-10) + 1), 12)
-    raise InputError(
-        f"{spell(call)} must be like 1:4 or seq(0, 8, by=2), and have under {_LONGEST:,} steps."
-    )
+    raise InputError(f"{spell(call)} must be like 1:4 or seq(0, 8, by=2), and have under {_LONGEST:,} steps.")
 
 
 def edges(x: Array, breaks: Array | float) -> list[float]:

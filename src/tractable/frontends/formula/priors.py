@@ -119,8 +119,8 @@ class Priors:
         return next((self._given[key][1] for key in keys if key in self._given), None)
 
     @property
-    def has_horseshoe(self) -> bool:
-        return any(isinstance(prior, Horseshoe) for _, prior in self._given.values())
+    def horseshoes(self) -> list[Horseshoe]:
+        return [prior for _, prior in self._given.values() if isinstance(prior, Horseshoe)]
 
     def has_spread_of(self, group: str) -> bool:
         """Whether any sd or correlation of this grouping has a prior."""

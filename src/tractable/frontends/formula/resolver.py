@@ -55,7 +55,7 @@ class Resolver:
     def specification(self) -> Specification:
         stated, family = self.statement, FAMILIES[self.family]
         mean, widths = stated.mean, self.widths(self.link, stated.mean.offsets)
-        if self._given.has_horseshoe:
+        if self._given.horseshoes:
             self.frame.encoding.transforms[horseshoe.ROWS] = {"rows": self.response.values.size}
         if self.family == "cox":
             baseline.learn(self.response, stated)

@@ -272,6 +272,8 @@ class Textbook:
             yield f"Rows are not independent: their residuals {correlation.description()}."
         for name in missing.imputed(self._builder.statement):
             yield f"mi({name}) is {name}, which is an unknown where it is missing."
+        if horseshoes := " or ".join(map(repr, self._builder.variables.priors.horseshoes)):
+            yield f"The coefficients that have no line share the regularised prior {horseshoes}."
         if self._has_levels:
             yield "A factor's coefficient is 0 at a level that the summary does not list."
         if any(x.sums_to_zero for block in self._builder.specification.blocks for x in block.variables):
