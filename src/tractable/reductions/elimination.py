@@ -93,6 +93,8 @@ class _Factor(NamedTuple):
     """Solves with L for each row of a matrix. The columns come in parts, so that some may stay fixed."""
     backwards: Callable[[Node], Node] = lambda b: b
     tail: Node = _NOTHING
+    ratios: Node = _NOTHING
+    """The entries of a sparse L."""
 
 
 def _factor(blocks: _Blocks, order: Order) -> _Factor:
@@ -119,6 +121,7 @@ def _sparse_factor(entries: Node, pattern: sparse.Pattern) -> _Factor:
         lambda b: sparse.solved_in_parts(b, ratios, pattern),
         lambda b: sparse.substituted(b, ratios, pattern.forwards.transposed),
         factored[pattern.places(np.maximum.outer(tail, tail), np.minimum.outer(tail, tail))],
+        ratios,
     )
 
 

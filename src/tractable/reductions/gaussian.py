@@ -117,7 +117,9 @@ class GaussianSystem:
             if site.variable in deviations and isinstance(sums := site.distribution.support, ZeroSums)
         ]
         log_jacobians += [ex.as_node(rotation.log_volume)] if rotation else []
-        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - ex.plain_total(log_jacobians)
+        self.log_volume = ex.plain_total(log_jacobians)
+        """The log Jacobian of `values_at`."""
+        self.half_logdet = 0.5 * (elimination.logdet + size * ex.log(shared)) - self.log_volume
         minimum = ex.where(elimination.resolved, elimination.minimum, math.nan)
         self.marginal = [
             *map(_log_normaliser, involved),
@@ -126,11 +128,15 @@ class GaussianSystem:
         self.valid = [
             test for site in involved for test in site.conditions if latents.isdisjoint(test.symbols)
         ]
-        solved = elimination.solve(self.noise * shared**-0.5)
-        solved = ex.finite(solved) @ rotation.basis.T if rotation else solved
-        solution = map(ex.finite, ex.split(solved, [x.shape for x in unknowns]))
-        expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
-        self.values = dict(zip(self.latents, ex.substitute(expressed, dict(zip(unknowns, solution)))))
+        self._unknowns, self._rotation = unknowns, rotation
+        self._expressed = ex.substitute([shifted.get(latent, latent) for latent in self.latents], centres)
+        self.values = self.values_at(elimination.solve(self.noise * shared**-0.5))
+
+    def values_at(self, solved: Node) -> dict[Symbol, Node]:
+        """The latents, from the vector for which the elimination solves."""
+        solved = ex.finite(solved) @ self._rotation.basis.T if self._rotation else solved
+        solution = map(ex.finite, ex.split(solved, [x.shape for x in self._unknowns]))
+        return dict(zip(self.latents, ex.substitute(self._expressed, dict(zip(self._unknowns, solution)))))
 
     @property
     def noise_site(self) -> Site:

@@ -20,13 +20,18 @@ from tractable.methods.proposals.transported import TransportProposal
 from tractable.methods.skewing import skewed
 from tractable.methods.weighting.importance import adapt
 from tractable.planner.approximations.gaussian import GaussianApproximation, GaussianApproximator
-from tractable.reductions import ReducedModel
+from tractable.reductions import ReducedModel, Reparameterisation
+from tractable.reductions.reparameterisations.interpolated import (
+    interpolated_transport,
+    is_worth_interpolating,
+)
 from tractable.reductions.reparameterisations.transport import LatentGaussian, transport
 from tractable.reductions.sparsity import FillsInError
 from tractable.thresholds import TAIL_WEIGHT_SLOPE, TAIL_WEIGHT_VARIANCE, WEIGHT_VARIANCE
 
 _WORTH_SKEWING, _HOPELESS = 0.2, 30.0  # variances of the log weights, between which skewing may help
 _MOST_TAILS = 6
+_MOST_MISFIT = 15.0  # of an interpolated transport; with more, chains diverge in the tails
 _FAR, _TURNS = 4.0, 48  # sds; and the points among which the coordinates are shared out
 
 NewTarget = Callable[[Sequence[Site]], Target]
@@ -44,7 +49,7 @@ def transported(
 ) -> Transported | None:
     try:
         fitted = GaussianApproximator(latent, new_target, rng).fit()
-        model = model.followed_by(transport(model.sites, fitted.system))
+        model = model.followed_by(_cheapest_transport(model.sites, fitted, rng))
         target = new_target(model.sites)
         target.expect_independent_draws()
         if fitted.hyperparameters.dimension and not fitted.modes:
@@ -53,6 +58,18 @@ def transported(
     except (MethodFailedError, NotAffineError, FillsInError):
         return None
     return Transported(model, target.knowing(approximation=proposal), can_be_weighted)
+
+
+def _cheapest_transport(
+    sites: Sequence[Site], fitted: GaussianApproximation, rng: np.random.Generator
+) -> Reparameterisation:
+    system, approximate, modes, _ = fitted
+    exact = transport(sites, system)
+    if len(modes) != 1 or not is_worth_interpolating(system, approximate.dimension):
+        return exact
+    (centre, _, root), variances = modes[0], approximate.coordinates
+    step, misfit = interpolated_transport(exact, sites, system, variances, centre, root, rng)
+    return step if misfit < _MOST_MISFIT else exact
 
 
 def _proposal(

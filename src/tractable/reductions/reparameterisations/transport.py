@@ -128,6 +128,14 @@ class LatentGaussian:
         )
 
 
+def transported_sites(
+    sites: Sequence[Site], system: GaussianSystem, values: dict[Symbol, Node], log_jacobian: Node
+) -> list[Site]:
+    """With `values`, which are functions of the system's noise, in place of its latents."""
+    noise = replace(system.noise_site, distribution=Measure(REAL))
+    return [*(site.substituted(values) for site in sites), noise, Site.term("Jacobian", log_jacobian)]
+
+
 def transport(sites: Sequence[Site], system: GaussianSystem) -> Reparameterisation:
     """The model in terms of the system's noise. The system may come from any model with the same latents."""
     noise, log_joint = system.noise_site, joint_log_density(system.sites)
@@ -142,11 +150,7 @@ def transport(sites: Sequence[Site], system: GaussianSystem) -> Reparameterisati
 
     return Reparameterisation(
         kind="transport",
-        sites=[
-            *(site.substituted(system.values) for site in sites),
-            replace(noise, distribution=Measure(REAL)),
-            Site.term("Jacobian", -system.half_logdet),
-        ],
+        sites=transported_sites(sites, system, system.values, -system.half_logdet),
         removed=system.latents,
         reason="a Gaussian approximation of the likelihood makes it nearly standard normal, at no loss",
         outputs=system.values,
