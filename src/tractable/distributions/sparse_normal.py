@@ -27,7 +27,8 @@ class MarkovField(Distribution):
         self.structure, loc = structure, ex.numeric(parameters.pop("loc", 0))
         if loc.ndim and loc.shape[-1] != structure.size:
             raise InputError(
-                f"The loc of {self.name} has {loc.shape[-1]} elements, but its matrix has {structure.size} rows."
+                f"The loc of {self.name} has {loc.shape[-1]} elements, "
+                f"but its matrix has {structure.size} rows."
             )
         super().__init__(
             placement, loc=loc if loc.ndim else ex.broadcast(loc, self.event_shape), **parameters
@@ -75,7 +76,7 @@ class MarkovField(Distribution):
 
 
 class SparseNormal(MarkovField):
-    """With mean `loc` and precision `precision / scale**2`, for a fixed matrix, which may be SciPy's sparse."""
+    """With mean `loc` and precision `precision / scale**2`, for a fixed matrix, dense or sparse."""
 
     def __init__(
         self, loc: Operand, scale: Operand = 1, *, precision: Any, **placement: Unpack[Placement]

@@ -58,7 +58,7 @@ class SparsePrecision:
 
     @cached_property
     def log_determinant(self) -> float:
-        """The sum of the logs of the positive eigenvalues, by the matrix tree theorem; 0 if it is improper."""
+        """The sum of the logs of the positive eigenvalues, by the matrix tree theorem; 0 if improper."""
         if not self.is_proper:
             return 0.0
         return float(np.log(self._factors.U.diagonal()).sum() + sum(math.log(len(x)) for x in self.sets))

@@ -58,7 +58,8 @@ class Process(CurveTerm):
         x = self.points(frame)
         for tree in (tree for tree, column in zip(self.inputs, x.T) if not np.ptp(column)):
             raise self.error(f"{spell(tree)} has the same value in every row.")
-        basis, curves, unit = self._first_basis(x), [], self.size_of_by(frame)
+        basis, unit = self._first_basis(x), self.size_of_by(frame)
+        curves: list[Settled] = []
         levels: Sequence[str | None] = [*(self.levels(frame) or ())] or [None]
         for level in levels:
             points = distinct_rows(x[self.multiplier(frame, level) != 0])[0]

@@ -332,7 +332,8 @@ def _labelled(bar: Call) -> tuple[Tree, str | None]:
 def _raw_powers(call: Call) -> list[Tree]:
     """As terms of their own each is centred on the lower ones, so the default priors suit any origin."""
     options = dict(call.options)
-    x, *degree = [*(call.arguments or [0.0]), *([options.pop("degree")] if "degree" in options else []), 1.0]
+    x = call.arguments[0] if call.arguments else 0.0
+    degree = [*call.arguments[1:], *([options.pop("degree")] if "degree" in options else []), 1.0]
     if len(degree) > 2 or len(options) > 1 or not columns(x) or not isinstance(degree[0], float):
         raise InputError(f"{spell(call)}: poly() takes a column and a degree, as in poly(x, 2, raw=TRUE).")
     is_bare = isinstance(x, Call) and not x.function[0].isidentifier() and x.function != BRACKETS
