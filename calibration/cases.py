@@ -162,28 +162,36 @@ def exact_logistic(y):
     return prior + logs, dict(zip(["one", "x", "w"], b))
 
 
-PATHS = np.array(list(itertools.product((0, 1), repeat=5)))
+@cache
+def all_paths(length):
+    return np.array(list(itertools.product((0, 1), repeat=length)))
+
+
+PATHS = all_paths(5)
 
 
 def over_paths(y, log_chances, element):
-    """For five binary states, each of which adds `2 + mu` to the mean of its observation."""
-    prior, mu = nodes(NORMAL, points=101)
-    logs, first = summed(log_chances + log_normal(y, (2 + mu[:, None, None]) * PATHS).sum(-1), PATHS[:, 0])
+    """For binary states, each of which adds `2 + mu` to the mean of its observation."""
+    (prior, mu), paths = nodes(NORMAL, points=101), all_paths(len(y))
+    logs, first = summed(log_chances + log_normal(y, (2 + mu[:, None, None]) * paths).sum(-1), paths[:, 0])
     return prior + logs, {"mu": mu, element: first}
 
 
-def indicators(is_coupled):
+def indicators(weights=None):
+    """With `weights`, a noisy weighted total couples them."""
+    is_coupled, paths = weights is not None, all_paths(5 if weights is None else len(weights))
+
     @tr.model
     def model(m, y, total):
         m.mu = tr.Normal()
-        m.z = tr.Bernoulli(0.4, shape=5)
+        m.z = tr.Bernoulli(0.4, shape=paths.shape[1])
         m.y = tr.Normal((2 + m.mu) * m.z, 1, observed=y)
         if is_coupled:
-            m.total = tr.Normal(m.z.sum(), 1, observed=total)
+            m.total = tr.Normal((weights * m.z).sum(), 1, observed=total)
 
     def exact(y, total=None):
-        coupling = log_normal(total, PATHS.sum(1)) if is_coupled else 0
-        return over_paths(y, np.log(np.where(PATHS, 0.4, 0.6)).sum(1) + coupling, "z[0]")
+        coupling = log_normal(total, paths @ weights) if is_coupled else 0
+        return over_paths(y, np.log(np.where(paths, 0.4, 0.6)).sum(1) + coupling, "z[0]")
 
     return model, exact
 
@@ -346,7 +354,7 @@ CASES = {
     "gaussian-importance": Case(*crossed(3, 3), "importance", ("gaussian",)),
     "gaussian-chain": Case(local_level, exact_local_level, "grid", ("gaussian",)),
     "glm-importance": Case(logistic, exact_logistic, "importance", data=DOSES | {"one": np.ones(6)}),
-    "indicators": Case(*indicators(False), "grid", ("discrete",)),
+    "indicators": Case(*indicators(), "grid", ("discrete",)),
     "hidden-markov": Case(hidden_markov, exact_hidden_markov, "grid", ("markov chain",), data={"P": MOVES}),
     "unbounded-count": Case(animals, exact_animals, "grid", ("discrete",)),
     "label-switching": Case(mixture, exact_mixture, "grid", ("labels",)),
@@ -380,6 +388,7 @@ CASES = {
         SLOW,
         options={"method": Collapsed(), "ess": 400, "max_seconds": 30},
     ),
-    "coupled-gibbs": Case(*indicators(True), "gibbs", ("gaussian",), SLOW),
+    "running-total": Case(*indicators(np.ones(5)), "grid", ("discrete",), SLOW),
+    "coupled-gibbs": Case(*indicators(np.log([2, 3, 5, 7, 11, 13, 17]) / 2), "gibbs", ("gaussian",), SLOW),
     "smc": Case(two_roots, exact_two_roots, "sequential", (), SLOW, options={"method": "smc"}),
 }

@@ -176,6 +176,15 @@ def fishery(rng):
     return {"N": 10, "catch": catch, "survey": np.where(np.arange(10) == 5, np.nan, survey)}
 
 
+@case("beta sigma")
+def grades(rng):
+    tutored, cuts = np.arange(12) % 2, [-1, 0.3, 1.5]
+    skill = rng.normal(0.8 * tutored)
+    written, oral = skill[:, None] + rng.logistic(size=(12, 3)), rng.normal(skill)
+    marks = {"written": 1 + np.digitize(written, cuts), "oral": 1 + np.digitize(oral, cuts)}
+    return {"J": 12, "tutored": tutored, "cuts": cuts, **marks}
+
+
 def as_json(values):
     return np.frompyfunc(lambda x: None if np.isnan(x) else int(x) if x % 1 == 0 else float(x), 1, 1)(values)
 
@@ -202,6 +211,7 @@ def run_jags(model, data, starts, watched):
             (folder / f"start{chain}.R").write_text(seed + as_r_dump(starts))
         script = [
             *["load mix"] * ("dbetabin" in model.read_text()),
+            *["load glm"] * ("dordered" in model.read_text()),
             f'model in "{model.resolve()}"',
             "data in data.R",
             f"compile, nchains({CHAINS})",

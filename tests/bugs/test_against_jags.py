@@ -1,4 +1,4 @@
-"""Twenty models against the figures of the `jags` program, which make_references.py wrote."""
+"""Models against the figures of the `jags` program, which make_references.py wrote."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from tractable.frontends.bugs.families import ALIASES, FAMILIES
 
 MODELS = Path(__file__).with_name("models")
 REFERENCES = json.loads(Path(__file__).with_name("references.json").read_text())
-NOT_IN_JAGS = {"car.normal", "dflat", "dgeom", "dgeom0", "dgumbel"}
+NOT_IN_JAGS = {"car.normal", "dflat", "dgeom", "dgeom0", "dgumbel", "dhalfflat", "dinvgamma", "dinvwish"}
 FALSE_ALARM = 1e-4  # for each model
 BATCHES = 80  # from which the errors of the references were estimated
 

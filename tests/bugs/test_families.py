@@ -95,7 +95,7 @@ def test_truncation_includes_its_bounds(call):
 def test_arrays(call):
     y, expected = OF_ARRAYS[call]
     assert log_density(f"y ~ {call}", ARRAYS | {"y": y}) == pytest.approx(expected)
-    function = f"logdensity.{call[1:]}".replace("(", "(y, ", 1).replace(", )", ")")
+    function = f"logdensity.{call.removeprefix('d')}".replace("(", "(y, ", 1).replace(", )", ")")
     assert computed(f"x <- {function}", ARRAYS | {"y": y}) == pytest.approx(expected)
 
 

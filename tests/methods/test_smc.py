@@ -74,7 +74,7 @@ def test_errors_cover_the_truth(model, mean, log_evidence):
 
 def test_particles_that_cannot_move_count_by_family(monkeypatch):
     model, mean, _ = _unknown_trials()
-    monkeypatch.setattr(smc.Tempering, "_mix", _standing_still)
+    monkeypatch.setattr(smc.Tempering, "mix", _standing_still)
     fits = [tr.fit(model, method="smc", ess=200, seed=seed) for seed in range(30)]
     assert all(post.table("x").columns["ess"][0] < post.draws / 2 for post in fits)
     _assert_standard_normal([(e.value - mean) / e.error for e in (p.expect(lambda d: d["x"]) for p in fits)])
