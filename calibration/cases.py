@@ -388,7 +388,7 @@ CASES = {
         SLOW,
         options={"method": Collapsed(), "ess": 400, "max_seconds": 30},
     ),
-    "running-total": Case(*indicators(np.ones(5)), "grid", ("discrete",), SLOW),
+    "running-total": Case(*indicators(np.ones(5)), "grid", ("markov chain",), SLOW),
     "coupled-gibbs": Case(*indicators(np.log([2, 3, 5, 7, 11, 13, 17]) / 2), "gibbs", ("gaussian",), SLOW),
     "smc": Case(two_roots, exact_two_roots, "sequential", (), SLOW, options={"method": "smc"}),
 }
