@@ -1,6 +1,8 @@
 """Native code against NumPy, on generated expressions and on the shapes that take a path of their own."""
 
+import gc
 import tracemalloc
+import weakref
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -155,3 +157,14 @@ def test_the_text_compiles_for_other_systems(triple, monkeypatch):
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(triple).create_target_machine(opt=0)
     assert len(target.emit_object(llvm.parse_assembly(texts[0]))) > 5000
+
+
+def test_code_keeps_the_routines_that_it_calls():
+    """Two threads that compile first may each make a machine, of which only one is kept."""
+    x, own = ex.Symbol("x", ()), machine.Machine(machine.host().cpu, machine.host().features)
+    program = NativeProgram(ex.Program([x], [ex.exp(x)]), own)
+    routines = [weakref.ref(executable) for executable in own._routines.values()]
+    del own
+    gc.collect()
+    assert routines and all(routine() for routine in routines)
+    np.testing.assert_allclose(program.batched(2, np.array([0.0, 1]))[0], [1, np.e])

@@ -55,7 +55,8 @@ class Machine:
     ) -> Executable:
         """Optimising takes four times as long."""
         text = module_text(functions)
-        for callee in {*self._routines.values(), *callees}:
+        callees = [*{*self._routines.values(), *callees}]  # its code may outlive this machine
+        for callee in callees:
             for name, address in callee.addresses.items():
                 text = text.replace(f"@{name}(", f"inttoptr (i64 {address} to ptr)(")
         target = llvm.Target.from_triple(llvm.get_process_triple())
