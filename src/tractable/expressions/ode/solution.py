@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import Any, TypeAlias
@@ -32,11 +33,17 @@ class _Solver:
 
     def __init__(self, system: System, intervals_count: int, compiler: Compiler) -> None:
         self.system = system
-        self.compiled = cache(lambda output: compiler(Program(self.parameters, [output])))
+        self._compiled = cache(lambda output: compiler(Program(self.parameters, [output])))
+        self._lock = threading.Lock()
         shapes = [(intervals_count, x.size) for x in (system.state, system.unknowns, system.knowns)]
         self.parameters = tuple(
             Symbol("item", shape, intervals.ANYTHING) for shape in [(intervals_count + 1,), *shapes, (2,)]
         )
+
+    def compiled(self, output: Node) -> Kernel | None:
+        """Once, though the threads of a batch all ask at the same time."""
+        with self._lock:
+            return self._compiled(output)
 
     @cached_property
     def values(self) -> Node:
