@@ -21,8 +21,8 @@ from tractable.distributions.supports import (
 from tractable.expressions import Array, Node, Operand, Shape
 
 
-class Weibull(Distribution):
-    """With survival function `exp(-(x / scale) ** alpha)`."""
+class _LogLocationScale(Distribution):
+    """`alpha * log(x / scale)` has a fixed distribution."""
 
     domains = {"alpha": POSITIVE, "scale": POSITIVE}
     support = POSITIVE
@@ -32,21 +32,25 @@ class Weibull(Distribution):
     def __init__(self, alpha: Operand, scale: Operand, **placement: Unpack[Placement]) -> None:
         super().__init__(placement, alpha=alpha, scale=scale)
 
-    def _log_cumulative_hazard(self, x: Node) -> Node:
+    def _standardised_log(self, x: Node) -> Node:
         return self.alpha * (ex.log(x) - ex.log(self.scale))
 
     def edge_powers(self) -> dict[float, Node]:
         return {0: self.alpha - 1}
 
+
+class Weibull(_LogLocationScale):
+    """With survival function `exp(-(x / scale) ** alpha)`."""
+
     def log_density(self, x: Node) -> Node:
         x = off_zero(x)
-        return self._log_cumulative_hazard(x) + self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
+        return self._standardised_log(x) + self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
 
     def log_cdf(self, x: Node) -> Node:
-        return ex.log_inverse_cloglog(self._log_cumulative_hazard(x))
+        return ex.log_inverse_cloglog(self._standardised_log(x))
 
     def log_sf(self, x: Node) -> Node:
-        return -ex.exp(self._log_cumulative_hazard(x))
+        return -ex.exp(self._standardised_log(x))
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         return draws.positive(np.log(self.scale.value) - rng.gumbel(size=size) / self.alpha.value)
@@ -57,32 +61,18 @@ class Weibull(Distribution):
         return mean, ex.square(mean) * ex.expm1(second - 2 * first)
 
 
-class LogLogistic(Distribution):
+class LogLogistic(_LogLocationScale):
     """With survival function `1 / (1 + (x / scale) ** alpha)`, so that `scale` is the median."""
-
-    domains = {"alpha": POSITIVE, "scale": POSITIVE}
-    support = POSITIVE
-    alpha: Node
-    scale: Node
-
-    def __init__(self, alpha: Operand, scale: Operand, **placement: Unpack[Placement]) -> None:
-        super().__init__(placement, alpha=alpha, scale=scale)
-
-    def _log_odds(self, x: Node) -> Node:
-        return self.alpha * (ex.log(x) - ex.log(self.scale))
-
-    def edge_powers(self) -> dict[float, Node]:
-        return {0: self.alpha - 1}
 
     def log_density(self, x: Node) -> Node:
         x = off_zero(x)
-        return self._log_odds(x) + 2 * self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
+        return self._standardised_log(x) + 2 * self.log_sf(x) + ex.log(self.alpha) - ex.log(x)
 
     def log_cdf(self, x: Node) -> Node:
-        return -ex.softplus(-self._log_odds(x))
+        return -ex.softplus(-self._standardised_log(x))
 
     def log_sf(self, x: Node) -> Node:
-        return -ex.softplus(self._log_odds(x))
+        return -ex.softplus(self._standardised_log(x))
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Array:
         return draws.positive(np.log(self.scale.value) + rng.logistic(size=size) / self.alpha.value)

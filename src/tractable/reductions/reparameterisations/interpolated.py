@@ -59,7 +59,7 @@ class _Root(NamedTuple):
         assert order.pattern is not None
         count, split = self.dense.shape[0], order.pattern.tail
         dense = ex.solve_triangular(self._factor, noise[:count], transposed=True)
-        own = noise[count:] * ex.exp(-self.log_diagonal[count:]) - self._pull(dense[split:])
+        own = noise[count:] * ex.exp(-self.log_diagonal[count:]) - self._from_border(dense[split:])
         local = sparse.substituted(
             ex.join([own, dense[:split]]), self.ratios, order.pattern.forwards.transposed
         )
@@ -72,10 +72,10 @@ class _Root(NamedTuple):
         assert pattern is not None
         local, border = (ex.take(unknowns - self.mean, places) for places in (order.local, order.border))
         later = ex.scatter_add(self.ratios * local[pattern.rows], pattern.columns, (pattern.count,))
-        own = (local[: pattern.count] + later + self._pull(border)) * ex.exp(self.log_diagonal[count:])
+        own = (local[: pattern.count] + later + self._from_border(border)) * ex.exp(self.log_diagonal[count:])
         return ex.join([ex.join([local[pattern.count :], border]) @ self._factor, own])
 
-    def _pull(self, border: Node) -> Node:
+    def _from_border(self, border: Node) -> Node:
         return border @ self.couplings if border.size else ex.as_node(0)
 
 
