@@ -239,6 +239,9 @@ class Textbook:
                 self._symbols[name] = typeset.call("cor", pair)
             scales = typeset.call("diag", sds)
             covariance = typeset.joined([scales, matrix, scales], _BESIDE)
+            if cov is not None:
+                covariance = typeset.call("kron", [covariance, word(cov)])
+                own, scope = symbols, word(f"over the groups of {naming.group}")
             right = typeset.call("MultivariateNormal", [sign("0"), covariance])
             self._groups.append(Line(typeset.BRACKETS.of(typeset.joined(own)), DRAWN, right, scope))
         elif cov is not None:
