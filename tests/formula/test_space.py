@@ -118,6 +118,25 @@ def test_the_population_of_related_groups_has_their_known_variances():
     assert means == pytest.approx(expected, rel=1e-3)
 
 
+def test_correlated_effects_of_related_groups_have_a_kronecker_covariance():
+    known, x = proper_covariance(MAP, 0.9), np.arange(9.0) / 4
+    fixed = {"sd(Intercept|area)": 2, "sd(x|area)": 0.5, "cor(Intercept,x|area)": -0.6}
+    data = ROWS | {"x": x, "A": pd.DataFrame(known, NAMES, NAMES)}
+    post = tr.fit(tr.formula("y ~ (1 + x | gr(area, cov=A))", priors=PRIORS | fixed), data, seed=1)
+    design, among = np.column_stack([np.ones(9), x]), np.array([[4, -0.6], [-0.6, 0.25]])
+    covariance = 9 + known[np.ix_(CODES, CODES)] * (design @ among @ design.T) + 0.64 * np.eye(9)
+    assert post.log_evidence.value == pytest.approx(stats.multivariate_normal(cov=covariance).logpdf(Y))
+    new = post.predict({"area": ["z"], "x": 3}, kind="mean", seed=1)["y"][:, 0] - post["Intercept"]
+    variance = known.diagonal().mean() * (among @ [1, 3] @ [1, 3])
+    assert stats.kstest(new, stats.norm(0, variance**0.5).cdf).pvalue > 1e-3
+
+    counts = tr.formula("y ~ (1 + x | gr(area, cov=A))", family="poisson", priors=fixed)
+    post = tr.fit(counts, data | {"y": np.arange(9)}, seed=1)
+    means = post.predict({"area": ["g"], "x": 3}, kind="mean", groups="population")["y"][:, 0]
+    expected = np.exp(post["Intercept"] + known[0, 0] * (among @ [1, 3] @ [1, 3]) / 2)
+    assert means == pytest.approx(expected, rel=1e-3)
+
+
 REFUSED = [
     ("car(V, gr=area)", MAP, "needs the matrix 'V'.*--data2 V=FILE"),
     ("car(W, gr=area)", MAP, "which of the 7 rows of W is which area"),
@@ -131,8 +150,9 @@ REFUSED = [
     ("car(W, gr=area)", [(1, 2), (2, 3), (3, 4)], "not those of area"),
     ("car(W, gr=area)", np.ones(5), r"has shape \(5,\)"),
     ("(1 | gr(area, cov=W))", TABLE, "must be positive definite"),
-    ("(1 | gr(area, by=y))", TABLE, "takes a column and the name of a matrix"),
-    ("(x | gr(area, cov=W))", TABLE + 5 * np.eye(7), r"Write \|\|"),
+    ("(1 | gr(area, by=y))", TABLE, "by= is not supported"),
+    ("(1 | gr(area, cov=2))", TABLE, "takes a column and the name of a matrix"),
+    ("(1 | p | gr(area, cov=W)) + (0 + x | p | area)", TABLE + 5 * np.eye(7), "all or none"),
 ]
 
 

@@ -55,6 +55,30 @@ def priors_of(text, data=CARS, **priors):
     return tr.formula(text, priors=priors).build(load(data)).notes["Priors"]
 
 
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("gp(wt, k=10, c=5/4, gr=T, scale=F)", "gp(wt, k=10, c=1.25)"),
+        ("gp(wt, hp, iso=F)", "gp(wt, hp, iso=FALSE)"),
+        ("s(wt, k=-1)", "s(wt)"),
+        ("s(wt, bs='cc', k=5, knots=c(0, 2 * pi))", "s(wt, bs='cc', k=5, knots=c(0, 6.283185307179586))"),
+        ("s(wt, bs='cr', knots=seq(1, 7, by=2))", "s(wt, bs='cr', knots=c(1, 3, 5, 7))"),
+        ("(wt | gr(cyl, cor=FALSE))", "(wt || cyl)"),
+        ("mo(ordered(gear))", "mo(gear)"),
+        ("mo(factor(gear, ordered=TRUE))", "mo(gear)"),
+    ],
+)
+def test_spellings_of_one_model(typed, plain):
+    models = (tr.formula(f"mpg ~ {text}") for text in (typed, plain))
+    np.testing.assert_allclose(*(tr.simulate(model, CARS, draws=3, seed=1)["mpg"] for model in models))
+
+
+def test_the_classes_of_processes_and_monotonic_effects():
+    priors = {"sdgp": "HalfNormal(2)", "lscale": "LogNormal(0, 1)", "simo": "Dirichlet(c(1, 2))"}
+    lines = priors_of("mpg ~ gp(wt) + gp(hp) + mo(gear)", **priors)
+    assert sum(line.endswith("as given") for line in lines) == 5
+
+
 def test_a_column_hides_a_word():
     data = CARS.rename(columns={"wt": "pi", "hp": "b", "am": "Intercept"})
     assert priors_of("mpg ~ I(2 * pi) + b", data, b="Normal(0, 1)")[1:3] == [
@@ -133,7 +157,11 @@ def test_the_horseshoe_against_weighted_draws_from_its_prior(tmp_path):
         ("I(maker %in% c('merc'))", {}, "Did you mean 'Merc'?"),
         ("wt > 3 & am", {}, "unexpected '>'"),
         ("I(am && wt > 3)", {}, "write &"),
-        ("I(hp %% 2)", {}, "unexpected '%%'"),
+        ("I(hp %o% 2)", {}, "unexpected '%o%'"),
+        ("as.numeric(maker)", {}, "it is a factor"),
+        ("interaction(am, cyl)", {}, "which a:b"),
+        ("gp(wt, c=1/0)", {}, "c must be finite numbers"),
+        ("gp(wt, c=c(1, 2) * 1:3)", {}, "c must be finite numbers"),
         ("log(.)", {}, "only as a term"),
         ("T", {}, "needs 'T'"),
         ("wt", {"sd": "HalfNormal(1)"}, "There is a prior for 'sd'"),

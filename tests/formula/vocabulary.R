@@ -11,6 +11,9 @@ texts <- c(
   "poly(hp, 2, raw = TRUE) + poly(wt - 3, degree = 3, raw = T)",
   "C(factor(cyl), sum) * wt + C(factor(am), contr.sum)",
   "factor(am) + wt %in% factor(am)",
+  "I((wt - mean(wt)) / sd(wt)) + I(hp > median(hp)) + I((hp - min(hp)) / max(hp))",
+  "I(-hp %% 7) + I((hp - 200) %/% 50) + floor(wt) + ceiling(2 * wt) + round(hp / 10) + sign(wt - 3)",
+  "as.numeric(wt > 3) + as.integer(3 - wt) + tanh(wt - 3) + plogis(hp / 50) + qlogis(wt / 6)",
   ". - maker - gear",
   "(. - maker - gear - cyl)^2"
 )

@@ -104,10 +104,23 @@ def _spline_width(df: float | None = None, knots: Array | None = None, degree: f
     return least if df is None else whole("df", df, least)
 
 
+def _statistic(compute: Callable[[Array], Any]) -> Transform:
+    """One number, which new rows do not change."""
+
+    def learn(x: Array) -> dict[str, Any]:
+        if x.size < 2:
+            raise InputError("it needs two or more values.")
+        return {"value": compute(x)}
+
+    return Transform(learn, lambda x, value: np.full_like(x, value, float))
+
+
 TRANSFORMS = {
     "scale": Transform(_learn_scale, _scale),
     "center": Transform(lambda x: {"centre": x.mean()}, _scale),
     "mi": Transform(lambda x: {"centre": x.mean() if x.size else 0.0}, _filled),
+    **{name: _statistic(getattr(np, name)) for name in ("mean", "median", "min", "max")},
+    "sd": _statistic(functools.partial(np.std, ddof=1)),
     "poly": Transform(_learn_polynomial, _polynomial, lambda degree=1, raw=False: whole("degree", degree, 1)),
     "bs": Transform(_learn_spline, _spline, _spline_width),
     "ns": Transform(_learn_natural, _natural, functools.partial(_spline_width, degree=1)),

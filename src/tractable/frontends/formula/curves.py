@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tractable.expressions import Array
+from tractable.frontends.formula import intervals
 from tractable.frontends.formula.declarations import Declarations
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.special import SpecialTerm
-from tractable.frontends.formula.tree import BRACKETS, Call, Name, Tree, columns, is_call, spell
+from tractable.frontends.formula.tree import BRACKETS, Call, Tree, columns, is_call, spell
+from tractable.frontends.formula.vocabulary import CONSTANTS, ELEMENTWISE, OPERATORS
 
 
 class CurveTerm(SpecialTerm):
@@ -79,15 +82,28 @@ class CurveTerm(SpecialTerm):
         return None if value is None else int(value)
 
     def numbers(self, name: str) -> Array | None:
-        """An option such as `c(-1, 1)`."""
+        """An option such as `5 / 4`, `c(-pi, pi)` or `seq(0, 24, by=4)`."""
+        if name not in self.options:
+            return None
+        fault = f"{name} must be finite numbers, as in c(0, 24)."
 
-        def read(tree: Tree, sign: float) -> Iterator[float]:
-            if is_call(tree, "c", BRACKETS, "-"):
-                for argument in tree.arguments:
-                    yield from read(argument, -sign if tree.function == "-" else sign)
-            elif isinstance(tree, Name | Call | str):
-                raise self.error(f"{name} must be numbers, written out as in c(0, 24).")
-            else:
-                yield sign * tree
+        def read(tree: Tree) -> Any:
+            if isinstance(tree, float):
+                return tree
+            if spell(tree) in CONSTANTS:
+                return CONSTANTS[spell(tree)]
+            if is_call(tree, "c"):
+                return np.hstack([[], *map(read, tree.arguments)])
+            if is_call(tree, "seq", ":"):
+                return intervals.sequence(tree, read)
+            if not is_call(tree, BRACKETS, "+", "-", "*", "/", "^"):
+                raise self.error(fault)
+            parts = [np.asarray(read(argument)) for argument in tree.arguments]
+            if len({part.size for part in parts} - {1}) > 1:
+                raise self.error(fault)
+            return (OPERATORS | ELEMENTWISE)[tree.function](*parts)
 
-        return np.array(list(read(self.options[name], 1))) if name in self.options else None
+        with np.errstate(all="ignore"):
+            if not np.isfinite(found := np.ravel(read(self.options[name]))).all():
+                raise self.error(fault)
+        return found

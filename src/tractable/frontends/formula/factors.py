@@ -14,7 +14,7 @@ from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
 from tractable.frontends.formula import intervals
 from tractable.frontends.formula.tree import Call, Tree, columns, is_call, spell
-from tractable.frontends.formula.vocabulary import FACTORS
+from tractable.frontends.formula.vocabulary import FACTORS, ORDERED
 from tractable.graph import listing
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 _SIGNATURES = {
     # Those that need no name, and the others.
-    "factor": (["x"], ["levels", "ref", "contrasts"]),
-    "as.factor": (["x"], ["levels", "ref", "contrasts"]),
+    **dict.fromkeys(["factor", "as.factor"], (["x"], ["levels", "ref", "contrasts", "ordered"])),
+    **dict.fromkeys(ORDERED, (["x", "levels"], [])),
     "C": (["x", "contrasts"], ["levels", "ref"]),
     "relevel": (["x", "ref"], []),
     "cut": (["x", "breaks", "labels"], ["right", "include.lowest", "ordered_result"]),
@@ -91,7 +91,8 @@ def made_by(frame: Frame, call: Call) -> Factor:
     levels = labels(given["levels"]) if "levels" in given else found.levels
     if "ref" in given and known is None:  # later rows need not have that level
         levels = list(dict.fromkeys([*_moved_first(call, given["ref"], levels), *levels]))
-    return frame.recoded(call, found, levels)._replace(is_ordered=found.is_ordered or "levels" in given)
+    is_ordered = given.get("ordered", found.is_ordered or "levels" in given or call.function in ORDERED)
+    return frame.recoded(call, found, levels)._replace(is_ordered=bool(frame.constant(is_ordered)))
 
 
 def _moved_first(call: Call, given: Tree, levels: list[str]) -> list[str]:

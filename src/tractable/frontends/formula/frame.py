@@ -220,6 +220,8 @@ class Frame:
             raise unknown_function(function)
         if len(arguments) != 1 or tree.options:
             raise InputError(f"{spell(tree)}: {function}() takes one argument.")
+        if function.startswith("as.") and self.is_factor(arguments[0]):  # R gives its codes, not its labels
+            raise InputError(f"{spell(tree)}: it is a factor. Give the numbers that you mean as a column.")
         return np.asarray(ELEMENTWISE[function](self.numbers(arguments[0])))
 
     def _is_among(self, tree: Tree, listed: Tree) -> Array:

@@ -109,18 +109,18 @@ def _declare(variables: Declarations, frame: Frame, members: list[Member], level
     counts = Counter(naming.effects)
     for name in (name for name in counts if counts[name] > 1 or name in variables.graph.quantities):
         raise InputError(
-            f"The formula has the effect {name} twice. To leave out an intercept, write (0 + x | g)."
+            f"The formula has the effect {name} twice. To leave out an intercept, write (0 + x | g). "
+            "For a second effect of the same groups, as beside gr(cov=), copy their column."
         )
     sds = [variables.name(f"sd({name})", Kind.SPREAD) for name in naming.effects]
     names = [variables.name(name, Kind.EFFECT) for name in naming.effects]
     scales = np.concatenate([block.scales for term in terms for block in term.blocks])
     relative = [baselines(block, term.blocks) for term in terms for block in term.blocks for _ in block.cells]
     variables.baselines.update([*zip(sds, relative), *zip(names, relative)])
+    if len({term.cov for term in terms}) > 1:
+        raise InputError(f"{listing(names)} share a label, so all or none of them must have one gr(cov=).")
+    group, cov = terms[0].group[0], terms[0].cov
     if terms[0].correlated and len(names) > 1:
-        if any(term.cov for term in terms):
-            raise InputError(
-                f"With gr(cov=), {listing(names)} cannot be correlated with each other. Write || for the bar."
-            )
         matrix, pairs, whole = naming.matrix, naming.pairs, naming.joint
         if len(pairs) == 1 and variables.priors.get(pairs[0]) is not None:
             matrix = pairs[0]
@@ -134,12 +134,15 @@ def _declare(variables: Declarations, frame: Frame, members: list[Member], level
         for sd, row in zip(sds, mixing):
             if sd not in variables.graph.quantities:  # it gets its name for the effect as written
                 variables.declare(sd, ex.sqrt(ex.sum_over(covariance * np.outer(row, row))))
-        joint = variables.declare(
-            whole, dist.MultivariateNormal(0, cov=covariance), (len(levels), len(names)), levels, names
-        )
-        effects = [joint[:, j] for j in range(len(names))]
-        for j, name in enumerate(names):
-            variables.declare(name, effects[j] if variables.as_written else joint @ mixing[j], labels=levels)
+        if cov is None:
+            prior = dist.MultivariateNormal(0, cov=covariance)
+            joint = variables.declare(whole, prior, (len(levels), len(names)), levels, names)
+            effects = [joint[:, j] for j in range(len(names))]
+            for name, effect, row in zip(names, effects, mixing):
+                variables.declare(name, effect if variables.as_written else joint @ row, labels=levels)
+        else:
+            root = spread[:, None] * ex.cholesky(correlation)
+            effects = kinship.correlated(variables, frame, group, cov, root, names, levels)
         known = ex.matmul(mixing, covariance @ mixing.T)
         for pair, (i, j) in zip(pairs, itertools.combinations(range(len(names)), 2)):
             name = variables.name(pair, Kind.SPREAD)
@@ -148,7 +151,6 @@ def _declare(variables: Declarations, frame: Frame, members: list[Member], level
             variables.declare(name, correlation[i, j] if variables.as_written else derived)
     else:
         spreads = [_spread(variables, sd, scale) for sd, scale in zip(sds, scales)]
-        group, cov = terms[0].group[0], terms[0].cov
         priors = (
             dist.Normal(0, sd) if cov is None else kinship.prior(frame, group, cov, sd, len(levels))
             for sd in spreads

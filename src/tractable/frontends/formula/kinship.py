@@ -13,6 +13,7 @@ from tractable.distributions.sparse_normal import symmetric_matrix
 from tractable.errors import InputError
 from tractable.expressions import Array, Node
 from tractable.frontends.formula import related
+from tractable.frontends.formula.declarations import Declarations
 from tractable.frontends.formula.frame import Frame
 from tractable.frontends.formula.tree import Tree, spell
 from tractable.frontends.python.series import InParts, Part
@@ -48,10 +49,34 @@ def grouping(frame: Frame, group: Tree, name: str) -> tuple[list[str], Array]:
     return related.places(frame, group, frame.encoding.transforms[_key(group, name)]["labels"])
 
 
-def prior(frame: Frame, group: Tree, name: str, sd: Node, count: int) -> InParts:
+def prior(frame: Frame, group: Tree, name: str, sd: Node, count: int, mean: Node | None = None) -> InParts:
     """Of `count` effects. Those that the matrix lacks are unrelated, and have its mean variance."""
     saved = frame.encoding.transforms[_key(group, name)]
     known, new = np.split(ex.positions((count,)), [len(saved["labels"])])
-    joint = dist.SparseNormal(0, sd, precision=related.unpacked(saved))
-    unrelated = Part(new, lambda _: dist.Normal(0, sd * saved["unit"]))
+    of_known, of_new = (0 if mean is None else ex.take(mean, places) for places in (known, new))
+    joint = dist.SparseNormal(of_known, sd, precision=related.unpacked(saved))
+    unrelated = Part(new, lambda _: dist.Normal(of_new, sd * saved["unit"]))
     return InParts([Part(known, lambda _: joint), *[unrelated] * bool(new.size)])
+
+
+def correlated(
+    variables: Declarations,
+    frame: Frame,
+    group: Tree,
+    name: str,
+    root: Node,
+    names: list[str],
+    levels: list[str],
+) -> list[Node]:
+    """Effects whose covariance is the Kronecker product of `root @ root.T` and the known matrix.
+
+    Each is stated given those before it, so it keeps the sparse precision.
+    """
+    effects, scores = list[Node](), list[Node]()
+    for j, effect in enumerate(names):
+        parts = [root[j, k] * score for k, score in enumerate(scores)]
+        mean = sum(parts[1:], parts[0]) if parts else None
+        given_earlier = prior(frame, group, name, root[j, j], len(levels), mean)
+        effects.append(variables.declare(effect, given_earlier, (len(levels),), levels))
+        scores.append((effects[j] if mean is None else effects[j] - mean) / root[j, j])
+    return effects

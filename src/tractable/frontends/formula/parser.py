@@ -19,7 +19,7 @@ _TOKENS = re.compile(
 )
 _SUM = ("+", "-")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_LEVELS = [("|", "||"), ("&",), _COMPARISONS, _SUM, ("*", "/"), ("%in%",), (":",)]
+_LEVELS = [("|", "||"), ("&",), _COMPARISONS, _SUM, ("*", "/"), ("%in%", "%%", "%/%"), (":",)]
 _HINTS = {
     "`": " A name needs a backtick at each end.",
     "&": " A condition goes inside I().",

@@ -23,8 +23,8 @@ Prior: TypeAlias = Distribution | float
 """A number fixes the parameter."""
 Given: TypeAlias = Prior | Horseshoe
 
-_CLASS = re.compile(r"(.+_)?b|sds?|cor")
-_MEMBER = re.compile(r"(sds?)\(.*\)|(cor)\([^,]*\)")
+_CLASS = re.compile(r"(.+_)?b|sd|sds|sdgp|lscale|simo|cor")
+_MEMBER = re.compile(r"(sd|sds|sdgp|lscale|simo)\(.*\)|(cor)\([^,]*\)")
 
 UNSCALED = (
     "the default priors take the predictor to be near 0 and to vary by about 1. "
@@ -102,7 +102,7 @@ class Priors:
         self._classes: dict[str, str] = {}
 
     def get(self, name: str) -> Prior | None:
-        """Its own or, for an sd or a matrix of correlations, that of its grouping or its class."""
+        """Its own or, for a member of a class such as `sd`, that of its grouping or its class."""
         self._offered[key := _key(name)] = name
         classes = [member[1] or member[2]] if (member := _MEMBER.fullmatch(key)) else []
         if classes == ["sd"] and "|" in key:

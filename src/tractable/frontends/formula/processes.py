@@ -34,15 +34,14 @@ class Process(CurveTerm):
     extent: Array | None
 
     def __init__(self, call: Call) -> None:
-        super().__init__(call, ["by", "k", "cov", "iso", "c", "scale"])
+        super().__init__(call, ["by", "k", "cov", "iso", "c", "scale", "gr"])
         options, count = self.options, len(self.inputs)
         if (name := options.get("cov", "exp_quad")) not in kernels.KERNELS:
             raise self.error(f"cov must be one of {', '.join(map(repr, kernels.KERNELS))}, between quotes.")
         self.kernel = kernels.KERNELS[str(name)]
-        if not isinstance(is_isotropic := options.get("iso", True), bool):
-            raise self.error("iso must be TRUE or FALSE.")
-        self.is_isotropic = is_isotropic or count == 1
-        if options.get("scale", False) is not False:
+        self.is_isotropic = self.truth("iso", options.get("iso", True)) or count == 1
+        self.truth("gr", options.get("gr", True))  # in brms it merges equal points, which is always done here
+        if self.truth("scale", options.get("scale", False)):
             raise self.error("scale can only be FALSE, since lscale is always in the units of the data.")
         self.size = self.whole("k", options.get("k"), limits.PROCESS_BASIS.most)
         if self.size and count not in _FIRST_BASES:

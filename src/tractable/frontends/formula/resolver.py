@@ -183,7 +183,7 @@ class Resolver:
             is_free = not self._given.has_spread_of(names.group)
         else:
             is_free = term.correlated and all(self._given.get(name) is None for name in names.spreads)
-        if is_free and len(found) > 1:
+        if is_free and term.cov is None and len(found) > 1:
             found = self._blocks(term.terms, term.order, True)
         return Effects(
             [self.scaled(*pair, widths) for pair in found], term.group, term.correlated, term.label, term.cov

@@ -21,6 +21,7 @@ from tractable.frontends.formula.tree import Call, Name, spell
 from tractable.frontends.smoothing import smooths, splines
 
 _TENSOR_SIZE = 5
+_DEFAULT_SIZE = Call("-", (1.0,))  # as mgcv spells it
 _FOR_GROUPS = {"re": "(1 | g)", "fs": "s(x, by=g)"}
 
 
@@ -40,7 +41,8 @@ class Smooth(CurveTerm):
             if kind not in splines.KINDS:
                 advice = f" For groups, write {_FOR_GROUPS[kind]}." if kind in _FOR_GROUPS else ""
                 raise self.error(f"bs must be 'tp', 'cr' or 'cc', between quotes.{advice}")
-        sizes = [self.whole("k", size, limits.SPLINE.most) for size in self.each("k", len(places))]
+        asked = (None if size == _DEFAULT_SIZE else size for size in self.each("k", len(places)))
+        sizes = [self.whole("k", size, limits.SPLINE.most) for size in asked]
         sizes = [size or _TENSOR_SIZE for size in sizes] if self.is_tensor else sizes
         limits.SPLINE.check(math.prod(size or 1 for size in sizes), spell(call))
         self.margins = [smooths.Margin(*its, self.numbers("knots")) for its in zip(places, kinds, sizes)]

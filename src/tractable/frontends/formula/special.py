@@ -63,6 +63,12 @@ class Called:
             raise self.error(f"it has too many arguments, or one of them twice. {offered}")
         return given
 
+    def truth(self, name: str, given: Tree) -> bool:
+        """T and F count too, though only the data can show that they are no columns."""
+        if spell(given) not in ("True", "False", "T", "F"):
+            raise self.error(f"{name} must be TRUE or FALSE.")
+        return spell(given)[0] == "T"
+
     def error(self, fault: str) -> InputError:
         return InputError(f"{spell(self.call)}: {fault}")
 

@@ -244,7 +244,10 @@ class _Expansion:
         if is_summand and self._takes_aside(tree):
             return {}
         if is_call(tree, "|", "||", "offset", "~", "=", *special.KINDS, *special.OF_RESIDUALS):
-            raise InputError(f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).")
+            hint = " To let it vary with a column, give it by=." * is_call(tree, "s", "t2", "gp")
+            raise InputError(
+                f"'{spell(tree)}' must be a term on its own, as in y ~ x + offset(z) + (1 | g).{hint}"
+            )
         if is_call(tree, "+", "-", BRACKETS):
             return self._sum((tree,) if tree.function == "-" else tree.arguments, is_removed, is_summand)
         if is_call(tree, "^"):
@@ -293,29 +296,35 @@ class _Expansion:
         elif is_call(part, BRACKETS) and is_call(bar := part.arguments[0], "|", "||"):
             left, right = _Expansion(), _Expansion()
             varying, label = _labelled(bar)
-            grouping, cov = _with_covariance(bar.arguments[1])
+            grouping, cov, may_correlate = _grouping(bar.arguments[1])
             terms, groups = left.terms(varying), right._expand(grouping, False).values()
             if not terms or not groups:
                 raise InputError(f"{spell(part)} needs a term before the bar and a column after it.")
+            if label is not None and not may_correlate:
+                raise InputError(f"{spell(part)} has a label, which correlates effects, and cor=FALSE.")
+            is_correlated = may_correlate and bar.function == "|"
             self.groups += [
-                GroupTerm(terms, group, bar.function == "|", left.order, label, cov) for group in groups
+                GroupTerm(terms, group, is_correlated, left.order, label, cov) for group in groups
             ]
         else:
             return False
         return True
 
 
-def _with_covariance(tree: Tree) -> tuple[Tree, str | None]:
-    """The groups, and the matrix that relates them."""
+def _grouping(tree: Tree) -> tuple[Tree, str | None, bool]:
+    """The groups, the matrix that relates them, and whether a group's effects may be correlated."""
     if not is_call(tree, "gr"):
-        return tree, None
+        return tree, None, True
     options = dict(tree.options)
-    cov = options.pop("cov", None)
-    if len(tree.arguments) == 1 and not options:
+    cov, cor = options.pop("cov", None), options.pop("cor", True)
+    for name in options:
+        raise InputError(f"{spell(tree)}: {name}= is not supported. The options of gr() are cov= and cor=.")
+    may_correlate = special.Called(tree).truth("cor", cor)
+    if len(tree.arguments) == 1:
         if cov is None:
-            return tree.arguments[0], None
+            return tree.arguments[0], None, may_correlate
         if isinstance(cov, Name) and isinstance(tree.arguments[0], Name):
-            return tree.arguments[0], cov.text
+            return tree.arguments[0], cov.text, may_correlate
     raise InputError(f"{spell(tree)}: gr() takes a column and the name of a matrix, as in gr(id, cov=A).")
 
 

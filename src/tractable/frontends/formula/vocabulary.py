@@ -16,9 +16,12 @@ from tractable.frontends.formula.tree import BRACKETS, Call, Tree
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys([BRACKETS, "I"], np.positive),
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    "sin": np.sin,
-    "cos": np.cos,
-    "logit": special.logit,
+    **{name: getattr(np, name) for name in ("sin", "cos", "tanh", "floor", "round", "sign")},
+    "ceiling": np.ceil,
+    **dict.fromkeys(["logit", "qlogis"], special.logit),
+    "plogis": special.expit,
+    "as.numeric": np.positive,
+    "as.integer": np.trunc,
 }
 _CONDITIONS = {
     "<": np.less,
@@ -37,18 +40,21 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "*": np.multiply,
     "/": np.divide,
     "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
     "pmin": lambda *parts: functools.reduce(np.minimum, parts),
     "pmax": lambda *parts: functools.reduce(np.maximum, parts),
     **_CONDITIONS,
 }
 CONSTANTS = {"pi": np.pi, "Inf": np.inf}
 LOGICALS = (*_CONDITIONS, "%in%")
-FACTORS = ("factor", "as.factor", "C", "relevel")
+ORDERED = ("ordered", "as.ordered")
+FACTORS = ("factor", "as.factor", "C", "relevel", *ORDERED)
 """Their levels are the values of their first argument."""
 
 _FUNCTIONS = [
-    *(name for name in (*ELEMENTWISE, *OPERATORS) if name.isidentifier()),
-    *("ifelse", *TRANSFORMS, "factor", "relevel", "cut", "offset"),
+    *(name for name in (*ELEMENTWISE, *OPERATORS) if name[0].isidentifier()),
+    *("ifelse", *TRANSFORMS, "factor", "ordered", "relevel", "cut", "offset"),
 ]
 _OF_OTHER_PACKAGES = {
     "me": "a predictor that is measured with error",
@@ -59,6 +65,8 @@ _OF_OTHER_PACKAGES = {
     "fcor": "residuals with a known covariance",
     "Error": "the strata of aov(), which group terms such as (1 | g) replace",
     **dict.fromkeys(["frailty", "cluster"], "clusters, which group terms such as (1 | g) replace"),
+    "interaction": "the combinations of levels, which a:b or a column of their own replaces",
+    **dict.fromkeys(["rcs", "pspline", "lo"], "a curve, which ns() or s() replaces"),
     "tt": "effects that change with time",
 }
 
