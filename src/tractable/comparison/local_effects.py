@@ -161,7 +161,9 @@ def local_effects(model: Model, part: Observations) -> Iterator[LocalEffect]:
         if _bandwidth(list(dependents.values())) <= _LARGEST_BANDWIDTH:
             low, high = (ends[part.rows] for ends in dependents[part.site][1:])
             _, group, sizes = np.unique(low, return_inverse=True, return_counts=True)
-            elements = np.where((low == high) & (sizes[group] <= _LARGEST_GROUP), low, -1)
+            # What all observations read is no local effect: it costs them all, and follows none closely.
+            largest = _LARGEST_GROUP if support.discrete else min(_LARGEST_GROUP, max(len(low) - 1, 1))
+            elements = np.where((low == high) & (sizes[group] <= largest), low, -1)
             yield LocalEffect(
                 part, prior, list(dependents.values()), elements, bool((sizes[group][low == high] == 1).all())
             )
