@@ -6,6 +6,7 @@ rows' curves, a hazard is the average density over that curve, and a restricted 
 
 from __future__ import annotations
 
+import itertools
 import math
 from functools import partial
 from typing import Any
@@ -25,7 +26,7 @@ from tractable.results.prediction.replication import predictive_sites
 
 KINDS = {"mean": "mean", "survival": "survival probability", "hazard": "hazard", "rmst": "restricted mean"}
 _MOST_TIMES, _MOST_BY_DEFAULT = 500, 50
-_PANELS, _STEPS = 8, (4, 8, 16, 32, 64)  # of an area; in each panel
+_PANELS, _MOST_DOUBLINGS = 8, 6  # of an area; of the steps in each panel
 _TOLERANCE = 0.08  # posterior sds, for half the steps, whose error is 4 to 16 times as large
 
 
@@ -85,7 +86,7 @@ class Lifetime(Response):
         if self.kind == "rmst":
             return self._areas(average)
         if self.kind == "survival":
-            return _curve(average, self.times)
+            return average([partial(_survival, time) for time in self.times])
         both = average([partial(its, time) for its in (_density, _survival) for time in self.times])
         density, survival = np.split(both, 2, -1)
         if (is_over := (survival == 0).any((0, 1))).any():
@@ -101,18 +102,24 @@ class Lifetime(Response):
         last = known.max() or end
         later = last * 2.0 ** np.arange(math.ceil(math.log2(end / last)))
         edges = np.unique([0, *quantiles, *later, *self.times])
-        survival: dict[float, Array] = {}  # each grid holds the one before it
-        for steps in _STEPS:
-            grid = np.append(np.linspace(edges[:-1], edges[1:], steps, endpoint=False).T, end).tolist()
-            new = [time for time in grid if time not in survival]
-            survival.update(zip(new, np.moveaxis(_curve(average, np.array(new)), -1, 0)))
-            curve = np.stack([survival[time] for time in grid], -1)
-            rough, fine = (
-                _simpson(its, edges)[..., np.searchsorted(edges, self.times) - 1]
-                for its in (curve[..., ::2], curve)
-            )
-            if (np.sqrt(np.square(rough - fine).mean(0)) <= _TOLERANCE * fine.std(0) + 1e-6 * end).all():
-                return fine
+        cuts = np.searchsorted(edges, [0, *self.times])
+
+        def areas(*rules: Array) -> list[Array]:
+            """For each, the areas with each panel's height taken as the mean at these fractions of it."""
+            spans = [edges[first : last + 1] for first, last in itertools.pairwise(cuts)]
+            found = average([partial(_area, span, fractions) for fractions in rules for span in spans])
+            return [np.cumsum(part, -1) for part in np.split(found, len(rules), -1)]
+
+        # Simpson's rule weighs the trapezoid rule with the midpoint rule, and together they halve the steps.
+        trapezoid, *midpoints = areas(np.array([0.0, 1.0]), _midpoints(1), _midpoints(2))
+        rough = None
+        for doubling in range(_MOST_DOUBLINGS):
+            (midpoint,) = midpoints[doubling : doubling + 1] or areas(_midpoints(2**doubling))
+            fine, trapezoid = (trapezoid + 2 * midpoint) / 3, (trapezoid + midpoint) / 2
+            allowed = _TOLERANCE * fine.std(0) + 1e-6 * end
+            if rough is not None and (np.sqrt(np.square(rough - fine).mean(0)) <= allowed).all():
+                return np.asarray(fine)
+            rough = fine
         raise UnreliableError(
             "The survival curve falls too abruptly for the area under it to be found. Add times around the "
             "fall, which kind='survival' shows."
@@ -150,12 +157,15 @@ def _density(time: float, population: Population, site: Site) -> Node:
     return ex.exp(log_density_anywhere(uncensored(site), ex.as_node(time)))
 
 
-def _curve(average: Average, times: Array) -> Array:
-    return average([partial(_survival, time) for time in times])
+def _midpoints(count: int) -> Array:
+    return (np.arange(count) + 0.5) / count
 
 
-def _simpson(curve: Array, edges: Array) -> Array:
-    """The area up to the end of each panel. The panels have the same even number of equal steps."""
-    thirds = curve[..., :-1:2] + 4 * curve[..., 1::2] + curve[..., 2::2]
-    heights = thirds.reshape(*curve.shape[:-1], len(edges) - 1, -1).mean(-1) / 6
-    return np.cumsum(heights * np.diff(edges), -1)
+def _area(edges: Array, fractions: Array, population: Population, site: Site) -> Node:
+    """As one expression, so that its many times share the work on the rows."""
+    terms: list[Node] = [
+        (high - low) / len(fractions) * _survival(low + (high - low) * fraction, population, site)
+        for low, high in itertools.pairwise(edges)
+        for fraction in fractions
+    ]
+    return sum(terms, ex.as_node(0))

@@ -10,17 +10,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tractable import expressions as ex
+from tractable import native
 from tractable.expressions import Array
 from tractable.graph import Values
 from tractable.graph.simulation import evenly_spaced
 from tractable.results.prediction.integrals import Integral
 
 _AFFORDABLE = 2 * 10**6  # values, to be computed without more ado
-_FIRST_SAMPLE, _GROWTH, _PROBES = 32, 2, 4
+_FIRST_SAMPLE, _GROWTH, _PROBES, _TRIAL = 32, 2, 4, 200
 _TOLERANCE = 0.02  # posterior sds; the Monte Carlo error of 1,000 effective draws is 0.03
 _STEP, _MOST_DIFFERENCES = 1e-3, 500  # posterior sds; unknowns
 _GRADIENT_PASSES, _GRADIENT_SET_UP = 12, 10**6  # what a gradient costs, in passes over the rows and in values
@@ -59,7 +61,12 @@ def _by_row(integral: Integral, elements: Array, values: Values, count: int) -> 
 
 
 def _sums(integral: Integral, elements: Array, weights: Array, values: Values, count: int) -> Array:
-    return np.concatenate([found @ weights for found in _by_row(integral, elements, values, count)])
+    if integral.scores or integral.computed:
+        return np.concatenate([found @ weights for found in _by_row(integral, elements, values, count)])
+    # With nothing to integrate, the rows are summed as they are computed, in native code if that pays.
+    nodes = integral.restricted(elements.ravel()).nodes
+    totals = [ex.sum_over(ex.reshape(node, elements.shape) * weights, -1) for node in nodes]
+    return np.stack(native.evaluate(totals, values, count), 2)
 
 
 def _from_a_sample(
@@ -68,21 +75,29 @@ def _from_a_sample(
     probes = evenly_spaced(np.arange(count), min(_PROBES, count))
     at_probes = {symbol: x[probes] for symbol, x in values.items()}
     by_row = np.concatenate(list(_by_row(integral, elements, at_probes, len(probes))))
-    exact, tangent = by_row @ weights, _tangent(integral, elements, weights, values, count)
+    some = _as_points(
+        integral, {symbol: evenly_spaced(x, min(_TRIAL, count)) for symbol, x in values.items()}
+    )
+    exact, (level, slopes) = by_row @ weights, _tangent(integral, elements, weights, some)
+    centre = some.mean(0)
     # A row matters as it varies from draw to draw. In order of their groups and values, the rows form strata.
     spreads = by_row.std(0).mean((0, 1))
     chances = weights * (spreads + spreads.mean())
     order = np.lexsort([by_row[:, 0, 0].mean(0), _groups(integral, elements[0])])
-    allowed = _TOLERANCE * _with_differences(tangent).std(0) + 1e-13 * abs(exact).max()
+    allowed = (
+        _TOLERANCE * _with_differences(np.tensordot(some - centre, slopes, 1)).std(0)
+        + 1e-13 * abs(exact).max()
+    )
     size = _FIRST_SAMPLE
     while _GROWTH * size < len(weights) and np.isfinite(allowed).all() and chances.sum() > 0:
         marks = (np.arange(size) + 0.5) / size * chances.sum()
         rows, copies = np.unique(order[np.searchsorted(chances[order].cumsum(), marks)], return_counts=True)
         sample = integral, elements[:, rows], weights[rows] * copies * chances.sum() / (size * chances[rows])
-        correction = tangent - _tangent(*sample, values, count)
-        errors = _sums(*sample, at_probes, len(probes)) + correction[probes] - exact
+        own_level, own_slopes = _tangent(*sample, some)
+        correction = partial(_along, integral, centre, level - own_level, slopes - own_slopes)
+        errors = _sums(*sample, at_probes, len(probes)) + correction(at_probes, len(probes)) - exact
         if (np.sqrt(np.square(_with_differences(errors)).mean(0)) <= allowed).all():
-            return np.asarray(_sums(*sample, values, count) + correction)
+            return np.asarray(_sums(*sample, values, count) + correction(values, count))
         size *= _GROWTH
     return None
 
@@ -99,10 +114,23 @@ def _with_differences(sums: Array) -> Array:
     return np.concatenate([sums, np.diff(sums, axis=1), sums[:, 1:] - sums[:, :1]], 1)
 
 
-def _tangent(integral: Integral, elements: Array, weights: Array, values: Values, count: int) -> Array:
-    """The sums to first order about the posterior mean, under each draw."""
+def _as_points(integral: Integral, values: Values) -> Array:
+    """A row for each draw, and a column for each element of the unknowns."""
+    return np.hstack([values[symbol].reshape(-1, symbol.size) for symbol in ex.in_order(integral.unknowns)])
+
+
+def _along(
+    integral: Integral, centre: Array, level: Array, slopes: Array, values: Values, count: int
+) -> Array:
+    """A tangent's value under each draw."""
+    step = max(_HELD // len(centre), 1)
+    parts = ({s: x[start : start + step] for s, x in values.items()} for start in range(0, count, step))
+    return np.concatenate([level + np.tensordot(_as_points(integral, x) - centre, slopes, 1) for x in parts])
+
+
+def _tangent(integral: Integral, elements: Array, weights: Array, draws: Array) -> tuple[Array, Array]:
+    """The sums at the mean of these draws, and their slopes along each unknown."""
     symbols = ex.in_order(integral.unknowns)
-    draws = np.hstack([values[symbol].reshape(count, -1) for symbol in symbols])
     centre, ends = draws.mean(0), np.cumsum([symbol.size for symbol in symbols])
 
     def as_values(points: Array) -> Values:
@@ -114,12 +142,11 @@ def _tangent(integral: Integral, elements: Array, weights: Array, values: Values
         steps = _STEP * np.where(np.ptp(draws, axis=0) > 0, draws.std(0), 1)
         points = np.vstack([centre, centre + np.diag(steps)])
         sums = _sums(integral, elements, weights, as_values(points), len(points))
-        return np.asarray(sums[0] + np.tensordot((draws - centre) / steps, sums[1:] - sums[0], 1))
-    found, moves = np.empty((count, len(elements), len(integral.nodes))), draws - centre
+        return sums[0], (sums[1:] - sums[0]) / steps[:, None, None]
+    found = np.empty((1 + unknowns, len(elements), len(integral.nodes)))
     for setting, rows in enumerate(elements):
         for place, node in enumerate(integral.restricted(rows).nodes):
             total = ex.sum_over(node * weights)
             with_slopes = replace(integral, nodes=[total, *ex.gradient(total, symbols)])
-            level, *slopes = with_slopes(as_values(centre[None]), 1)
-            found[:, setting, place] = level + moves @ np.concatenate(slopes, axis=None)
-    return found
+            found[:, setting, place] = np.concatenate(with_slopes(as_values(centre[None]), 1), axis=None)
+    return found[0], found[1:]

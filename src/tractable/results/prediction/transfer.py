@@ -116,7 +116,10 @@ class Transfer:
 
     def values(self, fitted: Values, count: int, rng: np.random.Generator) -> Values:
         """Of every variable of the new model, from `count` draws of the fitted one."""
-        values = dict(zip(self._carried, ex.evaluate(list(self._carried.values()), fitted, count)))
+        stored: dict[Node, Array] = {key: x for key, x in fitted.items() if isinstance(x, np.ndarray)}
+        changed = {symbol: node for symbol, node in self._carried.items() if node not in stored}
+        values = {symbol: stored[node] for symbol, node in self._carried.items() if node in stored}
+        values |= zip(changed, ex.evaluate(list(changed.values()), fitted, count))
         graph.simulate(self.fresh, values, count, rng)
         return values | dict(zip(self._joined, ex.evaluate(list(self._joined.values()), values, count)))
 
