@@ -107,3 +107,11 @@ def test_rows_without_their_group_are_pointed_to_the_population():
     assert post.predict({"supp": ["OJ"]}, "mean", groups="population")["len"][:, 0] == pytest.approx(
         post["Intercept"]
     )
+
+
+def test_what_is_derived_from_doubtful_draws_says_so():
+    data = {"x": [0, 1, 2, 3, 4, 5], "z": [0, 1, 0, 1, 1, 0], "y": [1, 0, 3, 4, 4, 9]}
+    post = tr.fit(tr.formula("y ~ x + z", family="poisson"), data, method="laplace", seed=1)
+    slopes = post.contrast("x", by="z")
+    assert slopes.notes[0] == "Averaged over the 6 fitted rows."  # at each row's own x
+    assert "approximation" in slopes.notes[-1] and "approximation" in repr(post.predict())

@@ -26,7 +26,7 @@ from tractable.data.sources import tall
 from tractable.errors import InputError
 from tractable.fitting import fit
 from tractable.fitting.building import build_to_fit
-from tractable.fitting.timed import UNRELIABLE, TimeIsUpError
+from tractable.fitting.timed import UNRELIABLE, TimeIsUpError, table_so_far
 from tractable.frontends.formula import FormulaModel
 from tractable.frontends.source import ModelSource
 from tractable.progress import progress_bar
@@ -100,7 +100,9 @@ def _so_far(error: TimeIsUpError, options: argparse.Namespace) -> str:
     if options.json:
         answer = {"error": str(error), "seconds_needed": error.seconds_needed}
         return json.dumps(answer | {"unreliable_summary": summary_json(table)})
-    return tables.as_text(table, UNRELIABLE, math.inf if options.var else tables.MOST_ROWS, [str(error)])
+    if options.var:
+        return tables.as_text(table, UNRELIABLE, math.inf, [str(error)])
+    return f"{table_so_far(error.partial, options.prob)}\n\n{tables.printable(str(error))}"
 
 
 def _check_output(options: argparse.Namespace) -> None:

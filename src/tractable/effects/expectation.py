@@ -22,6 +22,7 @@ from tractable.results import FittedModel
 from tractable.results.prediction.extension import check_new_labels, extend
 from tractable.results.prediction.groups import group_effects, groups_note, with_new_labels
 from tractable.results.prediction.population import Population
+from tractable.results.remarks import doubts
 
 
 class Averaging(NamedTuple):
@@ -63,12 +64,14 @@ class Expectation:
             raise InputError("The fitted rows were read in chunks, and are not kept. Give rows with over=.")
         self.rows = rows_to_average(self.predictors, averaging.over, averaging.weights, named, unused)
         self.rows = self.rows.thinned(averaging.most_rows) if averaging.most_rows else self.rows
+        self._named, self._is_averaged = named, False
         self._cautions: list[str] = []
 
     @property
     def notes(self) -> list[str]:
-        averaged = [f"Averaged over {self.rows.description}."] * bool(self._others)
-        return [*averaged, *groups_note(self._groups, self.effects), *self.response.notes, *self._cautions]
+        averaged = [f"Averaged over {self.rows.description}."] * self._is_averaged
+        groups = groups_note(self._groups, self.effects)
+        return [*averaged, *groups, *self.response.notes, *self._cautions, *doubts(self.post)]
 
     def __call__(
         self,
@@ -89,6 +92,7 @@ class Expectation:
         check_new_labels(transfer)
         if any(site.stages is not None for site in transfer.fresh) and new is not None:
             raise InputError(f"{name} is a time series, so other rows would be a forecast. Use predict.")
+        self._is_averaged = bool(self._others) or not set(self._named) <= set(settings)  # as a slope is
         self._cautions = list(transfer.model.notes.get("Cautions", ()))
         places = np.atleast_1d(wanted[name])
         places = np.moveaxis(places, places.shape.index(size), 0)

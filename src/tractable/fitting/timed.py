@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from tractable.planner.loop import resume
 from tractable.planner.plan import findings_among
 from tractable.planner.running import LatestDraws
 from tractable.progress import Progress, reporting
-from tractable.results import FittedModel, tables
+from tractable.results import FittedModel, display, regression, tables
 
 Result = TypeVar("Result", bound=FittedModel)
 
@@ -76,7 +77,7 @@ class TimedFit(Generic[Result]):
                 if (partial := self._so_far()) is not None:
                     fault = findings_among(partial.record.checks)[0].text
                     shortfall = judge(partial, self.latest.problem).shortfall
-                    table = tables.as_text(partial.table(), UNRELIABLE)
+                    table = table_so_far(partial)
         except runtime.OutOfTimeError:
             if partial is None:
                 later, fault = self._so_far, "the method had not finished"
@@ -87,7 +88,9 @@ class TimedFit(Generic[Result]):
             else f"It would need about {_roughly(needed)} more."
         )
         error = TimeIsUpError(
-            f"No reliable answer within {seconds:g} seconds: {fault}. {outlook}", partial, later=later
+            f"No reliable answer within {seconds:g} second{'s' * (seconds != 1)}: {fault}. {outlook}",
+            partial,
+            later=later,
         )
         error.seconds_needed = needed
         if table:
@@ -101,6 +104,13 @@ class TimedFit(Generic[Result]):
         if self.latest.resume is None or not self._fraction:
             return None
         return self._stage_seconds * (max(shortfall, 1 / self._fraction) - 1)
+
+
+def table_so_far(partial: FittedModel, prob: float = 0.95) -> str:
+    """With the rows that the finished fit would print."""
+    if regression.is_printed_as_regression(partial):
+        return f"{UNRELIABLE}\n\n{display.as_text(regression.blocks(partial, prob), sys.maxsize)}"
+    return tables.as_text(partial.table(prob=prob), UNRELIABLE)
 
 
 @contextlib.contextmanager

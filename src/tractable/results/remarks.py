@@ -17,8 +17,8 @@ _NEGLIGIBLE = 0.01
 def sections(post: FittedModel) -> dict[str, Sequence[str]]:
     """The model's notes, with what only the draws can show."""
     notes = dict(post.model.notes)
-    if faults := [check.text for check in post.record.checks if not check.passed]:
-        notes["Cautions"] = [*notes.get("Cautions", ()), f"These draws are UNRELIABLE: {'; '.join(faults)}."]
+    if faults := failed_checks(post):
+        notes["Cautions"] = [*notes.get("Cautions", ()), *faults]
     if driven := driven_by_defaults(post):
         notes["Cautions"] = [
             *notes.get("Cautions", ()),
@@ -26,6 +26,17 @@ def sections(post: FittedModel) -> dict[str, Sequence[str]]:
             "too few rows or groups do that. Give a prior that you believe, or simplify the model.",
         ]
     return notes
+
+
+def failed_checks(post: FittedModel) -> list[str]:
+    faults = [check.text for check in post.record.checks if not check.passed]
+    return [f"These draws are UNRELIABLE: {'; '.join(faults)}."] * bool(faults)
+
+
+def doubts(post: FittedModel) -> list[str]:
+    """What must be said under any table that is derived from the draws."""
+    is_approximate = post.record.answer.approximation is not None
+    return [*failed_checks(post), *["The draws are from an approximation, and so is this."] * is_approximate]
 
 
 def remarks(post: FittedModel, headings: Sequence[str] = ("Family", "Data", "Cautions")) -> list[str]:

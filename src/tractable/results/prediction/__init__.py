@@ -42,6 +42,7 @@ from tractable.results.prediction.replication import (
     sites_of,
 )
 from tractable.results.record import without_workings
+from tractable.results.remarks import doubts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +131,7 @@ def predict(
         result = Prediction(post.record.answer, new_groups(extension.transfer))
         for effect in effects:
             result.new_groups.pop(effect.name, None)
-        result._remarks += groups_note(groups, effects)
+        result._remarks += [*doubts(post), *groups_note(groups, effects)]
         if isinstance(model.source, FormulaModel):
             result._remarks += extension.transfer.model.notes["Cautions"]
             counts = (model.source.of(name).statement.additions.get("n") for name in targets)
