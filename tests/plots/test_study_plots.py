@@ -73,3 +73,34 @@ def test_the_fan_of_a_random_walk_widens_as_the_root_of_time(ahead):
         post.plot("forecast")
     with pytest.raises(tr.InputError, match="no option 'ahead'"):
         post.plot("density", ahead=3)
+
+
+def test_the_fan_of_a_formula_continues_each_series_on_the_scale_of_the_data():
+    days = np.datetime64("2020-01-06") + 7 * np.tile([2, 0, 1], 2)
+    data = {"day": days, "g": list("aaabbb"), "y": np.exp([2.0, 0.1, 0.5, -1.0, 0.3, 0.2])}
+    model = tr.formula("log(y) ~ ar(day, g)", priors={"Intercept": "Normal(0, 1e-6)", "ar": 0.8, "sigma": 1})
+    post = tr.fit(model, data, seed=1)
+    for ax, group, last in zip(post.plot("forecast", ahead=3).axes, "ab", (2, -1), strict=True):
+        assert ax.get_ylabel() == f"y, g = {group}" and ax.get_xticklabels()[-1].get_text() == "2020-02-10"
+        logs = np.log(line(ax, "median").get_ydata())
+        assert_allclose(logs, last * 0.8 ** np.arange(4), atol=4 * 1.25 / np.sqrt(post.draws))
+    with pytest.raises(tr.InputError, match="after the last fitted day, g = a"):
+        post.plot("forecast", ahead={"day": days[:1], "g": ["a"]})
+    with pytest.raises(tr.InputError, match="needs the future x"):
+        tr.fit(tr.formula("y ~ x + ar(day, g)"), data | {"x": range(6)}, seed=1).plot("forecast", ahead=1)
+
+
+def test_a_curve_shows_rates_and_every_predictor_that_moves_the_mean():
+    rng = np.random.default_rng(1)
+    data = {"x": rng.random(200), "z": rng.random(200), "years": rng.uniform(1, 9, 200)}
+    data["y"] = rng.poisson(2 * data["years"]) * (rng.random(200) > data["z"] / 2)
+    model = tr.formula("y ~ x + offset(log(years)); zi ~ z", family="zero_inflated_poisson")
+    post = tr.fit(model, data, seed=1)
+    axes = post.plot("curve").axes
+    assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in axes] == [("x", "y / years"), ("z", "y / years")]
+    counted = 1 / (1 + np.exp(post["zi_Intercept"][:, None] + np.outer(post["zi_z"], data["z"])))
+    rate = np.exp(post["Intercept"] + post["x"] * data["x"].min()) * counted.mean(1)
+    assert axes[0].lines[0].get_ydata()[0] == pytest.approx(np.median(rate), abs=0.05 * rate.std())
+    assert axes[0].dataLim.ymax == pytest.approx((data["y"] / data["years"]).max())
+    spread = tr.fit(tr.formula("y ~ x; sigma ~ z"), data, seed=1)
+    assert [ax.get_xlabel() for ax in spread.plot("curve").axes] == ["x"]

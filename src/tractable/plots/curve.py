@@ -18,6 +18,7 @@ from tractable.effects.response import Response
 from tractable.errors import InputError, UnreliableError
 from tractable.expressions import Array
 from tractable.frontends.formula import FormulaModel
+from tractable.frontends.formula.tree import Name, is_call
 from tractable.graph.simulation import evenly_spaced
 from tractable.plots import canvas
 from tractable.plots.canvas import GREY
@@ -56,9 +57,7 @@ def of_terms(post: FittedModel, response: Response, chosen: Sequence[list[str]])
 def terms(response: Response) -> list[list[str]]:
     """Every predictor that is no group, offset or count of trials. Two that interact share a panel."""
     source, predictors = response.model.source, Predictors(response, ())
-    stated = (
-        source.of(response.name).covariates if isinstance(source, FormulaModel) else _covariates(predictors)
-    )
+    stated = _of_formula(response, source) if isinstance(source, FormulaModel) else _covariates(predictors)
     levels = {
         name: len(predictors.setting(name, {}).labels) if predictors.is_factor(name) else math.inf
         for name in {name for names in stated for name in names}
@@ -74,13 +73,27 @@ def terms(response: Response) -> list[list[str]]:
     return list(map(list, dict.fromkeys(shown)))
 
 
+def _means_of(response: Response) -> list[ex.Node]:
+    """Where there is no formula for them, all that they may depend on."""
+    nodes = list[ex.Node]()
+    is_bent = response.transformation is not None and not response.transformation.is_linear
+    for site in predictive_sites(response.model, response.name):
+        moments = None if is_bent else site.distribution.moments()
+        nodes += moments[:1] if moments else [node for node, _ in site.distribution.ranked_nodes]
+    return nodes
+
+
+def _of_formula(response: Response, source: FormulaModel) -> list[list[str]]:
+    """With the terms of any other parameter on which the mean depends, such as the chance of a zero."""
+    stated = (own := source.of(response.name)).statement
+    read = [symbol.name for node in _means_of(response) for symbol in node.symbols]
+    return own.covariates([name for name in stated.others if any(stated.prefix(name) in x for x in read)])
+
+
 def _covariates(predictors: Predictors) -> list[list[str]]:
     """Of a model that has no terms: the numbers that the mean reads, and the subscripts."""
-    model, nodes = predictors.response.model, list[ex.Node]()
-    for site in predictive_sites(model, predictors.response.name):
-        moments = site.distribution.moments()
-        nodes += moments[:1] if moments else [node for node, _ in site.distribution.ranked_nodes]
-    read = columns_in(nodes).union(subscripts(model, predictors.names))
+    model = predictors.response.model
+    read = columns_in(_means_of(predictors.response)).union(subscripts(model, predictors.names))
     groups = [name for effect in group_effects(model, "population") for name in effect.columns]
     others = {*groups, *predictors.sizes, *model.quantities}
     return [[name] for name in predictors.names if name in read - others]
@@ -99,6 +112,8 @@ def _panel(ax: Axes, post: FittedModel, response: Response, names: list[str]) ->
         at[names[0]] = np.unique(np.linspace(np.nanmin(numbers), np.nanmax(numbers), _POINTS))
         if column.notation.unit == dates.UNIT:
             at[names[0]] = np.unique(at[names[0]].astype("datetime64[D]"))
+    exposures = _exposures(response, names)
+    at |= dict.fromkeys(exposures, np.ones(1))
     try:
         found = _means(post, predictors, names, at)
     except InputError:
@@ -109,8 +124,20 @@ def _panel(ax: Axes, post: FittedModel, response: Response, names: list[str]) ->
     panel(ax, axis, next(iter(colours), None), intervals(found, 0.95).reshape(3, len(axis.labels), -1).mT)
     if names[1:] and len(ax.figure.axes) > 1:  # its colours mean something else than those of other panels
         own_legend(ax)
-    _data(ax, predictors, found.dimensions)
-    canvas.label(ax, axis.name, response.axis_label)
+    _data(ax, predictors, found.dimensions, exposures)
+    canvas.label(ax, axis.name, " / ".join([response.axis_label, *exposures]))
+
+
+def _exposures(response: Response, names: list[str]) -> list[str]:
+    """The columns to which a mean is proportional. Rows can be compared only as rates per unit of them."""
+    if not isinstance(source := response.model.source, FormulaModel):
+        return []
+    stated = (own := source.of(response.name)).statement
+    if own.link != "log" or own.family == "cox" or response.transformation or response.is_per_trial:
+        return []
+    logs = [tree.arguments[0] for tree in stated.mean.offsets if is_call(tree, "log")]
+    others = [*names, *stated.term_columns]
+    return [tree.text for tree in logs if isinstance(tree, Name) and tree.text not in others]
 
 
 def _means(post: FittedModel, predictors: Predictors, names: list[str], at: dict[str, Array]) -> Estimands:
@@ -147,15 +174,18 @@ def _among_fitted_rows(post: FittedModel, predictors: Predictors, name: str) -> 
     )
 
 
-def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension]) -> None:
+def _data(ax: Axes, predictors: Predictors, dimensions: list[Dimension], exposures: list[str]) -> None:
     response, axis = predictors.response, dimensions[0]
     lower, upper, weights, _ = (predictors.by_row(its).ravel() for its in response.recorded())
+    for exposure in (predictors.columns[name].numbers() for name in exposures):
+        lower, upper = lower / exposure, upper / exposure
     x, *others = (
         np.repeat(_positions(predictors, its), len(weights) // predictors.size)
         for its in dimensions
         if its.name != response.name
     )
     known, has_colours = np.isfinite(x) & (weights > 0) & ~np.isnan(lower), bool(dimensions[1:])
+    series: list[tuple[Array, Array]]
     if response.categories:
         series = [(known, np.isin(lower, codes)) for codes in response.categories.values()]
     elif others and predictors.is_factor(dimensions[1].name):

@@ -127,11 +127,10 @@ class FormulaModel:
         builder = self.builder(self.frame(data), as_written=True)
         return replace(builder.model(), source=self, data=data), builder
 
-    @property
-    def covariates(self) -> list[list[str]]:
-        """The columns of each of the mean's shared terms but the intercept."""
-        mean = self.statement.mean
-        predictors = [mean, *(self.statement.others[name] for name in nonlinear.parameters(self.statement))]
+    def covariates(self, parameters: Sequence[str] = ()) -> list[list[str]]:
+        """The columns of each shared term but the intercept, of the mean and of these other parameters."""
+        others = [*nonlinear.parameters(self.statement), *parameters]
+        predictors = [self.statement.mean, *(self.statement.others[name] for name in others)]
         terms = [t for its in predictors for t in (*its.terms, *(x.variables for x in its.special_terms))]
         return [names for term in terms if (names := columns(*term))]
 
