@@ -207,3 +207,9 @@ def test_refusals():
     ]:
         with pytest.raises(tr.InputError, match=message):
             call()
+
+
+def test_a_parameter_that_all_rows_share_is_no_local_effect(monkeypatch):
+    monkeypatch.setattr("tractable.comparison.local_effects.LocalEffect.integrated", None)
+    y = np.append(np.random.default_rng(0).normal(size=30), 12)
+    assert tr.loo(tr.fit(tr.formula("y ~ 1"), {"y": y}, seed=1)).how[-1] == "refitted"

@@ -1,5 +1,10 @@
 """Files for others: ArviZ can cross-validate and check them, and they can be made without the data."""
 
+import json
+import os
+import subprocess
+import sys
+
 import arviz_stats
 import numpy as np
 import pytest
@@ -43,6 +48,22 @@ def test_arviz_cross_validates_and_checks_a_saved_fit(data, method, tmp_path):
     errors = arviz_stats.metrics(tree, kind="mae", round_to="none") if seen.all() else None
     assert errors is None or errors.mean == pytest.approx(abs(post.predict()["y"].mean(0) - data["y"]).mean())
     assert tr.load(tmp_path / "fit.nc").summary().equals(post.summary())
+
+
+def test_arviz_plots_the_replicates_beside_the_data(tmp_path):
+    """In a process of its own, since importing ArviZ changes matplotlib's settings and writes a cache."""
+    post = tr.fit(FORMULA, DATA, seed=1)
+    post.save(tmp_path / "fit.nc", log_likelihood=True, replicates=True)
+    script = """import arviz, json
+fit = arviz.from_netcdf("fit.nc")
+lines = arviz.plot_ppc(fit, kind="cumulative", num_pp_samples=5).lines
+(seen,) = (line.get_xdata().tolist() for line in lines if line.get_label() == "Observed")
+print(json.dumps([len(lines), seen, arviz.loo(fit).elpd_loo]))"""
+    settings = os.environ | {"MPLBACKEND": "agg", "XDG_CACHE_HOME": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=settings, capture_output=True)
+    assert run.returncode == 0, run.stderr
+    (count, seen, elpd), ours = json.loads(run.stdout), tr.loo(post)
+    assert count > 5 and seen == sorted(DATA["y"]) and abs(elpd - ours.elpd.value) < ours.mcse
 
 
 def test_a_censored_value_has_the_probability_of_its_interval():
