@@ -13,6 +13,7 @@ INTRINSIC = (inverse := np.linalg.pinv(LAPLACIAN)) / stats.gmean(inverse.diagona
 KINSHIP = 0.5 ** np.abs(np.subtract.outer(*[np.arange(6) // 2] * 2)) / 2 + np.eye(6) / 2
 AREA = np.array([0, 0, 1, 2, 2, 4, 5, 5])  # one area has no data
 AREAS = {"area": AREA, "W": PATH, "A": KINSHIP}
+X = np.array([-1, 1, 0.5, 0, 1.5, -0.5, 1, 2])
 GROUP, TIME = np.repeat([0, 1, 2, 3], [4, 3, 3, 2]), np.array([0, 1, 2, 3, 0, 1, 3, 0, 2, 3, 1, 2])
 PANEL, IS_SAME = {"g": GROUP, "t": TIME}, GROUP[:, None] == GROUP
 STEPS = np.array([0, 1, 2, 3, 5, 6, 7, 8])
@@ -48,6 +49,11 @@ def proper(sd, alpha):
     return by_area(sd**2 * np.linalg.inv(LAPLACIAN + (1 - alpha) * PATH))
 
 
+def related_slopes(sd, rho):
+    within = sd**2 + sd * rho * np.add.outer(X, X) + np.outer(X, X)
+    return within * KINSHIP[AREA[:, None], AREA] + 0.49 * np.eye(len(AREA))
+
+
 def trend_and_season(sd, other):
     """With a period of 2, each season is minus the last, plus noise."""
     walk, signs = np.minimum.outer(STEPS, STEPS), (-1.0) ** np.add.outer(STEPS, STEPS)
@@ -81,6 +87,13 @@ CASES = {
         exact(lambda sd: by_area(sd**2 * KINSHIP), 201, **{"sd(Intercept|area)": HALF_NORMAL}),
         *GRID,
         data=AREAS,
+    ),
+    "related-slopes": Case(
+        formula("(1 + x | gr(area, cov=A))", **{"sd(Intercept|area)": SD, "sd(x|area)": 1}),
+        exact(related_slopes, **{"sd(Intercept|area)": HALF_NORMAL, "cor(Intercept,x|area)": SIGNED}),
+        *GRID,
+        SLOW,
+        data=AREAS | {"x": X},
     ),
     "ar": Case(
         formula("ar(t, g)", sigma=SIGMA),
