@@ -100,3 +100,19 @@ def test_progress_is_a_flag_or_a_function(run, capsys):
     assert not capsys.readouterr().out
     with pytest.raises(tr.InputError, match="progress is 'bar', but must be True, False, or a function"):
         run(MODEL, DATA, progress="bar")
+
+
+def test_the_time_needed_follows_all_the_importance_draws_and_not_those_shown(monkeypatch):
+    """Each report takes a second, and the time is up once a tenth of the draws are made."""
+    fractions = []
+    monkeypatch.setattr("tractable.fitting.timed.time", SimpleNamespace(monotonic=lambda: len(fractions)))
+    clock = SimpleNamespace(monotonic=lambda: 1e6 * (max(fractions, default=0) > 0.1))
+    monkeypatch.setattr(runtime, "time", clock)
+
+    def progress(stage, fraction):
+        if stage == "Importance sampling":
+            fractions.append(fraction)
+
+    with pytest.raises(tr.UnreliableError) as caught:
+        tr.fit(MODEL, DATA, method="importance", ess=40_000, seed=1, max_seconds=10, progress=progress)
+    assert 0 < caught.value.seconds_needed <= len(fractions) * (1 / fractions[-1] - 1)

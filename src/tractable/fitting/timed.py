@@ -76,7 +76,8 @@ class TimedFit(Generic[Result]):
             with runtime.time_limit(_SECONDS_FOR_A_PARTIAL), _settings():
                 if (partial := self._so_far()) is not None:
                     fault = findings_among(partial.record.checks)[0].text
-                    shortfall = judge(partial, self.latest.problem).shortfall
+                    if partial.record.answer.chains:  # other methods show only a sample of their draws
+                        shortfall = judge(partial, self.latest.problem).shortfall
                     table = table_so_far(partial)
         except runtime.OutOfTimeError:
             if partial is None:
