@@ -23,7 +23,7 @@ def test_a_page_runs(page, run_page):
 
 def test_the_tutorial(run_page):
     made = run_page("docs/tutorial.md")
-    assert made.margins[6] > 4 > made.margins[18]
+    assert made.margins[12] > 4 > made.margins[18]
     assert made.first_check.extreme and not made.second_check.extreme
     assert made.comparison.names == ["robust", "varying", "parallel"]
     assert not made.sensitivity.driven
