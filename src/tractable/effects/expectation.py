@@ -22,7 +22,11 @@ from tractable.results import FittedModel
 from tractable.results.prediction.extension import check_new_labels, extend
 from tractable.results.prediction.groups import group_effects, groups_note, with_new_labels
 from tractable.results.prediction.population import Population
+from tractable.results.prediction.transfer import Transfer
 from tractable.results.remarks import doubts
+
+_FEW = 4  # draws
+_SOLVER_SLACK = 1e-3  # relative; other times change the steps of a differential equation's solver
 
 
 class Averaging(NamedTuple):
@@ -94,8 +98,7 @@ class Expectation:
             raise InputError(f"{name} is a time series, so other rows would be a forecast. Use predict.")
         self._is_averaged = bool(self._others) or not set(self._named) <= set(settings)  # as a slope is
         self._cautions = list(transfer.model.notes.get("Cautions", ()))
-        places = np.atleast_1d(wanted[name])
-        places = np.moveaxis(places, places.shape.index(size), 0)
+        places = _rows_first(wanted[name], size)
         weights = np.broadcast_to(self.rows.weights, (len(self.rows.weights), places[0].size)).ravel()
 
         def average(functions: Sequence[OfSite]) -> Array:
@@ -105,6 +108,8 @@ class Expectation:
             values = transfer.values_of(integral.unknowns, post.values, post.draws, np.random.default_rng(0))
             return weighted_sums(integral, weights / weights.sum(), values, post.draws)
 
+        if math.prod(shape) > 1 and not isinstance(self.model.source, FormulaModel):
+            self._require_independent_settings(columns, size, transfer, places)
         sums = self.response.estimate(average)
         if np.isnan(sums).any():
             raise InputError(
@@ -113,7 +118,40 @@ class Expectation:
             )
         return sums.reshape(post.draws, *shape, -1)
 
+    def _require_independent_settings(
+        self, columns: dict[str, Column], size: int, transfer: Transfer, places: Array
+    ) -> None:
+        """All settings share one model, so the rows of one must not act on another's, as doses would."""
+        post, name, count = self.post, self.response.name, len(self.rows.weights)
+        together, again = (self._typical_means(transfer, places, seed) for seed in range(2))
+        for rows in np.arange(count), np.arange(size - count, size):
+            new = self._with_groups({key: column.take_rows(rows) for key, column in columns.items()}, count)
+            own, wanted = extend(self.model, post.values, post.draws, [name], new, None)
+            alone = self._typical_means(own, _rows_first(wanted[name], count), 0)
+            is_settled = together[:, rows] == again[:, rows]  # what is drawn afresh cannot be compared
+            slack = _SOLVER_SLACK * np.abs(np.where(np.isfinite(alone), alone, 0)).max()
+            if (is_settled & ~np.isclose(alone, together[:, rows], 0, slack)).any():
+                raise InputError(
+                    f"In this model a row's {name} depends on other rows, as through doses or a running "
+                    "total, so the rows of one setting would change those of another. Set such a column to "
+                    "0 with at=, or use predict."
+                )
+
+    def _typical_means(self, transfer: Transfer, places: Array, seed: int) -> Array:
+        """In a few draws, with the shape (draws, rows, all else)."""
+        population, count = Population(transfer.model, self.effects, "typical"), min(self.post.draws, _FEW)
+        nodes = self.response.nodes(self.response.functions, transfer.model, places, population)
+        integral = population.integral(nodes, self.post, transfer)
+        some = {symbol: draws[:count] for symbol, draws in self.post.values.items()}
+        values = transfer.values_of(integral.unknowns, some, count, np.random.default_rng(seed))
+        return np.stack(integral(values, count), -1).reshape(count, len(places), -1)
+
     def _with_groups(self, columns: dict[str, Column], size: int) -> Dataset:
         # A model without predictors takes the number of rows from any column.
         counter = [Column("", Cells(np.zeros(size)))] * (not columns)
         return with_new_labels(self.model, Dataset([*columns.values(), *counter]), self.effects, False)
+
+
+def _rows_first(places: Array, size: int) -> Array:
+    places = np.atleast_1d(places)
+    return np.moveaxis(places, places.shape.index(size), 0)
