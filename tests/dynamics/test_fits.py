@@ -83,6 +83,11 @@ def test_a_table_of_doses_and_observations():
     np.testing.assert_allclose(old_patient, post["share"] * 3 * np.exp(-6 * post["k[b]"]), rtol=1e-4)
     assert np.log(-np.log(stranger / 2 / post["share"])).std() == pytest.approx(0.3, abs=0.02)
 
+    undosed = post.means("time", at={"time": [8, 9], "amount": 0, "who": "b"})["9"]
+    np.testing.assert_allclose(undosed, post["share"] * 3 * np.exp(-9 * post["k[b]"]), rtol=1e-3)
+    with pytest.raises(tr.InputError, match="depends on other rows"):
+        post.means("time", at={"time": [8, 9], "amount": 1, "who": "b"})
+
     assert "level[i] ~ Normal(ode(share, k)[i], 0.2)" in str(tr.explain(patients(False), data))
     prior = tr.simulate(patients(False), {name: data[name] for name in list(data)[:3]}, seed=1)
     noise = prior["level"][:, 1] - 3 * prior["share"] * np.exp(-prior["k[a]"])

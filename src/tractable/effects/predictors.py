@@ -15,6 +15,8 @@ from tractable.effects.estimands import TRUTHS, Dimension, label_of
 from tractable.effects.response import Response, trials
 from tractable.errors import InputError, suggestion
 from tractable.expressions import Array
+from tractable.expressions.ode import solutions_in
+from tractable.frontends.accuracy import all_nodes
 from tractable.frontends.formula import FormulaModel, fitted_rows
 from tractable.frontends.formula.frame import holds_truths
 from tractable.frontends.formula.tree import Call, Name, Tree, columns, is_call, spell
@@ -117,7 +119,8 @@ class Predictors:
         """The values in `at`, or else every level of a factor, or the quartiles of a number."""
         if name in at:
             given = _given(name, at[name])
-            if name in self._factors or (given.is_text and self.is_factor(name)):
+            is_level = name in self._factors and (given.is_text or not self._is_solved_at(name))
+            if is_level or (given.is_text and self.is_factor(name)):
                 return self._levels(name, [given.levels()[0][code] for code in given.levels()[1]])
             require_same_units(self._data, Dataset([given]))
             return self._numbers(name, given.numbers())
@@ -127,6 +130,11 @@ class Predictors:
         if len(distinct := np.unique(numbers[~np.isnan(numbers)])) > _FEW_VALUES:
             distinct = np.unique(np.nanquantile(numbers, [0.25, 0.5, 0.75], method="inverted_cdf"))
         return self._numbers(name, distinct)
+
+    def _is_solved_at(self, name: str) -> bool:
+        """The times of a differential equation look like subscripts if they are whole, but can be any."""
+        column, solutions = self._data[name], solutions_in(all_nodes(self.response.model))
+        return not column.is_text and any(np.isin(column.numbers(), its.times).all() for its in solutions)
 
     def _numbers(self, name: str, numbers: Array) -> Setting:
         if not np.isfinite(numbers).all():

@@ -14,7 +14,7 @@ from tractable.expressions import intervals, layout, linalg
 from tractable.expressions.backends import Backend, Kernel
 from tractable.expressions.evaluate import Program
 from tractable.expressions.loops import Map, map_over, scan
-from tractable.expressions.node import Node, Operand, Symbol, as_node, substitute, walk
+from tractable.expressions.node import Array, Node, Operand, Symbol, as_node, substitute, walk
 from tractable.expressions.ode.solver import Accuracy, Interval, Progress, across
 from tractable.expressions.ode.system import System
 
@@ -133,6 +133,11 @@ class Solution(_Solve):
     @property
     def accuracy(self) -> Accuracy:
         return Accuracy(*self.args[_ACCURACY].value.tolist())
+
+    @property
+    def times(self) -> Array:
+        """At which it stops, in a row for each subject."""
+        return self.args[_TIMES].value
 
     def share_of_steps(self) -> Node:
         """Of those that it may take, the most that any subject took."""

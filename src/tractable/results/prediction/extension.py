@@ -91,7 +91,8 @@ def _explained(fault: InputError, rows: Appended) -> InputError:
     elif isinstance(fault, MisfitError):
         advice = (
             "The model computes something from all rows together that new rows alter, such as ranks or group "
-            "codes. Use per= for groups and calls such as x.mean() for statistics, or compute it beforehand."
+            "codes. Use per= for groups and calls such as x.mean() for statistics, or compute it beforehand. "
+            "In a differential equation, a fitted subject keeps its doses, so give it only later ones."
         )
     return InputError(f"{fault} {advice}".strip())
 
