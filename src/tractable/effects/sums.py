@@ -32,9 +32,7 @@ _HELD = 2**21  # numbers
 def weighted_sums(integral: Integral, weights: Array, values: Values, count: int) -> Array:
     """The nodes hold the rows once for each setting. The result has shape (draws, settings, nodes)."""
     elements = np.arange(integral.nodes[0].size).reshape(-1, len(weights))[:, weights > 0]
-    hashes = np.stack([ex.signatures(node)[elements] for node in integral.nodes]).reshape(
-        -1, elements.shape[1]
-    )
+    hashes = ex.signatures(ex.stack(integral.nodes))[:, elements].reshape(-1, elements.shape[1])
     salts = np.random.default_rng(0).integers(2**63, size=len(hashes), dtype=np.uint64) * np.uint64(
         2
     ) + np.uint64(1)
