@@ -22,11 +22,11 @@ from tractable.graph.simulation import evenly_spaced
 from tractable.results.prediction.integrals import Integral
 
 _AFFORDABLE = 2 * 10**6  # values, to be computed without more ado
-_FIRST_SAMPLE, _GROWTH, _PROBES, _TRIAL = 32, 2, 4, 200
+_FIRST_SAMPLE, _GROWTH, _PROBES = 32, 2, 4
 _TOLERANCE = 0.02  # posterior sds; the Monte Carlo error of 1,000 effective draws is 0.03
 _STEP, _MOST_DIFFERENCES = 1e-3, 500  # posterior sds; unknowns
 _GRADIENT_PASSES, _GRADIENT_SET_UP = 12, 10**6  # what a gradient costs, in passes over the rows and in values
-_HELD = 2**21  # numbers
+_HELD, _FEWEST_HELD = 2**21, 200  # numbers; draws
 
 
 def weighted_sums(integral: Integral, weights: Array, values: Values, count: int) -> Array:
@@ -73,9 +73,8 @@ def _from_a_sample(
     probes = evenly_spaced(np.arange(count), min(_PROBES, count))
     at_probes = {symbol: x[probes] for symbol, x in values.items()}
     by_row = np.concatenate(list(_by_row(integral, elements, at_probes, len(probes))))
-    some = _as_points(
-        integral, {symbol: evenly_spaced(x, min(_TRIAL, count)) for symbol, x in values.items()}
-    )
+    held = min(max(_HELD // sum(symbol.size for symbol in integral.unknowns), _FEWEST_HELD), count)
+    some = _as_points(integral, {symbol: evenly_spaced(x, held) for symbol, x in values.items()})
     exact, (level, slopes) = by_row @ weights, _tangent(integral, elements, weights, some)
     centre = some.mean(0)
     # A row matters as it varies from draw to draw. In order of their groups and values, the rows form strata.
