@@ -116,3 +116,17 @@ def test_the_time_needed_follows_all_the_importance_draws_and_not_those_shown(mo
     with pytest.raises(tr.UnreliableError) as caught:
         tr.fit(MODEL, DATA, method="importance", ess=40_000, seed=1, max_seconds=10, progress=progress)
     assert 0 < caught.value.seconds_needed <= len(fractions) * (1 / fractions[-1] - 1)
+
+
+def test_costly_importance_sampling_can_be_resumed_at_even_steps(monkeypatch):
+    """Batches that kept growing would outlast every short `resume`, which would then never advance."""
+    monkeypatch.setattr("tractable.methods.weighting.importance._cost", lambda target: 1e6)
+    fractions = []
+
+    def progress(stage, fraction):
+        if stage == "Importance sampling":
+            fractions.append(fraction)
+
+    table = tr.fit(MODEL, DATA, method="importance", ess=20_000, seed=1, progress=progress).summary()
+    assert np.diff([*fractions, 1]).max() < 0.1
+    assert (abs(table["mean"] - [8 / 22, 3]) < 4 * table.mcse).all()

@@ -33,6 +33,7 @@ _MOST_PROBED = 50  # dimensions of a transported target; in more, some heavy wei
 _MISSED = MissedShoulder("the density has a ridge or a shoulder that the proposal misses")
 _MOST_COMPONENTS = 8
 _MOST_NUMBERS = 5 * 10**7
+_BATCH_WORK = 1e9  # a fit that is stopped and resumed loses the batch in hand
 _FOR_A_TAIL, _FEW_MODES = 2, 10
 _SPARE = 1.25  # resampling loses a little of the effective size
 
@@ -208,6 +209,7 @@ def _improved(proposal: TMixture, pool: list[tuple[Array, Array, TMixture]], gro
 def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: np.random.Generator) -> Answer:
     """Draw from a fixed proposal until the goal is met."""
     most = min(_MOST_NUMBERS / target.dimension, max(goal.work_budget / _cost(target), 8 * goal.ess))
+    largest_batch = max(math.ceil(_BATCH_WORK / _cost(target)), 64)
 
     def grown(sample: Sample, ess: float) -> Sample:
         while (reached := sample.smoothed()[0].ess) < ess:
@@ -219,9 +221,8 @@ def weigh(target: Target, proposal: Proposal, sample: Sample, goal: Goal, rng: n
             goal.offer_to_resume(functools.partial(weigh, target, proposal, sample, goal, rng))
             goal.progress("Importance sampling", reached / ess)
             goal.offer(functools.partial(_unfinished, sample, rng))
-            sample = sample.joined(
-                Sample.drawn(target, proposal, min(math.ceil(needed) - count, 4 * count), rng)
-            )
+            batch = min(math.ceil(needed) - count, 4 * count, largest_batch)
+            sample = sample.joined(Sample.drawn(target, proposal, batch, rng))
         return sample
 
     raw = grown(sample, _SPARE * goal.ess)
