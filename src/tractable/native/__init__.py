@@ -29,8 +29,8 @@ _NUMPY_TIME_PER_WORK = 0.6  # in a large batch
 _WORK_SPEED_UP = 6.0  # of native arithmetic
 _OVERHEAD_SPEED_UP = 2000.0  # of starting a native loop, for each lane, over calling NumPy
 _SLOW_READING = 3.0  # for so thin a product
-_SET_UP_TIME = 2.5e7  # to load LLVM and compile the shared routines
-_COMPILE_TIME_PER_NODE = 6e4
+_SET_UP_TIME = 4e7  # to load LLVM and compile the shared routines
+_COMPILE_TIME_PER_NODE = 2e5
 _COPY_TIME_PER_NUMBER = 1.0  # into lanes or back
 _LARGEST_ARRAY = 4_000_000  # elements for one point; eight times as many would take gigabytes
 

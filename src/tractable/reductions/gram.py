@@ -22,6 +22,7 @@ from tractable.expressions.affine import NotAffineError, Term, expand
 from tractable.thresholds import MANY_COEFFICIENTS
 
 _MOST_PRODUCTS = 5e6
+_MOST_DENSE = 20_000  # entries; so few are solved sooner than the sparse solver is imported
 _ORTHOGONAL = 1e-14  # a cosine
 
 
@@ -228,6 +229,9 @@ def least_squares(residuals: Sequence[Node], latents: Sequence[Symbol], held: Se
         entries = design.values * kept, (design.rows, design.latent[design.columns])
         blocks.append(scipy.sparse.csc_array(entries, shape=(residual.size, size + 1)))
     matrix = scipy.sparse.vstack(blocks).tocsc()
+    if math.prod(matrix.shape) <= _MOST_DENSE:
+        dense = matrix.toarray()
+        return np.linalg.lstsq(dense[:, :-1], -dense[:, -1], rcond=None)[0]
     offsets = matrix[:, [-1]].toarray()
     return np.asarray(scipy.sparse.linalg.lsqr(matrix[:, :-1], -offsets, atol=0, btol=0, iter_lim=50)[0])
 
