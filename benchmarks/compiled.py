@@ -89,6 +89,8 @@ def main():
         else "| Model | Compile, ms | NumPy, µs | Native, µs | Ratio |"
     )
     for case in (Case(path.parent.resolve()) for path in sorted(options.corpus.glob("*/expect.json"))):
+        if options.sweeps and not (case.folder / "inits.R").exists():
+            continue
         if "error" not in case.expect and (not options.names or {case.name, case.group} & set(options.names)):
             with runtime.one_thread(), runtime.one_blas_thread(), np.errstate(all="ignore"):
                 row = sweep(case) if options.sweeps else gradient(case, options.max_seconds)

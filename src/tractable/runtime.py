@@ -195,9 +195,14 @@ def in_background(function: Callable[[], Result]) -> Result:
     return future.result()
 
 
-def in_chunks(run: Callable[[slice], None], count: int, footprint: int, work: float, overhead: float) -> None:
-    """Call `run` on slices of `count` points. The slices never depend on the number of cores."""
-    amortising = min(_AMORTISED * overhead / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
+def in_chunks(
+    run: Callable[[slice], None], count: int, footprint: int, work: float, overhead: float, reading: float = 0
+) -> None:
+    """Call `run` on slices of `count` points. The slices never depend on the number of cores.
+
+    Each call also pays for `reading` its matrices, which unlike Python's `overhead` holds no other thread up.
+    """
+    amortising = min(_AMORTISED * (overhead + reading) / max(work, 1), _MOST_ELEMENTS / max(footprint, 1))
     size = max(CACHE_ELEMENTS // max(footprint, 1), math.ceil(amortising), 1)
     is_threaded = (
         count * work > _WORTH_THREADS and min(size, count / 2) * work > _MOSTLY_ARITHMETIC * overhead

@@ -127,11 +127,12 @@ class Program:
     def in_chunks(self, run: Callable[[slice], None], count: int, calls: int = 1) -> None:
         """Share `count` points out to `run`, which calls this program `calls` times on each slice."""
         # A node may take more steps on a large batch, to spare arithmetic.
-        overhead = self.overhead + self.reading_time
-        overhead += sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
+        overhead = self.overhead + sum(getattr(node, "batch_overhead", 0) for node in self.nodes)
         is_serial = any(getattr(node, "is_serial", False) for node in self.nodes)
         with runtime.one_thread() if is_serial else contextlib.nullcontext():
-            runtime.in_chunks(run, count, self.footprint, calls * self.work, calls * overhead)
+            runtime.in_chunks(
+                run, count, self.footprint, calls * self.work, calls * overhead, calls * self.reading_time
+            )
 
 
 def program_for(inputs: Sequence[Symbol], outputs: Sequence[Node], kind: type[Program] = Program) -> Program:
