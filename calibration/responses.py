@@ -1,7 +1,7 @@
 """Formulas with a hurdle, a curve, a horseshoe, several responses or a missing predictor."""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 import tractable as tr
 from calibration.cases import LOG_NORMAL, NORMAL, Case, gaussian, log_normal, nodes
@@ -72,11 +72,15 @@ residuals = tr.formula(
 )
 
 
-def exact_residuals(y, z):
-    prior, rho, sigma = nodes(CORRELATION, LOG_NORMAL, points=61)
+def exact_residuals(y, z, points=61):
+    """Four pairs can lie so near a line that the posterior has a narrow ridge, which needs a finer rule."""
+    prior, rho, sigma = nodes(CORRELATION, LOG_NORMAL, points=points)
     sds = np.column_stack([np.ones_like(sigma), sigma])
     within = sds[:, :, None] * sds[:, None] * (np.eye(2) + rho[:, None, None] * PAIRED)
     logs = of_pair(y, z, np.kron(within, np.eye(6)) + np.kron(np.eye(2), np.ones((6, 6))))
+    weights = special.softmax(prior + logs).reshape(points, points)
+    if abs(4 * weights[::2, ::2].sum() - 1) > 1e-3 and points < 400:
+        return exact_residuals(y, z, 2 * points - 1)
     return prior + logs, {"rescor(y,z)": rho, "sigma_z": sigma}
 
 

@@ -92,3 +92,13 @@ def test_a_table_of_doses_and_observations():
     prior = tr.simulate(patients(False), {name: data[name] for name in list(data)[:3]}, seed=1)
     noise = prior["level"][:, 1] - 3 * prior["share"] * np.exp(-prior["k[a]"])
     assert noise.std() == pytest.approx(0.2, abs=0.01)
+
+
+def test_calibration_simulates_from_the_equation_and_not_from_a_loose_solver():
+    @tr.model
+    def spring(m, y):
+        m.z = tr.Normal()
+        place = tr.ode(lambda t, x: [x[1], -((6 + 0.02 * m.z) ** 2) * x[0]], [1, 0], [4, 7], tolerance=1e-2)
+        m.y = tr.Normal(place[:, 0], 0.05, observed=y)
+
+    assert tr.calibrate(spring, {"y": np.zeros(2)}, simulations=30, seed=1).passed

@@ -21,11 +21,15 @@ from tractable.checking.replicates import outcomes
 from tractable.data import Dataset
 from tractable.errors import InputError
 from tractable.expressions import Array, Node, Symbol
+from tractable.expressions.ode import Accuracy
+from tractable.frontends.accuracy import tightened
 from tractable.graph import Model, Site, Values
 from tractable.results.prediction.transfer import places_of
 from tractable.simulation import Simulation
+from tractable.thresholds import ODE_STEPS
 
 _BATCH = 50
+_EXACT = Accuracy(1e-10, ODE_STEPS[1])  # a fit tightens a loose solver, so its data must not come from one
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,10 @@ def fake_data(prior: Simulation, observed: Sequence[str], rng: np.random.Generat
     model, symbols = _split(prior.model, masks)
     copies = list(_further_copies(prior.model, recorded))
     model, symbols = replace(model, sites=(*model.sites, *copies)), symbols + graph.variables(copies)
+    exact = tightened(model, _EXACT)
     while True:
         values: Values = {}
-        graph.simulate(model.sites, values, _BATCH, rng)
+        graph.simulate(exact.sites, values, _BATCH, rng)
         for row in range(_BATCH):
             yield FakeData(model, symbols, {x: value[row : row + 1] for x, value in values.items()}, recorded)
 
