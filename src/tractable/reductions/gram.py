@@ -231,7 +231,7 @@ def least_squares(residuals: Sequence[Node], latents: Sequence[Symbol], held: Se
     matrix = scipy.sparse.vstack(blocks).tocsc()
     if math.prod(matrix.shape) <= _MOST_DENSE:
         dense = matrix.toarray()
-        return np.linalg.lstsq(dense[:, :-1], -dense[:, -1], rcond=None)[0]
+        return np.asarray(np.linalg.lstsq(dense[:, :-1], -dense[:, -1], rcond=None)[0])
     offsets = matrix[:, [-1]].toarray()
     return np.asarray(scipy.sparse.linalg.lsqr(matrix[:, :-1], -offsets, atol=0, btol=0, iter_lim=50)[0])
 
