@@ -24,7 +24,7 @@ from corpus import Case
 from models import Language, model_of
 from peers import CHAINS, FEWEST_DRAWS, WARM_UP, Peer, Progress, by_element, is_judged, read_data, read_inputs
 
-# Without this, JAX runs each step of a small loop through its scheduler. Tractable's command sets it too.
+# Without this, JAX runs each step of a small loop through its scheduler.
 os.environ["XLA_FLAGS"] = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1048576"
 numpyro.set_platform("cpu")
 numpyro.set_host_device_count(CHAINS)
